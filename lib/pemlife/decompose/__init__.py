@@ -1,0 +1,1 @@
+"""Splitting an indicator into time scales."""

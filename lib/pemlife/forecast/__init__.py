@@ -1,0 +1,1 @@
+"""Forecasts of the indicator, remaining life and backtests."""

@@ -1,0 +1,1 @@
+"""Logs and polarization curves: read from files, fetched, or simulated."""

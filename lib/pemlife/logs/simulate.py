@@ -1,0 +1,109 @@
+"""Simulated ageing with known truth.
+
+A life has what the PHM 2014 records show: irreversible loss whose rate changes, reversible loss that
+stops give back, dips that heal, a daily swing and noise. Its formulas differ on purpose from those of
+every forecaster here, so that none of them is exactly right.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.signal import lfilter
+from scipy.special import expit
+
+from pemlife.core import FloatArray, InputError
+
+SHAPES = ("linear", "slowing", "accelerating", "knee", "wandering")
+
+
+@dataclass(frozen=True)
+class Life:
+    """Hourly RPLR of a simulated stack, and the parts of it that a measurement cannot separate."""
+
+    time_h: FloatArray
+    rplr: FloatArray
+    irreversible: FloatArray
+    reversible: FloatArray
+    stops_h: tuple[float, ...]
+    shape: str
+
+
+def _log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
+    return float(np.exp(rng.uniform(np.log(low), np.log(high))))
+
+
+def _coloured_noise(rng: np.random.Generator, count: int, memory_steps: float) -> FloatArray:
+    """Noise of unit variance that forgets over `memory_steps`."""
+    keep = np.exp(-1 / memory_steps)
+    return lfilter([np.sqrt(1 - keep**2)], [1, -keep], rng.normal(size=count), zi=[keep * rng.normal()])[0]
+
+
+def _irreversible_share(rng: np.random.Generator, age: FloatArray, shape: str) -> FloatArray:
+    """Irreversible loss against age, both as shares of their value at the nominal end of life."""
+    rate = {
+        "linear": np.ones_like(age),
+        "slowing": 1 + rng.uniform(1, 4) * np.exp(-age / rng.uniform(0.1, 0.6)),
+        "accelerating": 1 + rng.uniform(0.5, 3) * age ** rng.uniform(1, 2),
+        "knee": 1 + (_log_uniform(rng, 0.5, 3) - 1) * expit((age - rng.uniform(0.2, 0.9)) / 0.03),
+        "wandering": np.exp(0.35 * _coloured_noise(rng, len(age), 0.3 / (age[1] - age[0]))),
+    }[shape]
+    loss = np.cumsum(rate)
+    return loss / np.interp(1, age, loss)
+
+
+def _reversible_loss(rng: np.random.Generator, time_h: FloatArray, stops_h: FloatArray) -> FloatArray:
+    """Loss that builds up as a stretched exponential; each stop gives back a different share of it."""
+    build_h, stretch, growth = _log_uniform(rng, 15, 150), rng.uniform(0.55, 1), rng.uniform(0, 1.5)
+    loss, left = np.zeros_like(time_h), 0.0
+    for start_h, end_h in zip(stops_h, [*stops_h[1:], np.inf], strict=True):
+        run = (time_h >= start_h) & (time_h < end_h)
+        ceiling = (1 + growth * start_h / time_h[-1]) * rng.lognormal(0, 0.15)
+        loss[run] = ceiling + (left - ceiling) * np.exp(-(((time_h[run] - start_h) / build_h) ** stretch))
+        left = loss[run][-1] * rng.uniform(0, 0.35) if run.any() else left
+    return loss
+
+
+def _dips(rng: np.random.Generator, time_h: FloatArray) -> FloatArray:
+    """Brief losses, as from flooding, that heal by themselves."""
+    loss = np.zeros_like(time_h)
+    for centre_h in rng.uniform(20, time_h[-1], rng.poisson(time_h[-1] / _log_uniform(rng, 150, 900))):
+        width_h = _log_uniform(rng, 2, 14) * np.where(time_h < centre_h, 1, rng.uniform(0.4, 1.2))
+        loss += rng.lognormal(0, 0.5) * np.exp(-0.5 * ((time_h - centre_h) / width_h) ** 2)
+    return loss
+
+
+def simulate_life(
+    seed: int, life_h: float | None = None, loss: float = 0.10, shape: str | None = None, span: float = 1.5
+) -> Life:
+    """A life whose irreversible loss reaches `loss` at `life_h`, recorded for `span` times as long.
+
+    Whatever is not given is drawn from the seed, so a range of seeds gives varied lives.
+    """
+    rng = np.random.default_rng(seed)
+    life_h = life_h or _log_uniform(rng, 800, 4000)
+    shape = shape or str(rng.choice(SHAPES))
+    if shape not in SHAPES:
+        raise InputError(f"The shape must be one of {', '.join(SHAPES)}, not {shape!r}.")
+    time_h = np.arange(round(span * life_h)) + 0.5
+    spacing_h = _log_uniform(rng, 70, min(300, max(life_h / 4, 71)))
+    stops_h = np.round(np.cumsum([0, *(spacing_h * rng.uniform(0.6, 1.4, int(time_h[-1] / 40) + 1))]))
+    stops_h = stops_h[stops_h < time_h[-1]]
+    irreversible = -loss * _irreversible_share(rng, time_h / life_h, shape)
+    reversible = -_log_uniform(rng, 0.003, 0.018) * _reversible_loss(rng, time_h, stops_h)
+    disturbance = (
+        -_log_uniform(rng, 0.003, 0.012) * _dips(rng, time_h)
+        + rng.uniform(-0.004, 0.008) * rng.integers(2) * -np.expm1(-time_h / rng.uniform(1, 6))  # warm-up
+        + rng.uniform(0, 0.001) * np.sin(2 * np.pi * (time_h / 24 + rng.random()))
+        + _log_uniform(rng, 0.0004, 0.002) * _coloured_noise(rng, len(time_h), _log_uniform(rng, 5, 60))
+        + _log_uniform(rng, 0.0001, 0.001) * rng.normal(size=len(time_h))
+    )
+    rplr = irreversible + reversible + disturbance
+    return Life(time_h, rplr - rplr[0], irreversible, reversible, tuple(stops_h.tolist()), shape)
+
+
+def constant_load_log(life: Life, current_a: float = 70.0, first_voltage_v: float = 3.3) -> pd.DataFrame:
+    """The log of a stack that lives this life at one current, with one row an hour."""
+    return pd.DataFrame(
+        {"time_h": life.time_h, "current_a": current_a, "voltage_v": first_voltage_v * (1 + life.rplr)}
+    )

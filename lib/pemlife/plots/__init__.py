@@ -1,0 +1,1 @@
+"""Figures. Each function draws one and returns it."""

@@ -1,0 +1,1 @@
+"""Swarm searches over a box. They know nothing of fuel cells."""

@@ -1,0 +1,1 @@
+"""Voltage under load: the semi-empirical model and the networks that it feeds."""
