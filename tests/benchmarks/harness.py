@@ -1,0 +1,69 @@
+"""Times one job in a process of its own, so that its peak memory is its own.
+
+A benchmark module has a `rows(scratch)` function that yields `Row`s. The functions that it hands to
+`measure` import what they need inside themselves, since some run in a peer's environment. Each returns
+a dict that JSON can hold, with the timed span under "seconds".
+"""
+
+import importlib
+import json
+import os
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+
+
+@dataclass(frozen=True)
+class Row:
+    """One comparison. `ours` and `theirs` come from `measure`; `target` is the least ratio aimed for."""
+
+    job: str
+    size: str
+    ours: dict
+    peer: str = ""
+    theirs: dict | None = None
+    target: float | None = None
+    note: str = ""
+
+
+def python_of(environment):
+    """This Python, or that of `.venv-peers` or `.venv-mealpy`, which `make bench` builds."""
+    return str(ROOT / f".venv-{environment}" / "bin" / "python") if environment else sys.executable
+
+
+def run_process(command):
+    """Whole time, peak memory of the largest process, and standard output of a command."""
+    start = time.perf_counter()
+    with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True) as process:
+        output = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise RuntimeError(f"{command} failed")
+    peak_mb = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    return {"seconds": time.perf_counter() - start, "peak_mb": peak_mb, "output": output}
+
+
+def measure(function, *arguments, environment=None):
+    """The result of `function(*arguments)` in a new process, with "peak_mb" added."""
+    call = [function.__module__, function.__name__, json.dumps(arguments, default=str)]
+    process = run_process([python_of(environment), __file__, *call])
+    return {"peak_mb": process["peak_mb"], **json.loads(process["output"].splitlines()[-1])}
+
+
+def best_of(repeats, work):
+    """The shortest time of several calls, and the last result. The first call pays for compiling."""
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        result = work()
+        times.append(time.perf_counter() - start)
+    return min(times), result
+
+
+if __name__ == "__main__":
+    module, name, arguments = sys.argv[1:]
+    print(json.dumps(getattr(importlib.import_module(module), name)(*json.loads(arguments))))
