@@ -1,0 +1,94 @@
+"""What every forecaster is given, and what it gives back."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from pemlife.core import FloatArray, InputError
+
+PATHS = 500
+MAX_HORIZON_H = 200_000  # 23 years
+MAX_HISTORY_H = 200_000
+
+
+@dataclass(frozen=True)
+class History:
+    """Hourly RPLR up to an origin. Hours without data are absent.
+
+    `stops_h` are past and planned shutdowns, and None where they are unknown. Planned ones are the
+    only knowledge from after the origin that a forecaster gets.
+    """
+
+    time_h: FloatArray
+    rplr: FloatArray
+    origin_h: float
+    stops_h: tuple[float, ...] | None = None
+
+    def __post_init__(self) -> None:
+        if len(self.time_h) == 0 or len(self.time_h) != len(self.rplr):
+            raise InputError(f"The history needs one RPLR for each time before {self.origin_h:g} h.")
+        if not np.isfinite([self.time_h, self.rplr]).all() or (np.diff(self.time_h) <= 0).any():
+            raise InputError("The history needs finite values at rising times; leave missing hours out.")
+        if not self.time_h[-1] - 0.5 <= self.origin_h <= self.time_h[0] + MAX_HISTORY_H:
+            raise InputError(
+                f"The origin, {self.origin_h:g} h, must lie after the history's last value and within "
+                f"{MAX_HISTORY_H:,} h of its first."
+            )
+        if not np.isfinite(self.stops_h or ()).all():
+            raise InputError("Stops must be finite times in hours.")
+
+    @property
+    def span_h(self) -> float:
+        """From the start of the first hour to the end of the last."""
+        return float(self.time_h[-1] - self.time_h[0] + 1)
+
+    def until(self, origin_h: float) -> "History":
+        """The hours that had ended by an earlier origin."""
+        ended = self.time_h + 0.5 <= origin_h
+        return replace(self, time_h=self.time_h[ended], rplr=self.rplr[ended], origin_h=float(origin_h))
+
+    def regular(self) -> FloatArray:
+        """RPLR at every hour from the first to the last, with straight lines across the gaps."""
+        return np.interp(self.time_h[0] + np.arange(round(self.span_h)), self.time_h, self.rplr)
+
+    def require(self, count: int, model: str) -> None:
+        """Refuse a history that is too short for a model."""
+        if len(self.rplr) < count:
+            raise InputError(
+                f"The history is too short for {model}: it has {len(self.rplr)} hourly values up to "
+                f"{self.origin_h:g} h, and the minimum is {count}."
+            )
+
+    def future_h(self, horizon_h: float) -> FloatArray:
+        """The middle of each hour in the horizon after the origin."""
+        if not 1 <= horizon_h <= MAX_HORIZON_H:
+            raise InputError(f"The horizon must be between 1 and {MAX_HORIZON_H:,} h, not {horizon_h:g}.")
+        first_h = np.floor(max(self.origin_h, self.time_h[-1]) + 0.5) + 0.5
+        return first_h + np.arange(round(horizon_h))
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """A best estimate of RPLR for each future hour, and equally likely paths (one a row) around it."""
+
+    time_h: FloatArray
+    rplr: FloatArray
+    paths: FloatArray
+
+    @cached_property
+    def band(self) -> FloatArray:
+        """The lower and the upper edge of the 90 % band, as two rows."""
+        ranks = np.round(np.array([0.05, 0.95]) * (len(self.paths) - 1)).astype(int)
+        return np.sort(self.paths, axis=0)[ranks]
+
+    def first(self, hours: int) -> "Forecast":
+        """The same forecast, cut short."""
+        return Forecast(self.time_h[:hours], self.rplr[:hours], self.paths[:, :hours])
+
+
+def replay(residuals: FloatArray, hours: int, rng: np.random.Generator) -> FloatArray:
+    """Noise for each path: the past residuals from a random start, run forwards and back without a seam."""
+    loop = np.concatenate([residuals, residuals[::-1]])
+    windows = np.lib.stride_tricks.sliding_window_view(np.resize(loop, len(loop) + hours), hours)
+    return windows[rng.integers(len(loop), size=PATHS)]
