@@ -1,0 +1,44 @@
+# conda env create -f environment.yml && conda activate pemlife, then `pemlife run`, `pytest` or `jupyter lab`.
+# A test keeps this list in step with pyproject.toml.
+name: pemlife
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python>=3.11
+  - pip
+  - charset-normalizer>=3.4
+  - ipykernel>=6.29
+  - ipywidgets>=8.1
+  - joblib>=1.4
+  - jupyterlab>=4.2
+  - matplotlib-base>=3.9
+  - nbconvert>=7.16
+  - numba>=0.61
+  - numpy>=2.0
+  - pandas>=2.2
+  - papermill>=2.6
+  - pooch>=1.8
+  - pyarrow>=17
+  - python-calamine>=0.3
+  - pytorch-cpu>=2.5
+  - scipy>=1.14
+  - seaborn>=0.13
+  - threadpoolctl>=3.5
+  - tqdm>=4.66
+  # for the tests
+  - distributed>=2025.1
+  - hatchling>=1.27
+  - hypothesis>=6.100
+  - mypy>=1.13
+  - nbval>=0.11
+  - openpyxl>=3.1
+  - pytest>=8.3
+  - pytest-xdist>=3.6
+  - ruff>=0.8
+  - pip:
+      - EMD-signal>=1.6
+      - reservoirpy>=0.4
+      - typer>=0.35
+      - vmdpy>=0.2
+      - --editable .
