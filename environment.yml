@@ -11,9 +11,11 @@ dependencies:
   - ipykernel>=6.29
   - ipywidgets>=8.1
   - joblib>=1.4
+  - jupyter_client>=8.10
   - jupyterlab>=4.2
   - matplotlib-base>=3.9
   - nbconvert>=7.16
+  - nbformat>=5.10
   - numba>=0.61
   - numpy>=2.0
   - pandas>=2.2

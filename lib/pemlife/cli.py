@@ -1,0 +1,155 @@
+"""The command line. It parses, calls `pemlife.commands.<name>.run` and prints what that returns.
+
+Nothing heavy is imported until a command runs, and only the options that the user gave are passed on,
+so each default is kept in one place: the command's own `run`.
+"""
+
+from importlib import import_module
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+from typer import Argument, Option
+
+
+def examples(*lines: str) -> str:
+    """An epilogue for a help page; the \\b keeps its lines from being reflowed."""
+    return "\b\nExamples:\n" + "\n".join(f"  pemlife {line}" for line in lines)
+
+
+app = typer.Typer(
+    help="Ageing, remaining life and next voltage of PEM fuel cell stacks.",
+    epilog=examples(
+        "run 09_your_stack -p log bench.csv",
+        "forecast bench.csv --loss 5,10 --out results",
+        "fit sweep.csv --cell cell.toml --out results",
+        "track drive.csv --cell cell.toml --train-until 100 --out results",
+        "fetch phm2014",
+    ),
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+
+
+def option(metavar: str, text: str, *names: str) -> Any:
+    return Option(*names, metavar=metavar, help=text)
+
+
+Logs = Annotated[list[Path], Argument(metavar="LOG", help="A log file, its parts, or a folder of them.")]
+Out = Annotated[Path, option("DIR", "Where to write the results.")]
+CellFile = Annotated[Path, option("CELL.toml", "The stack: at least cells, area_cm2 and temperature_c.")]
+Curve = Annotated[Path | None, option("CURVE", "A polarization curve from the beginning of life.")]
+Profile = Annotated[
+    Literal["quick", "paper"] | None, Option(help="'paper' has the papers' full budgets. Default: quick.")
+]
+Seed = Annotated[int | None, Option(metavar="N", min=0, max=2**32 - 1, help="The random seed. Default: 0.")]
+Columns = Annotated[
+    list[str] | None,
+    option("ROLE=NAME", "Name a column and its unit: 'voltage=Ustack [mV]'. Repeatable.", "--column"),
+]
+
+
+@app.command(
+    epilog=examples(
+        "run",
+        "run 4 --profile paper",
+        "run 09_your_stack -p log bench.csv -p loss_percent 3.5,5 -p stops_h 0,48,185",
+    )
+)
+def run(
+    notebooks: Annotated[
+        list[str] | None, Argument(metavar="NOTEBOOK", help="Names, numbers or paths. Default: all.")
+    ] = None,
+    profile: Profile = None,
+    parameters: Annotated[
+        list[tuple[str, str]] | None, option("NAME VALUE", "Set a parameter. Repeatable.", "-p")
+    ] = None,
+    columns: Columns = None,
+    out: Annotated[Path | None, option("DIR", "Where to write the results. Default: results.")] = None,
+) -> None:
+    """Execute notebooks; 09_your_stack also writes a report."""
+    call("run", **locals())
+
+
+@app.command(
+    epilog=examples(
+        "forecast bench.csv --out results",
+        "forecast exports/ --until 550 --horizon 600 --loss 2.5,3,10 --stops 0,48,185 --out results",
+        "forecast log.xlsx --column 'voltage=Ustack [mV]' --model cv-triesn --out results",
+    )
+)
+def forecast(
+    logs: Logs,
+    out: Out,
+    until: Annotated[float | None, option("H", "The forecast's origin. Default: the log's end.")] = None,
+    horizon: Annotated[float | None, option("H", "Hours to forecast. Default: twice the history.")] = None,
+    loss: Annotated[str | None, option("P,P", "Power losses in % that end life. Default: 5,10.")] = None,
+    stops: Annotated[str | None, option("H,H", "Past and planned shutdowns, on the log's clock.")] = None,
+    hold: Annotated[float | None, option("H", "How long a loss must last to count. Default: 24.")] = None,
+    cells: Annotated[int | None, option("N", "Cells in the stack, for rates per cell.")] = None,
+    polarization: Curve = None,
+    reference_power: Annotated[float | None, option("W", "Track P/W - 1, for a constant load.")] = None,
+    model: Annotated[str | None, option("NAME", "Another model, such as cv-triesn or drift.")] = None,
+    profile: Profile = None,
+    seed: Seed = None,
+    columns: Columns = None,
+) -> None:
+    """Forecast a stack's ageing and remaining life from its log."""
+    call("forecast", **locals())
+
+
+@app.command(epilog=examples("fit sweep.csv --cell cell.toml --out results"))
+def fit(
+    curve: Annotated[Path, Argument(metavar="CURVE", help="A polarization curve.")],
+    cell: CellFile,
+    out: Out,
+    seed: Seed = None,
+    columns: Columns = None,
+) -> None:
+    """Fit the voltage model to a polarization curve."""
+    call("fit", **locals())
+
+
+@app.command(epilog=examples("track drive.csv --cell cell.toml --train-until 100 --out results"))
+def track(
+    logs: Logs,
+    cell: CellFile,
+    train_until: Annotated[float, option("H", "Train on the log up to this hour, and predict the rest.")],
+    out: Out,
+    polarization: Curve = None,
+    model: Annotated[str | None, option("NAME", "Another model, such as hybrid-lstm.")] = None,
+    profile: Profile = None,
+    seed: Seed = None,
+    columns: Columns = None,
+) -> None:
+    """Predict each next voltage under a changing load."""
+    call("track", **locals())
+
+
+@app.command(epilog=examples("fetch phm2014"))
+def fetch(name: Annotated[str, Argument(metavar="NAME", help="A data set, such as phm2014.")]) -> None:
+    """Download a public data set into PEMLIFE_DATA, or your cache."""
+    call("fetch", **locals())
+
+
+def call(command: str, **options: Any) -> None:
+    """Run a command. A refusal, or a file that cannot be read or written, ends in exit status 2."""
+    from pemlife.commands.options import prepare
+    from pemlife.core import InputError
+
+    try:
+        arguments = prepare(command, options)
+        typer.echo(import_module(f"pemlife.commands.{command}").run(**arguments))
+    except (InputError, OSError) as refusal:
+        typer.echo(f"pemlife {command}: {refusal}", err=True)
+        raise typer.Exit(2) from None
+    except KeyboardInterrupt:
+        typer.echo(f"\npemlife {command}: interrupted.", err=True)
+        raise typer.Exit(130) from None
+
+
+def main() -> None:
+    app(prog_name="pemlife")

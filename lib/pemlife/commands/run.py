@@ -1,0 +1,148 @@
+"""`pemlife run`: execute notebooks through papermill, in this environment and the caller's folder."""
+
+import ast
+import re
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import nbformat
+import papermill
+from jupyter_client import AsyncKernelManager
+from jupyter_client.kernelspec import KernelSpecManager
+from nbformat import NotebookNode
+
+from pemlife.commands.options import check_out, typed
+from pemlife.core import InputError, shipped
+from pemlife.output import staged
+from pemlife.report.page import page
+
+
+def run(
+    notebooks: Sequence[str] = (),
+    profile: str | None = None,
+    parameters: Sequence[tuple[str, str]] = (),
+    columns: Mapping[str, str] | None = None,
+    out: str | Path = "results",
+) -> str:
+    """Execute the notebooks (all of them by default) into `out`. `parameters` are (name, text) pairs.
+
+    Every name and value is checked first. Each notebook replaces its earlier result only once it has ended.
+    """
+    paths = [find(name) for name in notebooks] or sorted(shipped("notebooks").glob("*.ipynb"))
+    loaded = {path: read(path) for path in paths}
+    if len({path.stem for path in loaded}) < len(loaded):
+        raise InputError("Two of these notebooks have the same name, so one result would replace the other.")
+    kinds = {path: parameter_kinds(notebook) for path, notebook in loaded.items()}
+    texts = dict(parameters) | ({"columns": repr(dict(columns))} if columns else {})
+    known = {name for names in kinds.values() for name in names}
+    if unknown := texts.keys() - known:
+        raise InputError(f"There is no parameter {min(unknown)!r}. Choose from: {', '.join(sorted(known))}.")
+    texts |= {"profile": profile} if profile else {}
+    values = {
+        path: {name: typed(name, text, names[name]) for name, text in texts.items() if name in names}
+        for path, names in kinds.items()
+    }
+    named = [
+        Path(value)
+        for given in values.values()
+        for value in given.values()
+        if value and isinstance(value, str)
+    ]
+    inputs = [*paths, *named]
+    check_out(
+        Path(out), inputs, tuple(path.stem + suffix for path in paths for suffix in (".ipynb", ".html"))
+    )
+
+    written = []
+    for path, notebook in loaded.items():
+        executed = execute(notebook, values[path], path.stem)
+        with staged(out) as scratch:
+            nbformat.write(executed, scratch / f"{path.stem}.ipynb")
+            if title := executed.metadata.get("pemlife", {}).get("page_title"):
+                (scratch / f"{path.stem}.html").write_text(page(executed, title), encoding="utf-8")
+            written += sorted(file.name for file in scratch.iterdir())
+    return "\n  ".join([f"The results are in {Path(out).resolve()}:", *written])
+
+
+def find(name: str) -> Path:
+    """The notebook that a user means by "9", "09", "your_stack", "09_your_stack" or a path."""
+    if Path(name).suffix == ".ipynb" and Path(name).is_file():
+        return Path(name)
+    ours = sorted(shipped("notebooks").glob("*.ipynb"))
+    for path in ours:
+        if name.zfill(2) in (path.name, path.stem, *path.stem.split("_", 1)):
+            return path
+    raise InputError(f"There is no notebook {name!r}. Choose from: {', '.join(path.stem for path in ours)}.")
+
+
+def read(path: Path) -> NotebookNode:
+    try:
+        return nbformat.read(path, as_version=4)
+    except (ValueError, AttributeError, nbformat.ValidationError) as error:
+        raise InputError(f"{path} is not a notebook: {error}") from None
+
+
+def parameter_kinds(notebook: NotebookNode) -> dict[str, str]:
+    """The type of each parameter: its annotation, or else the type of its default.
+
+    A derived value in that cell would keep its default when what it derives from is set, so it is refused.
+    """
+    cells = [cell.source for cell in notebook.cells if "parameters" in cell.metadata.get("tags", [])]
+    kinds = {}
+    try:
+        for statement in ast.parse("\n".join(cells)).body:
+            match statement:
+                case ast.AnnAssign(target=ast.Name(name), annotation=annotation, value=ast.expr() as value):
+                    ast.literal_eval(value)
+                    kinds[name] = ast.unparse(annotation)
+                case ast.Assign(targets=[ast.Name(name)], value=value):
+                    kinds[name] = kind_of(ast.literal_eval(value))
+                case _:
+                    raise ValueError
+    except (ValueError, SyntaxError):
+        raise InputError(
+            "A parameters cell may hold only `name = literal`; derive values below it."
+        ) from None
+    return kinds
+
+
+def kind_of(default: object) -> str:
+    if isinstance(default, list | tuple):
+        items = {kind_of(item) for item in default}
+        return f"list[{items.pop() if len(items) == 1 else 'float'}]"
+    return type(default).__name__
+
+
+class OwnKernel(AsyncKernelManager):
+    """This interpreter's kernel, whatever else the user has registered as python3."""
+
+    def __init__(self, **options: Any) -> None:
+        specs = KernelSpecManager(kernel_dirs=[])
+        super().__init__(kernel_spec_manager=specs, transport_encryption="auto", **options)
+
+
+def execute(notebook: NotebookNode, values: dict[str, Any], label: str) -> NotebookNode:
+    """The executed notebook. Its progress bars and warnings go to the terminal, not into the file."""
+    notebook.metadata.kernelspec = {"name": "python3", "display_name": "Python 3", "language": "python"}
+    try:
+        executed = papermill.execute_notebook(
+            notebook,
+            None,
+            values,
+            kernel_manager_class=OwnKernel,
+            extra_arguments=["--log-level=CRITICAL"],  # or the kernel logs a traceback on Ctrl-C
+            progress_bar={"desc": label},
+            stderr_file=sys.stderr,
+        )
+    except papermill.PapermillExecutionError as error:
+        if error.ename == "InputError":
+            raise InputError(error.evalue) from None
+        trace = re.sub(r"\x1b\[[\d;]*m", "", "\n".join(error.traceback))
+        raise SystemExit(f"{trace}\n{label} failed in cell [{error.exec_count}].") from None
+    del executed.metadata.papermill["input_path"]  # a second copy of the whole notebook
+    for cell in executed.cells:
+        if cell.cell_type == "code":
+            cell.outputs = [output for output in cell.outputs if output.get("name") != "stderr"]
+    return executed

@@ -1,0 +1,1 @@
+"""The report on one stack: its words, its tables and its page."""
