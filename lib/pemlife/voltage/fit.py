@@ -1,7 +1,8 @@
 """Fitting the eleven parameters: the paper's grey wolf search, then a least-squares polish."""
 
 from collections.abc import Callable
-from dataclasses import astuple, dataclass, replace
+from dataclasses import astuple, dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,12 +16,10 @@ from pemlife.voltage.model import Parameters, cell_voltage_v, open_layer_limits_
 from pemlife.voltage.sweep import Points, average, per_cell, sweep_points
 
 # A search position runs from −1 to 1 between a parameter's bounds, over this many decades (about 0: evenly).
-DECADES = np.array([1, 2.5, 3, 3, 1.3, 1.3, 1e-9, 1e-9, 1e-9, 6, 6])
+DECADES = np.array([1, 3.5, 3, 3, 1.3, 1.3, 1e-9, 1e-9, 1e-9, 6, 6])
 LEVEL = DECADES < 1e-6  # α_0 and both ΔG only move the curve up or down
-# An ordinary cell, as a position. The polish leans on it only where the curve says nothing.
-TYPICAL = np.array([-0.3, 0.6, 0.6, 0.3, 0.5, 0.3, 0, 0, 0, 0.4, 0.4])
-PULL_V = 2e-4
-OPEN_CIRCUIT_WEIGHT = 0.1  # it drifts for minutes, so it guides the fit of a sweep without ruling it
+# An ordinary cell, near 60 mV a decade. The polish is pulled to it so weakly that any data overrules it.
+TYPICAL = np.array([-0.3, 0.15, 0.6, 0.3, 0.5, 0.3, 0, 0, 0, 0.4, 0.4])
 
 
 @dataclass(frozen=True)
@@ -34,6 +33,7 @@ class Fit:
     gwo_rmse_v: FloatArray  # the best so far, at each iteration
     low: Parameters
     high: Parameters
+    position: FloatArray  # of `parameters`, from −1 at `low` to 1 at `high`
 
     @property
     def model_v(self) -> FloatArray:
@@ -50,6 +50,7 @@ def bounds(cell: Cell, highest_a_cm2: float) -> tuple[Parameters, Parameters]:
 
     Gas and membrane water must last to just past that current, the resistance cannot cost more than
     a volt there, and a diffusion layer cannot beat open space. The rest are wide and hold Table 2.
+    λ may go far past any real membrane's 22, which switches off Eq. 12's bend for a curve that has none.
     """
     leak, reach = 0.03 * highest_a_cm2, 1.01 * highest_a_cm2
     anode, cathode = ((reach + leak) / limit for limit in open_layer_limits_a_cm2(cell))
@@ -61,7 +62,7 @@ def bounds(cell: Cell, highest_a_cm2: float) -> tuple[Parameters, Parameters]:
     water = 0.634 + 3 * reach
     return (
         Parameters(0, water, anode, cathode, 0.1, 0.1, 0, 0, 0, 1e-9, 1e-9),
-        Parameters(1 / (highest_a_cm2 * cell.area_cm2), water + 25, 1, 1, 2, 2, 1, 1e5, 1e5, leak, leak),
+        Parameters(1 / (highest_a_cm2 * cell.area_cm2), water + 250, 1, 1, 2, 2, 1, 1e5, 1e5, leak, leak),
     )
 
 
@@ -72,14 +73,16 @@ def search_space(low: Parameters, high: Parameters) -> Callable[[FloatArray], Pa
     return lambda position: Parameters(*(start + scale * np.expm1(rate * (position + 1))).T[..., None])
 
 
-def _plain(parameters: Parameters) -> Parameters:
-    return Parameters(*(value.item() for value in astuple(parameters)))
+def slopes(function: Callable[[FloatArray], FloatArray], position: FloatArray) -> FloatArray:
+    """The Jacobian of a function that takes one position a row, from a single call."""
+    rows = function(position + 1e-6 * np.eye(len(position) + 1, len(position), -1))
+    return (rows[1:] - rows[0]).T / 1e-6
 
 
 def _polish(
-    errors_v: Callable[[FloatArray], FloatArray], weights: FloatArray, start: FloatArray
+    errors_v: Callable[[FloatArray], FloatArray], weights: FloatArray, start: FloatArray, pull_v: float
 ) -> FloatArray:
-    """Least squares on the curve's shape; its level is then set exactly.
+    """Least squares on the curve's shape, from the wolves' best and from an ordinary cell; then its level.
 
     Taking the level out removes the long curved valley in which a search of all eleven crawls.
     """
@@ -89,58 +92,58 @@ def _polish(
         positions = np.tile(start, (len(shapes), 1))
         positions[:, ~LEVEL] = shapes
         error_v = errors_v(positions)
-        return np.hstack(
-            [weights * (error_v - (error_v @ shares)[:, None]), PULL_V * (shapes - TYPICAL[~LEVEL])]
-        )
+        error_v -= (error_v @ shares)[:, None]
+        return np.hstack([weights * error_v, pull_v * (shapes - TYPICAL[~LEVEL])])
 
-    def jacobian(shape: FloatArray) -> FloatArray:
-        rows = residuals_v(shape + 1e-6 * np.eye(len(shape) + 1, len(shape), -1))
-        return (rows[1:] - rows[0]).T / 1e-6
-
-    solutions = [
-        least_squares(
-            lambda shape: residuals_v(shape[None])[0], first[~LEVEL], jacobian, (-1, 1), ftol=1e-4, gtol=None
-        )
-        for first in (start, TYPICAL)
-    ]
+    solve = partial(least_squares, jac=partial(slopes, residuals_v), bounds=(-1, 1), ftol=1e-3, gtol=None)
+    solutions = [solve(lambda shape: residuals_v(shape[None])[0], x[~LEVEL]) for x in (start, TYPICAL)]
     best = start.copy()
     best[~LEVEL] = min(solutions, key=lambda solution: solution.cost).x
-    # The mean error falls along straight lines from the lowest corner of the level, through here, to the highest.
+    # The voltage falls linearly on the way from the level's lowest corner to here, and on to its highest.
     path = np.array([np.where(LEVEL, -1, best), best, np.where(LEVEL, 1, best)])
-    return np.array([np.interp(0, -errors_v(path) @ shares, column) for column in path.T])
+    too_low_v = -errors_v(path) @ shares
+    return np.array([np.interp(0, too_low_v, column) for column in path.T])
 
 
-def _fit(points: Points, cell: Cell, highest_a_cm2: float, rest_weight: float, **search: int) -> Fit:
+def _fit(
+    points: Points, cell: Cell, highest_a_cm2: float, weights: FloatArray, pull_v: float, **search: int
+) -> Fit:
+    """`weights` has one for each point and a last one for open circuit, which only the polish sees."""
     low, high = bounds(cell, highest_a_cm2)
-    parameters_at, count = search_space(low, high), len(points.voltage_v)
-    density, measured_v, weights = points.current_a_cm2, points.voltage_v, np.ones(count)
-    if points.open_circuit_v is not None:
-        density, measured_v = np.append(density, 0), np.append(measured_v, points.open_circuit_v)
-        weights = np.append(weights, rest_weight)
+    parameters_at, edge = search_space(low, high), np.ones(len(DECADES))
+    density = np.append(points.current_a_cm2, 0)
+    measured_v = np.append(points.voltage_v, points.open_circuit_v or 0)
+    if points.open_circuit_v is None:
+        weights = np.append(weights[:-1], 0)
 
     def errors_v(positions: FloatArray) -> FloatArray:
         return unchecked_voltage_v(density, cell, parameters_at(positions)) - measured_v
 
-    edge = np.ones(len(DECADES))
-    hunt = gwo(lambda pack: np.square(errors_v(pack)[:, :count]).sum(axis=1), -edge, edge, **search)
-    polished, found = (
-        _plain(parameters_at(x)) for x in (_polish(errors_v, weights, hunt.position), hunt.position)
-    )
-    return Fit(cell, points, polished, found, np.sqrt(hunt.history / count), low, high)
+    def plain(position: FloatArray) -> Parameters:
+        return Parameters(*(value.item() for value in astuple(parameters_at(position))))
+
+    hunt = gwo(lambda pack: np.linalg.norm(errors_v(pack)[:, :-1], axis=1), -edge, edge, **search)
+    position = _polish(errors_v, weights, hunt.position, pull_v)
+    history_v = hunt.history / np.sqrt(len(points.voltage_v))
+    return Fit(cell, points, plain(position), plain(hunt.position), history_v, low, high, position)
 
 
 def fit_curve(current_a: ArrayLike, voltage_v: ArrayLike, cell: Cell, seed: int = 0, **search: int) -> Fit:
     """Fit a polarization curve of stack current and stack voltage. `search` goes to `gwo`."""
     points = sweep_points(current_a, voltage_v, cell)
-    highest_a_cm2 = np.max(current_a) / cell.area_cm2
-    return _fit(points, cell, highest_a_cm2, OPEN_CIRCUIT_WEIGHT, seed=seed, **search)
+    # Open-circuit voltage drifts for minutes, so it guides the fit without ruling it.
+    weights = np.append(np.ones_like(points.rows), 0.1)
+    return _fit(points, cell, np.max(current_a) / cell.area_cm2, weights, 2e-4, seed=seed, **search)
 
 
 def fit_loads(current_a: ArrayLike, voltage_v: ArrayLike, cell: Cell, seed: int = 0) -> Fit:
     """Fit the rows of a log, which may hold a handful of loads or just one.
 
-    Open circuit counts as a load. The model stays valid to 1.5 times the highest load, and where the loads
-    leave its shape open, it has an ordinary cell's.
+    Each load weighs as its share of the rows, and open circuit is a load. The model stays valid to 1.5
+    times the highest load, or 1 A/cm² if that is more. Any shape that the loads leave open is an ordinary
+    cell's.
     """
     density, cell_v = per_cell(current_a, voltage_v, cell)
-    return _fit(average(density, cell_v, cell), cell, max(1.5 * density.max(), 1.0), 1.0, seed=seed)
+    points = average(density, cell_v, cell)
+    weights = np.sqrt(np.append(points.rows / points.rows.mean(), 1))
+    return _fit(points, cell, max(1.5 * density.max(), 1.0), weights, 1e-3, seed=seed)
