@@ -19,7 +19,6 @@ METHODS = ("ceemd-vmd", "ceemd", "vmd")
 BANDS = ("fast", "medium", "slow")
 FAST_BELOW_H, SLOW_ABOVE_H = 10, 100
 NOISE_BELOW_H, NOISE_ENERGY = 5, 0.05  # a part under both limits is discarded
-DEGREE = 1
 
 
 @dataclass(frozen=True)
@@ -45,7 +44,7 @@ def centre_period_h(parts: FloatArray) -> FloatArray:
 
 
 def group(parts: dict[str, FloatArray]) -> Decomposition:
-    """Discard the parts that are both weak and quick, and sort the others by period. The last is the trend."""
+    """Discard the parts that are both weak and quick, and sort the rest by period. The last is the trend."""
     rows = np.array(list(parts.values()))
     period_h, energy = centre_period_h(rows), rows.var(axis=1)
     share = energy / (energy.sum() or 1)
@@ -74,7 +73,7 @@ def decompose(
         raise InputError(f"The decomposition must be one of {', '.join(METHODS)}, not {method!r}.")
     series = checked_series(values, 4, "A decomposition")
     hours = np.arange(len(series))
-    rest = series - np.polyval(np.polyfit(hours, series, DEGREE), hours)
+    rest = series - np.polyval(np.polyfit(hours, series, 1), hours)
     parts = {}
     if method != "vmd":
         imfs = ceemd(rest, pairs=pairs, seed=seed)[:-1]

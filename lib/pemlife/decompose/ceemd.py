@@ -11,14 +11,17 @@ from pemlife.core import FloatArray, InputError
 from pemlife.decompose.series import checked_series
 from pemlife.parallel import parallel_map
 
+# A fixed count (Wu and Huang 2009) gives IMF j the same band in every trial, and keeps the time linear
+# in the length. PyEMD's own stopping rule sifts a long series more often.
+SIFTINGS = 10
 WORTH_WORKERS = 50_000  # pairs × samples; a smaller job is over before the workers have started
 
 
 class _Sifter(EMD):
-    """PyEMD's sifting. Its envelopes are the same splines, built by FITPACK in a fraction of the time."""
+    """PyEMD's sifting. On a short series FITPACK builds the same envelopes in a fraction of the time."""
 
     def spline_points(self, time: FloatArray, extrema: FloatArray) -> tuple[FloatArray, FloatArray]:
-        if extrema.shape[1] <= 3:
+        if extrema.shape[1] <= 3 or len(time) > 2500:
             return super().spline_points(time, extrema)
         return time, splev(time, splrep(*extrema))
 
@@ -31,7 +34,7 @@ def pair_noise(seed: int, pair: int, count: int) -> FloatArray:
 def _sift_pair(pair: int, series: FloatArray, imfs: int, noise: float, seed: int) -> FloatArray:
     """(IMF⁺ + IMF⁻) / 2 for x ± n (Eq. 4 and 5). A trial that runs out of IMFs adds zeros."""
     added = noise * pair_noise(seed, pair, len(series))
-    mean, sifter = np.zeros((imfs, len(series))), _Sifter()
+    mean, sifter = np.zeros((imfs, len(series))), _Sifter(FIXE=SIFTINGS)
     for trial in (series + added, series - added):
         sifter.emd(trial, max_imf=imfs)
         mean[: len(sifter.imfs)] += sifter.imfs / 2
@@ -57,7 +60,7 @@ def ceemd(
     """The first `imfs` intrinsic mode functions, fastest first, then the rest; they sum to `values`.
 
     `noise` is a share of the series' standard deviation. Each IMF has about twice the period of the one
-    before, so five reach about 60 samples; slower ones stay unsifted in the last row. A large job uses
+    before, so five reach about 80 samples; slower ones stay unsifted in the last row. A large job uses
     every core, with the same result, and a process remembers its recent results.
     """
     series = checked_series(values, 4, "CEEMD")

@@ -1,0 +1,89 @@
+"""The LSTM and the Transformer that the CV-TriESN paper compares itself with.
+
+The paper gives no settings for them. Ours are small, and get what the plain ESN gets: the same filter,
+the same increments and a closed loop.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor, nn
+
+from pemlife.core import FloatArray, InputError, check_profile
+from pemlife.decompose.series import checked_series
+from pemlife.forecast.scaling import Trend, trend
+from pemlife.forecast.triesn import MINIMUM_HOURS
+from pemlife.health.lms import lms_filter
+from pemlife.parallel import progress
+
+WINDOW_H, WIDTH, BATCH = 24, 16, 32
+UPDATES = {"quick": 150, "paper": 600}
+
+
+class Lstm(nn.Module):
+    """One LSTM layer; its last state gives the next value."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.layer, self.head = nn.LSTM(1, WIDTH, batch_first=True), nn.Linear(WIDTH, 1)
+
+    def forward(self, windows: Tensor) -> Tensor:
+        return self.head(self.layer(windows[..., None])[0][:, -1])[:, 0]
+
+
+class Transformer(nn.Module):
+    """One encoder layer with two heads and learnt positions; its last token gives the next value."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.embed, self.positions = nn.Linear(1, WIDTH), nn.Parameter(torch.zeros(WINDOW_H, WIDTH))
+        self.layer = nn.TransformerEncoderLayer(WIDTH, 2, 2 * WIDTH, dropout=0, batch_first=True)
+        self.head = nn.Linear(WIDTH, 1)
+
+    def forward(self, windows: Tensor) -> Tensor:
+        return self.head(self.layer(self.embed(windows[..., None]) + self.positions)[:, -1])[:, 0]
+
+
+KINDS = {"lstm": Lstm, "transformer": Transformer}
+
+
+@dataclass(frozen=True)
+class Comparator:
+    """A trained network and the history that it goes on from."""
+
+    network: nn.Module
+    seen: Trend
+
+    @torch.inference_mode()
+    def predict(self, steps: int) -> FloatArray:
+        """The next `steps` hourly values, in closed loop."""
+        signal = torch.tensor(np.r_[self.seen.signal[-WINDOW_H:], np.zeros(steps)], dtype=torch.float32)
+        for step in progress(range(steps), "Closed loop"):
+            signal[step + WINDOW_H] = self.network(signal[None, step : step + WINDOW_H])[0]
+        return self.seen.restore(signal[WINDOW_H:].double().numpy())
+
+
+def fit_comparator(
+    values: ArrayLike, kind: str = "lstm", profile: str = "quick", seed: int = 0
+) -> Comparator:
+    """Train a network with Adam to predict unfiltered hourly RPLR a step ahead, on a GPU if there is one."""
+    check_profile(profile)
+    if kind not in KINDS:
+        raise InputError(f"The comparator must be one of {', '.join(KINDS)}, not {kind!r}.")
+    seen = trend(lms_filter(checked_series(values, MINIMUM_HOURS, kind)))
+    generator, network = torch.Generator().manual_seed(seed), KINDS[kind]()
+    for name, weights in network.named_parameters():  # drawn again, so that no global seed matters
+        if weights.dim() > 1:
+            nn.init.xavier_uniform_(weights, generator=generator)
+        elif "bias" in name:
+            nn.init.zeros_(weights)
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    windows = torch.tensor(seen.signal, dtype=torch.float32, device=device).unfold(0, WINDOW_H + 1, 1)
+    optimiser = torch.optim.Adam(network.to(device).parameters(), lr=0.003)
+    for rows in progress(torch.randint(len(windows), (UPDATES[profile], BATCH), generator=generator), kind):
+        optimiser.zero_grad()
+        nn.functional.mse_loss(network(windows[rows, :-1]), windows[rows, -1]).backward()
+        optimiser.step()
+    return Comparator(network.cpu().eval(), seen)  # one window at a time is quicker on the processor
