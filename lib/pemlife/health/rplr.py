@@ -1,31 +1,221 @@
-"""Relative power-loss rate."""
+"""The health indicator: hourly relative power-loss rate, RPLR = (P − P0) / P0 (CV-TriESN paper, Eq. 1).
 
-from dataclasses import dataclass
+P0 is the initial power at the same current, so RPLR = V / V0(I) − 1.
+"""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from pemlife.logs.read import read_curve, read_log
+from pemlife.core import InputError
+from pemlife.health.loads import NEAR_ZERO, SAME_LOAD, channel_means, median_by, quantile, tally, usual_load_a
+from pemlife.health.reference import first_hour, reference, starting_up, unsettled
+from pemlife.logs.headers import Options
+from pemlife.logs.parts import Source
+from pemlife.logs.read import FLIPPED, Scan, left_out_notes, load_sign, read_curve, scan_log
+
+IDLE = "at open circuit, near zero current or shut down"
+START_UP = "from the start-up"
+FAULT = "with a spike or a brief collapse"
+OUTSIDE = "at loads outside the reference"
 
 
 @dataclass(frozen=True)
 class Indicator:
+    """Unfiltered hourly RPLR (`time_h`, `rplr`), stamped mid-hour. Hours with no usable row are absent.
+
+    `reference_voltage_v` is the stack voltage that RPLR 0 stands for at the usual load. `channels` has
+    the hourly load, its spread and, if asked for, cells and sensors. `quality` has the facts of the notes.
+    """
+
     hourly: pd.DataFrame
     origin_h: float
     reference_voltage_v: float
     cells: int | None
     notes: tuple[str, ...]
+    channels: pd.DataFrame = field(default_factory=pd.DataFrame)
+    quality: dict[str, float] = field(default_factory=dict)
+    files: tuple[Path, ...] = ()
 
 
-def indicator(source, *, until_h=None, polarization=None, reference_power_w=None, cells=None, columns=None):
-    log = read_log(source, columns).frame
-    origin_h = float(log.time_h.max() if until_h is None else until_h)
-    log = log[(log.time_h <= origin_h) & (log.current_a > 0.02 * log.current_a.max())]
-    ratio = log.voltage_v
-    if polarization is not None:
-        curve = read_curve(polarization).frame.sort_values("current_a")
-        ratio = ratio / np.interp(log.current_a, curve.current_a, curve.voltage_v)
-    ratio = ratio[(ratio / ratio.rolling(5, center=True, min_periods=1).median() - 1).abs() < 0.1]
-    hourly = ratio.groupby(np.floor(log.time_h) + 0.5).mean()
-    frame = (hourly / hourly.iloc[0] - 1).rename_axis("time_h").reset_index(name="rplr")
-    return Indicator(frame, origin_h, float(log.voltage_v.iloc[:2].mean()), cells, ())
+def indicator(
+    source: Source,
+    *,
+    until_h: float | None = None,
+    polarization: Source | None = None,
+    reference_power_w: float | None = None,
+    cells: int | None = None,
+    columns: Options | None = None,
+    sensors: bool = False,
+) -> Indicator:
+    """Reduce a log of any length to hourly RPLR. Nothing after `until_h` has any effect.
+
+    A load that first appears after the first hour needs a beginning-of-life curve, `polarization`.
+    `reference_power_w` makes the indicator P / W − 1, for a constant load. `sensors` fills `channels`.
+    """
+    if reference_power_w is not None and polarization is not None:
+        raise InputError("Give --reference-power or --polarization, not both: each sets the reference.")
+    if reference_power_w is not None and not 0 < reference_power_w < np.inf:
+        raise InputError(f"--reference-power must be a positive number of watts, not {reference_power_w}.")
+    curve = None if polarization is None else read_curve(polarization, columns)
+    scan = scan_log(
+        source,
+        lambda block: (tally(block), channel_means(block) if sensors else pd.DataFrame()),
+        columns,
+        until_h,
+        sensors,
+    )
+    origin_h = _origin_h(scan, until_h)
+    loads = pd.concat([piece[0] for piece in scan.pieces], ignore_index=True)
+    means = pd.concat([piece[1] for piece in scan.pieces])
+    scan.pieces.clear()
+    notes = [*scan.notes, *(f"Curve: {note}" for note in curve.notes)] if curve else scan.notes
+    if load_sign(loads["current_a"].to_numpy(), loads["rows"].to_numpy()) < 0:
+        loads["current_a"] *= -1
+        notes.append(FLIPPED)
+
+    left_out: Counter[str] = Counter()
+    loads = _under_load(loads, left_out)
+    loads, note = _against_reference(loads, curve.frame if curve else None, left_out)
+    usual_a = quantile(loads["current_a"], loads["rows"])
+    usual = loads.iloc[np.argmin(np.abs(loads["current_a"] - usual_a))]
+    reference_v = float(usual["voltage_v"] / usual["ratio"])
+    if reference_power_w is not None:
+        loads = loads.assign(ratio=loads["current_a"] * loads["voltage_v"] / reference_power_w)
+        _check_power(loads, usual_a, reference_power_w)
+        reference_v, note = (
+            reference_power_w / usual_a,
+            f"The reference is the given {reference_power_w:g} W.",
+        )
+    hourly = (_hourly_mean(loads, "ratio") - 1).rename_axis("time_h").reset_index(name="rplr")
+    hourly = hourly[hourly["time_h"] <= origin_h]
+    if hourly.empty:
+        raise InputError(
+            f"The log has less than half an hour under load up to {origin_h:g} h; RPLR needs more."
+        )
+    notes += [note, *left_out_notes(left_out)]
+    if origin_h - (last_h := hourly["time_h"].iloc[-1]) > max(24, 2 * scan.step_h):
+        notes.append(
+            f"No row after {last_h:,.1f} h could be used, so the indicator ends well before the origin."
+        )
+    channels = _duty(loads).join(means).loc[hourly["time_h"]].rename_axis("time_h").reset_index()
+    cells = _cells(cells, scan.cells, reference_v)
+    return Indicator(
+        hourly,
+        origin_h,
+        reference_v,
+        cells,
+        tuple(notes),
+        channels,
+        _quality(scan, left_out, hourly),
+        tuple(scan.files),
+    )
+
+
+def _origin_h(scan: Scan, until_h: float | None) -> float:
+    if until_h is None:  # in a log of one row an hour or fewer, the last row stands for its whole hour
+        return max(scan.end_h, np.floor(scan.end_h + 1e-8) + 0.5) if scan.step_h > 0.99 else scan.end_h
+    if until_h > scan.log_end_h + scan.step_h + 1:
+        raise InputError(f"--until {until_h:g} h lies beyond the end of the log, at {scan.log_end_h:g} h.")
+    return float(until_h)
+
+
+def _without(
+    loads: pd.DataFrame, unwanted: np.ndarray | pd.Series, why: str, left_out: Counter[str]
+) -> pd.DataFrame:
+    left_out[why] += int(loads["rows"][unwanted].sum())
+    return loads[~unwanted] if unwanted.any() else loads
+
+
+def _under_load(loads: pd.DataFrame, left_out: Counter[str]) -> pd.DataFrame:
+    """Leave out everything but normal running, as far as that shows without a reference."""
+    sound = loads["rows"] * (~loads["spike"] & (loads["voltage_v"] > 0))
+    usual_a = usual_load_a(loads["current_a"], sound)
+    loads = _without(loads, loads["current_a"] < NEAR_ZERO * usual_a, IDLE, left_out)
+    loads = _without(loads, loads["spike"], FAULT, left_out)
+    if loads.empty:
+        raise InputError(
+            "The log has no row with both a current and a positive voltage, so there is no reference power."
+        )
+    dead = loads["voltage_v"] <= max(0.2 * quantile(loads["voltage_v"], loads["rows"], 0.9), 0)
+    loads = _without(loads, dead, IDLE, left_out)
+    loads = _without(loads, starting_up(loads), START_UP, left_out)
+    cold = first_hour(loads).copy()
+    cold[cold] = unsettled(loads[cold])
+    return _without(loads, cold, START_UP, left_out)
+
+
+def _against_reference(
+    loads: pd.DataFrame, curve: pd.DataFrame | None, left_out: Counter[str]
+) -> tuple[pd.DataFrame, str]:
+    """Add `ratio`, V / V0, and leave out the rows where it would not mean ageing."""
+    found = reference(loads, first_hour(loads), curve)
+    loads = loads.assign(ratio=loads["voltage_v"] / found.voltage_v)
+    rows, known = loads["rows"], loads["ratio"].notna()
+    if rows[~known].sum() > rows.sum() / 2:
+        low_a, high_a = (quantile(loads["current_a"][~known], rows[~known], share) for share in (0.05, 0.95))
+        raise InputError(
+            f"There is no reference power for {rows[~known].sum() / rows.sum():.0%} of the rows under load, at "
+            f"{low_a:.3g} to {high_a:.3g} A: "
+            + ("the first hour" if curve is None else "the curve")
+            + " does not cover them. Give a beginning-of-life curve that does, with --polarization."
+        )
+    in_hour = rows.groupby(loads["hour"]).transform("sum")
+    if rows[found.held].sum() > 0.9 * rows.sum():  # among set points, other brief loads are ramps and sweeps
+        alike = rows.groupby([loads["hour"], np.log(loads["current_a"]) // SAME_LOAD]).transform("sum")
+        known &= found.held | (alike > in_hour / 4)
+    known &= (rows * known).groupby(loads["hour"]).transform("sum") > in_hour / 10  # a sweep passing through
+    loads = _without(loads, ~known, OUTSIDE, left_out)
+    ratio = loads["ratio"].to_numpy()
+    typical = median_by(loads["hour"].to_numpy(), ratio, loads["rows"].to_numpy())
+    stray = (np.abs(ratio - typical) > 0.08 + np.abs(typical - 1)) | (np.abs(ratio - 1) > 0.6)
+    return _without(loads, stray, FAULT, left_out), found.note
+
+
+def _hourly_mean(loads: pd.DataFrame, name: str) -> pd.Series:
+    middle_h = loads["hour"] + 0.5
+    return (loads[name] * loads["rows"]).groupby(middle_h).sum() / loads["rows"].groupby(middle_h).sum()
+
+
+def _duty(loads: pd.DataFrame) -> pd.DataFrame:
+    mean_a = _hourly_mean(loads, "current_a")
+    variance = _hourly_mean(loads.assign(square=loads["current_a"] ** 2), "square") - mean_a**2
+    return pd.DataFrame({"current_a": mean_a, "current_spread_a": np.sqrt(variance.clip(lower=0))})
+
+
+def _quality(scan: Scan, left_out: Counter[str], hourly: pd.DataFrame) -> dict[str, float]:
+    return {
+        "Rows used": scan.rows - left_out.total(),
+        **{f"Rows left out {why}": count for why, count in (scan.left_out + left_out).items()},
+        "Hours with a value": len(hourly),
+        "Hours without one": round(np.ptp(hourly["time_h"])) + 1 - len(hourly),
+        "Usual time step (s)": round(scan.step_h * 3600, 3),
+        "Gaps": len(scan.gaps_h),
+        "Longest gap (h)": round(max((end - start for start, end in scan.gaps_h), default=0), 1),
+    }
+
+
+def _check_power(loads: pd.DataFrame, usual_a: float, power_w: float) -> None:
+    hourly_a = _hourly_mean(loads, "current_a")
+    spread = quantile((loads["current_a"] / usual_a - 1).abs(), loads["rows"], 0.9)
+    if spread > 0.15 or (hourly_a / hourly_a.median() - 1).abs().quantile(0.9) > SAME_LOAD:
+        raise InputError(
+            "--reference-power is for a constant load, but this load changes. Leave it out, or give --polarization."
+        )
+    if not 0.5 < (first := _hourly_mean(loads, "ratio").iloc[0]) < 1.5:
+        raise InputError(
+            f"--reference-power is {power_w:g} W, but the log starts at {first * power_w:.4g} W. Check its unit."
+        )
+
+
+def _cells(given: int | None, counted: int | None, stack_v: float) -> int | None:
+    if given is None:
+        return counted or (1 if stack_v < 1 else None)
+    if given < 1 or not 0.25 < stack_v / given < 1.25:
+        raise InputError(
+            f"--cells {given} does not fit a stack voltage of {stack_v:.3g} V under load. Check both."
+        )
+    return given
