@@ -75,6 +75,7 @@ def test_holds_rests_dropouts_and_order_do_not_move_the_points():
         (CURRENT_A, np.where(CURRENT_A > 110, -0.1, VOLTAGE_V), CELL, "past the limiting current"),
         (CURRENT_A, 8 - VOLTAGE_V, CELL, "does not fall"),
         ([0, 10, 50, 90] * 5, [4.8, 4, 3.5, 3] * 5, CELL, "has 3 distinct.*at least 6"),
+        (np.repeat([10, 50, 90], 3) + np.arange(9) / 50, np.repeat([4, 3.5, 3], 3), CELL, "has 3 distinct"),
         ([10, np.nan], [4, 3], CELL, "row 2"),
         ([], [], CELL, "at least one row"),
         ([1, 2, 3], [4, 3], CELL, "same length"),

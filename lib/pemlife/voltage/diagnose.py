@@ -82,8 +82,8 @@ def describe(fit: Fit) -> list[str]:
         f"({said('tafel_mv_decade')} mV a decade) mixes anode_transfer, cathode_transfer and, at light load, "
         f"the leaks. Its resistance ({said('resistance_mohm_cm2')} mΩ·cm²) mixes electronic_ohm and "
         "membrane_water. Its bend at high current mixes membrane_water and both GDL factors.",
-        f"Determined on their own: {', '.join(status.index[status == 'determined']) or 'none'}. Other values "
-        "of the rest fit as well, so do not read them as properties of the stack.",
+        f"Determined on their own, near this fit: {', '.join(status.index[status == 'determined']) or 'none'}"
+        ". Other values of the rest fit as well, so do not read them as properties of the stack.",
         *(f"{name} sits {where}." for name, where in status.items() if "bound" in where),
     ]
     if fit.rmse_v > 0.01:

@@ -75,9 +75,10 @@ def sweep_points(current_a: ArrayLike, voltage_v: ArrayLike, cell: Cell) -> Poin
     density, cell_v = per_cell(current_a, voltage_v, cell)
     table = len(np.unique(density[density >= OPEN_CIRCUIT_A_CM2])) <= TABLE_CURRENTS
     points = average(density, cell_v, cell, table)
-    if len(points.voltage_v) < MINIMUM_POINTS:
+    distinct = 1 + np.sum(np.diff(points.current_a_cm2) > 0.003 * density.max())  # closer is sensor noise
+    if distinct < MINIMUM_POINTS:
         raise InputError(
-            f"Too few points: the curve has {len(points.voltage_v)} distinct currents under load, and a fit "
+            f"Too few points: the curve has {distinct} distinct currents under load, and a fit "
             f"needs at least {MINIMUM_POINTS}."
         )
     if (spent := points.current_a_cm2[points.voltage_v <= 0]).size:
