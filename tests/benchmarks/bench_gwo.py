@@ -16,7 +16,7 @@ def ours(path):
 
     cell, sweep = read_cell(shipped("data") / "cells/phm2014.toml"), np.load(path)
     search = {"wolves": WOLVES, "iterations": ITERATIONS, "patience": ITERATIONS}  # no early stop
-    runs = [best_of(2, lambda seed=seed: fit_curve(*sweep, cell, seed, **search)) for seed in range(SEEDS)]
+    runs = [best_of(9, lambda seed=seed: fit_curve(*sweep, cell, seed, **search)) for seed in range(SEEDS)]
     seconds, fits = zip(*runs, strict=True)
     assert all(len(fit.gwo_rmse_v) == ITERATIONS + 1 for fit in fits)
     return {
@@ -51,7 +51,7 @@ def theirs(problem):
 
     task = {"obj_func": rmse_v, "bounds": FloatVar([-1] * 11, [1] * 11), "minmax": "min", "log_to": None}
     runs = [
-        best_of(1, lambda seed=seed: GWO.OriginalGWO(ITERATIONS, WOLVES).solve(task, seed=seed))
+        best_of(2, lambda seed=seed: GWO.OriginalGWO(ITERATIONS, WOLVES).solve(task, seed=seed))
         for seed in range(SEEDS)
     ]
     seconds, best = zip(*runs, strict=True)
