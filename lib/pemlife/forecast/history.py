@@ -8,8 +8,15 @@ import numpy as np
 from pemlife.core import FloatArray, InputError
 
 PATHS = 500
-MAX_HORIZON_H = 200_000  # 23 years
+MAX_HORIZON_H = 100_000  # 11 years
+MAX_HOLD_H = 2_000
 MAX_HISTORY_H = 200_000
+
+
+def check_horizon(horizon_h: float, longest_h: int = MAX_HORIZON_H) -> None:
+    """Refuse a horizon that holds no hour, or that no stack will see."""
+    if not 1 <= horizon_h <= longest_h:
+        raise InputError(f"The horizon must be between 1 and {longest_h:,} h, not {horizon_h:g}.")
 
 
 @dataclass(frozen=True)
@@ -62,8 +69,7 @@ class History:
 
     def future_h(self, horizon_h: float) -> FloatArray:
         """The middle of each hour in the horizon after the origin."""
-        if not 1 <= horizon_h <= MAX_HORIZON_H:
-            raise InputError(f"The horizon must be between 1 and {MAX_HORIZON_H:,} h, not {horizon_h:g}.")
+        check_horizon(horizon_h, MAX_HORIZON_H + MAX_HOLD_H)  # judging a hold looks past the horizon
         first_h = np.floor(max(self.origin_h, self.time_h[-1]) + 0.5) + 0.5
         return first_h + np.arange(round(horizon_h))
 

@@ -1,15 +1,15 @@
 """Remaining life: when the indicator goes past a loss and stays there."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
 from pemlife.core import FloatArray, InputError
-from pemlife.forecast.history import Forecast, History
+from pemlife.forecast.history import MAX_HOLD_H, Forecast, History
 
 HOLD_H = 24.0
-MAX_HOLD_H = 10_000
 
 
 @dataclass(frozen=True)
@@ -30,10 +30,11 @@ class RemainingLife:
     earlier_h: float | None
 
 
-def check_rule(loss_percent: float, hold_h: float) -> None:
+def check_rule(losses_percent: Sequence[float], hold_h: float) -> None:
     """Refuse a loss or a hold that defines no end of life."""
-    if not 0 < loss_percent < 100:
-        raise InputError(f"A loss is a percentage between 0 and 100, such as 5, not {loss_percent:g}.")
+    for loss in losses_percent:
+        if not 0 < loss < 100:
+            raise InputError(f"A loss is a percentage between 0 and 100, such as 5, not {loss:g}.")
     if not 0 <= hold_h <= MAX_HOLD_H:
         raise InputError(f"The hold must be between 0 and {MAX_HOLD_H:,} h, not {hold_h:g}.")
 
@@ -45,7 +46,7 @@ def _values_to_hold(time_h: FloatArray, hold_h: float) -> int:
 
 def end_of_life_h(time_h: FloatArray, rplr: FloatArray, loss_percent: float, hold_h: float) -> FloatArray:
     """For each row of `rplr`, the first time that it is past the loss and stays for the hold, or infinity."""
-    check_rule(loss_percent, hold_h)
+    check_rule([loss_percent], hold_h)
     count = _values_to_hold(time_h, hold_h)
     past = np.atleast_2d(rplr) <= -loss_percent / 100
     if past.shape[1] < count:
@@ -66,15 +67,16 @@ def already_reached(history: History, loss_percent: float, hold_h: float = HOLD_
 
 
 def life_samples_h(
-    history: History, forecast: Forecast, loss_percent: float, hold_h: float = HOLD_H
+    history: History, time_h: FloatArray, paths: FloatArray, loss_percent: float, hold_h: float = HOLD_H
 ) -> FloatArray:
     """Remaining life on each path. A path that never ends stays in the sample, as infinity."""
     if already_reached(history, loss_percent, hold_h):
-        return np.zeros(len(forecast.paths))
+        return np.zeros(len(paths))
     # A spell past the loss that began before the origin counts towards the hold.
     begun = len(history.rplr) - _hours_past(history, loss_percent)
-    time_h = np.concatenate([history.time_h[begun:], forecast.time_h])
-    paths = np.hstack([np.tile(history.rplr[begun:], (len(forecast.paths), 1)), forecast.paths])
+    if begun < len(history.rplr):
+        time_h = np.concatenate([history.time_h[begun:], time_h])
+        paths = np.hstack([np.tile(history.rplr[begun:], (len(paths), 1)), paths])
     return np.maximum(end_of_life_h(time_h, paths, loss_percent, hold_h) - history.origin_h, 0)
 
 
@@ -86,7 +88,7 @@ def remaining_life(
     horizon_h: float = np.inf,
 ) -> RemainingLife:
     """Sum up the life on each path. Give a forecast `hold_h` longer than `horizon_h` to judge its end."""
-    samples_h = life_samples_h(history, forecast, loss_percent, hold_h)
+    samples_h = life_samples_h(history, forecast.time_h, forecast.paths, loss_percent, hold_h)
     samples_h[samples_h > horizon_h] = np.inf
     low_h, median_h, high_h = np.quantile(samples_h, [0.05, 0.5, 0.95], method="inverted_cdf")
     reached = already_reached(history, loss_percent, hold_h)

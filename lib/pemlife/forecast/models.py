@@ -1,12 +1,12 @@
 """Every forecaster by name, behind one call: fit on a history, then ask for a horizon."""
 
 from functools import partial
-from typing import Any
 
 from pemlife.core import InputError, Profile, check_profile
 from pemlife.forecast.baselines import fit_drift, fit_last_value
 from pemlife.forecast.history import History
 from pemlife.forecast.point import TRIAL_SHARES, Fitter, PointModel
+from pemlife.forecast.recovery import RecoveryModel, fit_recovery
 
 DEFAULT = "recovery"
 BASELINES = ("last-value", "drift")
@@ -43,7 +43,7 @@ def _fitter(name: str, profile: Profile, seed: int) -> Fitter:
     return fit_drift if name == "drift" else fit_last_value
 
 
-def fit(name: str, history: History, profile: Profile = "quick", seed: int = 0) -> Any:
+def fit(name: str, history: History, profile: Profile = "quick", seed: int = 0) -> RecoveryModel | PointModel:
     """Fit a model. Filtering, scaling, decomposition and tuning all happen here, on the history alone.
 
     The result has `forecast(horizon_h)`, with paths, and `predict(horizon_h)`, the curve alone.
@@ -51,5 +51,7 @@ def fit(name: str, history: History, profile: Profile = "quick", seed: int = 0) 
     check_model(name)
     check_profile(profile)
     history.require(minimum_hours(name), name)
+    if name == DEFAULT:
+        return fit_recovery(history, seed)
     predictor = _fitter(name, profile, seed)(history.regular())
     return PointModel(history, predictor, _fitter(name, "quick", seed), seed)

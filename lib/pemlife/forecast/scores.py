@@ -1,0 +1,76 @@
+"""Scores, each computed from a backtest's long table."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from pemlife.core import FloatArray
+from pemlife.forecast.models import BASELINES
+from pemlife.metrics import mape, rmse
+
+
+def _covered(rows: pd.DataFrame) -> pd.Series:
+    return (rows.low <= rows.measured) & (rows.measured <= rows.high)
+
+
+def origin_scores(table: pd.DataFrame) -> pd.DataFrame:
+    """RMSE, MAPE, and the band's CRPS, coverage and width, for each model and origin."""
+    return pd.DataFrame(
+        {
+            "model": model,
+            "origin_h": origin_h,
+            "rmse": rmse(rows.measured, rows.predicted),
+            "mape": mape(rows.measured, rows.predicted) if rows.measured.any() else np.nan,
+            "crps": rows.crps.mean(),
+            "coverage": _covered(rows).mean(),
+            "width": (rows.high - rows.low).mean(),
+        }
+        for (model, origin_h), rows in table[table.quantity == "rplr"].groupby(
+            ["model", "origin_h"], sort=False
+        )
+    )
+
+
+def model_scores(by_origin: pd.DataFrame) -> pd.DataFrame:
+    """Means of `origin_scores` for each model. Skill is 1 − RMSE / a baseline's RMSE: above 0 is better."""
+    scores = by_origin.drop(columns="origin_h").groupby("model", sort=False).mean(numeric_only=True)
+    for baseline in scores.index.intersection(BASELINES):
+        scores[f"skill_vs_{baseline.replace('-', '_')}"] = 1 - scores.rmse / scores.rmse[baseline]
+    return scores
+
+
+def phm_score(true_h: ArrayLike, predicted_h: ArrayLike) -> FloatArray:
+    """The PHM 2014 challenge's score of each life. It halves for 5 % late or 20 % early; never scores 0."""
+    early_percent = 100 * np.subtract(true_h, predicted_h) / true_h
+    return 0.5 ** np.where(early_percent <= 0, -early_percent / 5, early_percent / 20)
+
+
+def judged_lives(table: pd.DataFrame) -> pd.DataFrame:
+    """The rows of remaining life whose true end lies after the origin and inside the record."""
+    return table[(table.quantity == "life_h") & (table.measured > 0) & np.isfinite(table.measured)]
+
+
+def life_scores(table: pd.DataFrame, alpha: float = 0.2, at: float = 0.5) -> pd.DataFrame:
+    """Prognostic scores for each model and loss, after Saxena et al. (2010), on the median life.
+
+    `alpha_lambda` says whether the error is within `alpha` of the true remaining life at the share `at`
+    (λ) of the way from the first origin to the end of life, and `in_cone` how often it is over all origins.
+    `prognostic_horizon_h` is the remaining life from which the error stays within `alpha` of the whole life.
+    """
+    scores = {}
+    for key, rows in (
+        judged_lives(table).sort_values("origin_h").groupby(["model", "loss_percent"], sort=False)
+    ):
+        error_h = (rows.predicted - rows.measured).abs()
+        in_cone = error_h <= alpha * rows.measured
+        stays_close = (error_h <= alpha * (rows.origin_h + rows.measured))[::-1].cummin()[::-1]
+        scores[key] = {
+            "median_error_h": error_h.median(),
+            "coverage": _covered(rows).mean(),
+            "alpha_lambda": in_cone[(rows.measured - (1 - at) * rows.measured.iloc[0]).abs().idxmin()],
+            "in_cone": in_cone.mean(),
+            "prognostic_horizon_h": max(rows.measured[stays_close], default=0.0),
+            "phm_score": phm_score(rows.measured, rows.predicted).mean(),
+        }
+    index = pd.MultiIndex.from_tuples(list(scores), names=["model", "loss_percent"])
+    return pd.DataFrame(list(scores.values()), index=index)

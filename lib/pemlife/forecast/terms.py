@@ -1,0 +1,105 @@
+"""The terms of the recovery model, and what is believed about them before the data.
+
+    RPLR(t) = level + depth·shape(a) + Σ bend_j·max(a − a_j, 0)       irreversible loss
+              + Σ (gain_τ + growth_τ·(a_k − ½)) · exp(−(t − t_k)/τ)   what the last stop, at t_k, gave back
+              + that stop's own share + warm-up + noise
+
+a is age as a share of the history. Every size is relative to the history's own loss or recoveries, so no
+constant here carries a voltage or a length of life.
+"""
+
+from itertools import product
+
+import numpy as np
+
+from pemlife.core import FloatArray
+
+FADE_H = np.array([10.0, 100.0])  # a recovery fades partly in hours and partly in days
+KNOTS = np.arange(1, 12) / 12
+OWN_SHARE = 0.2  # how much one stop's recovery differs from the usual
+OWN_RUNS = 30  # only the first run and the latest get a share of their own, which keeps the cost linear
+WARM_UP_H = 3.0
+
+# Where each group of coefficients sits. The own shares come last because their number varies.
+LEVEL, WARM_UP, BENDS = 0, 1, slice(2, 2 + len(KNOTS))
+RECOVERY = slice(BENDS.stop, BENDS.stop + 2 * len(FADE_H))
+OWN = slice(RECOVERY.stop, None)
+
+
+def _shapes() -> FloatArray:
+    """Candidate courses of irreversible loss, as rows of (share, power, knee, step, prior probability)."""
+    families = [
+        (0.1, [(0, 1, 0, 0)]),  # steady
+        (0.4, [(1, power, 0, 0) for power in (0.4, 0.5, 0.6, 0.7, 0.8, 0.9)]),  # slowing
+        (0.35, [(*pair, 0, 0) for pair in product((0.1, 0.2, 0.4, 0.7, 1), (1.5, 2, 3))]),  # accelerating
+        (
+            0.15,
+            [(0, 1, *pair) for pair in product(np.arange(2, 10) / 10, (-0.6, -0.35, 0.6, 1.5, 3))],
+        ),  # knee
+    ]
+    return np.array([(*shape, chance / len(shapes)) for chance, shapes in families for shape in shapes])
+
+
+SHAPES = _shapes()
+
+
+def shape_columns(age: FloatArray) -> FloatArray:
+    """Each candidate, rising from 0 to 1 over the history: a line mixed with a power, or with a knee."""
+    share, power, knee, step, _ = SHAPES.T
+    age = age[:, None]
+    return ((1 - share) * age + share * age**power + step * np.maximum(age - knee, 0)) / (
+        1 + step * (1 - knee)
+    )
+
+
+def bend_columns(age: FloatArray) -> FloatArray:
+    """Changes of rate that no shape foresees."""
+    return np.maximum(age[:, None] - KNOTS, 0)
+
+
+def recovery_columns(since_h: FloatArray, stop_age: FloatArray) -> FloatArray:
+    """The gain from a stop as it fades, and the same again for a gain that grows with age."""
+    fading = np.exp(-since_h[:, None] / FADE_H)
+    # Growth is carried only a little past the ages at which it was seen.
+    return np.hstack([fading, fading * (np.minimum(stop_age, 1.5)[:, None] - 0.5)])
+
+
+def run_terms(
+    time_h: FloatArray, restarts_h: FloatArray, span_h: float
+) -> tuple[np.ndarray, FloatArray, FloatArray]:
+    """For each time: the number of its run, its recovery columns, and how much of an own share is left."""
+    run = np.searchsorted(restarts_h, time_h, side="right") - 1
+    recovery = recovery_columns(time_h - restarts_h[run], (restarts_h[run] - restarts_h[0]) / span_h)
+    return run, recovery, recovery[:, : len(FADE_H)].mean(axis=1)
+
+
+def columns(time_h: FloatArray, restarts_h: FloatArray, span_h: float) -> FloatArray:
+    """Every term of the model except the shape, at the history's times."""
+    run, recovery, left = run_terms(time_h, restarts_h, span_h)
+    elapsed_h = time_h - restarts_h[0]
+    owners = np.unique([0, *range(max(run[-1] - OWN_RUNS, 0), run[-1] + 1)])
+    return np.column_stack(
+        [
+            np.ones_like(time_h),
+            np.exp(-elapsed_h / WARM_UP_H),
+            bend_columns(elapsed_h / span_h),
+            recovery,
+            (run[:, None] == owners) * left[:, None],
+        ]
+    )
+
+
+def prior(count: int, loss: float, gain: float, wander: float) -> tuple[FloatArray, FloatArray]:
+    """Means and standard deviations of the coefficients of `columns`.
+
+    `loss` is the history's loss and `gain` its usual recovery. `wander` is how far the rate drifts in the
+    length of the history, as a share of its average.
+    """
+    mean, deviation = np.zeros(count), np.zeros(count)
+    deviation[LEVEL], deviation[WARM_UP] = 10 * (loss + gain), 2 * gain
+    deviation[BENDS] = wander * loss / np.sqrt(len(KNOTS))
+    mean[RECOVERY] = gain * np.repeat([0.8, 0.5], len(FADE_H))  # older stacks have more to give back
+    deviation[RECOVERY] = gain * np.repeat([0.5, 0.35], len(FADE_H))
+    deviation[OWN] = OWN_SHARE * gain
+    deviation[OWN.start] = gain  # the start of a log need not follow a stop
+    return mean, deviation
