@@ -9,7 +9,8 @@ from pemlife.forecast.models import BASELINES
 from pemlife.metrics import mape, rmse
 
 
-def _covered(rows: pd.DataFrame) -> pd.Series:
+def covered(rows: pd.DataFrame) -> pd.Series:
+    """Whether each measurement lies in its 90 % interval."""
     return (rows.low <= rows.measured) & (rows.measured <= rows.high)
 
 
@@ -22,7 +23,7 @@ def origin_scores(table: pd.DataFrame) -> pd.DataFrame:
             "rmse": rmse(rows.measured, rows.predicted),
             "mape": mape(rows.measured, rows.predicted) if rows.measured.any() else np.nan,
             "crps": rows.crps.mean(),
-            "coverage": _covered(rows).mean(),
+            "coverage": covered(rows).mean(),
             "width": (rows.high - rows.low).mean(),
         }
         for (model, origin_h), rows in table[table.quantity == "rplr"].groupby(
@@ -66,7 +67,7 @@ def life_scores(table: pd.DataFrame, alpha: float = 0.2, at: float = 0.5) -> pd.
         stays_close = (error_h <= alpha * (rows.origin_h + rows.measured))[::-1].cummin()[::-1]
         scores[key] = {
             "median_error_h": error_h.median(),
-            "coverage": _covered(rows).mean(),
+            "coverage": covered(rows).mean(),
             "alpha_lambda": in_cone[(rows.measured - (1 - at) * rows.measured.iloc[0]).abs().idxmin()],
             "in_cone": in_cone.mean(),
             "prognostic_horizon_h": max(rows.measured[stays_close], default=0.0),

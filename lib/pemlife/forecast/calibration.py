@@ -1,0 +1,68 @@
+"""Whether bands and intervals hold what they promise, on simulated lives with known truth.
+
+`python -m pemlife.forecast.calibration data` records the large study in the folder `data`.
+"""
+
+from argparse import ArgumentParser
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from pemlife.forecast.backtest import backtest
+from pemlife.forecast.history import History
+from pemlife.forecast.life import HOLD_H, end_of_life_h
+from pemlife.forecast.models import BASELINES, DEFAULT
+from pemlife.forecast.scores import covered, origin_scores
+from pemlife.logs.simulate import simulate_life
+from pemlife.parallel import parallel_map
+from pemlife.recorded import record
+
+LOSS_PERCENT = 10.0
+RECORDED_FILE = "simulated-lives.csv"
+RECORDED_SEEDS = range(1000)  # the model was shaped on seeds from 1,000 up
+
+
+def _at_half_life(seed: int, with_stops: bool) -> pd.DataFrame:
+    life = simulate_life(seed, span=2)
+    whole = History(life.time_h, life.rplr, len(life.time_h), life.stops_h if with_stops else None)
+    origin_h = end_of_life_h(life.time_h, life.rplr, LOSS_PERCENT, HOLD_H)[0] // 2
+    table = backtest(
+        whole, (DEFAULT, *BASELINES), [origin_h], 3 * origin_h, loss_percent=[LOSS_PERCENT], workers=1
+    )
+    lives = table[table.quantity == "life_h"].set_index("model")
+    scores = origin_scores(table[table.time_h < 2 * origin_h]).set_index("model")
+    return scores.drop(columns="mape").assign(
+        seed=seed,
+        shape=life.shape,
+        life_error=np.abs(lives.predicted / lives.measured - 1),
+        life_coverage=covered(lives).astype(int),
+    )
+
+
+def study(seeds: Sequence[int], with_stops: bool = True) -> pd.DataFrame:
+    """Forecast each life from halfway to a 10 % loss, and score the curve up to that loss and the life.
+
+    `life_error` is a share of the true remaining life, and infinite where the loss was not foreseen.
+    """
+    scores = parallel_map(partial(_at_half_life, with_stops=with_stops), seeds, "simulated lives")
+    return pd.concat(scores).reset_index()
+
+
+def summary(scores: pd.DataFrame, by: str | list[str] = "model") -> pd.DataFrame:
+    """The means of a study's scores, and the median of its errors in life."""
+    means = dict.fromkeys(["rmse", "crps", "coverage", "width", "life_coverage"], "mean")
+    return scores.groupby(by, sort=False).agg({**means, "life_error": "median"})
+
+
+if __name__ == "__main__":
+    parser = ArgumentParser(description=__doc__)
+    parser.add_argument("folder", help=f"where to write {RECORDED_FILE}")
+    record(
+        parser.parse_args().folder,
+        RECORDED_FILE,
+        study(RECORDED_SEEDS),
+        "Forecasts of simulated lives from half-life, with their stops given.",
+        "python -m pemlife.forecast.calibration data",
+    )
