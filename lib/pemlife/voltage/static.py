@@ -27,11 +27,12 @@ class StaticModel:
 
 def _loads(log: pd.DataFrame, cell: Cell) -> pd.DataFrame:
     """Each row replaced by the medians at its load, so that spikes and shutdowns do not shape the model."""
-    levels = log[["current_a", "voltage_v"]].groupby(
-        np.round(50 * np.sqrt(log.current_a.clip(0) / cell.area_cm2))
-    )
+    neighbour_a = np.fmax(log.current_a.shift(1), log.current_a.shift(-1))
+    rows = log.loc[log.current_a <= 2 * neighbour_a.abs(), ["current_a", "voltage_v"]]
+    levels = rows.groupby(np.round(50 * np.sqrt(rows.current_a.clip(0) / cell.area_cm2)))
     loads = levels.median()[levels.size() >= levels.size().max() ** 0.25]
-    loads = loads.iloc[loads.voltage_v.argmax() :]  # less voltage at less load means that the gas was off
+    # Far less voltage at less load means that the gas was off.
+    loads = loads[loads.voltage_v.abs() >= 0.9 * loads.voltage_v.iloc[::-1].cummax().iloc[::-1]]
     return loads.loc[loads.index.repeat(levels.size()[loads.index])]
 
 

@@ -25,6 +25,7 @@ SCHEDULES = {
     "quick": Schedule(epochs=80, batch=256, drop_every=20, epoch_windows=16_384),
 }
 MINIMUM_WINDOWS = 50
+STEP = 10  # the default scales its planned features as if a load step were this many times the noise
 TYPICAL_OHM_CM2 = 0.15  # only puts a change of current on the scale of a change of voltage
 
 
@@ -85,7 +86,13 @@ def _features(
     current_a, voltage_v = log.current_a.to_numpy(float), log.voltage_v.to_numpy(float)
     model_v = static(current_a)
     if model == DEFAULT:
-        root = np.sqrt(current_a.clip(0))
+        # A current at which the model has no voltage left is a sensor's fault, so the last one is held.
+        believed = np.maximum.accumulate(np.arange(len(log)) * (model_v > 0))
+        current_a, model_v, root = (
+            current_a[believed],
+            model_v[believed],
+            np.sqrt(current_a[believed].clip(0)),
+        )
         return [without_spikes(voltage_v, model_v), model_v, current_a, root, root]
     sensors = [log[name].ffill().to_numpy(float) for name in channels]
     return [voltage_v, *sensors, current_a, *([model_v] if model.startswith("hybrid") else [])]
@@ -101,9 +108,9 @@ def _fit_inputs(log: pd.DataFrame, model: str, cell: Cell, static: StaticModel, 
     change_v = np.abs(np.diff(error_v))
     noise_v = max(1.25 * change_v.clip(max=np.quantile(change_v, 0.999)).mean(), 1e-4 * cell.cells)
     noise_a = noise_v / cell.cells / TYPICAL_OHM_CM2 * cell.area_cm2
-    # Load steps are about ten times the noise; the last feature runs from −1 to 1 over the training loads.
-    scale = [noise_v, 10 * noise_v, 10 * noise_a, 10 * noise_a / np.sqrt(cell.area_cm2), root.max() / 2]
-    return Inputs(static, step_h, (), np.array([0, 0, 0, 0, root.max() / 2]), np.array(scale))
+    middle = root.max() / 2  # the last feature runs from −1 to 1 over the training loads
+    scale = [noise_v, STEP * noise_v, STEP * noise_a, STEP * noise_a / np.sqrt(cell.area_cm2), middle]
+    return Inputs(static, step_h, (), np.array([0, 0, 0, 0, middle]), np.array(scale))
 
 
 def windows_of(log: pd.DataFrame, model: str, inputs: Inputs) -> Windows:
@@ -134,6 +141,7 @@ def fit_tracker(
     With a folder of `checkpoints`, the same call carries on from the last finished epoch.
     """
     check_profile(profile)
+    check_log(log)
     time_h = log.time_h.to_numpy(float)
     step_h = longest_step_h(time_h) if len(log) > 1 else 0.0
     if (count := int(np.sum(np.diff(time_h) <= step_h))) < MINIMUM_WINDOWS:
@@ -141,7 +149,6 @@ def fit_tracker(
             f"The training span is too short: {count} of its samples follow another without a gap, and "
             f"training needs at least {MINIMUM_WINDOWS}."
         )
-    check_log(log)
     inputs = _fit_inputs(log, design.model, cell, fit_static(log, cell, curve, seed), step_h)
     windows = windows_of(log, design.model, inputs)
     answers, loss = windows.measured[:, 0].astype(float), partial(nn.functional.mse_loss)
@@ -180,10 +187,8 @@ def predict(tracker: Tracker, log: pd.DataFrame, adapt: bool = True) -> FloatArr
     predicted_v = baselines(log, inputs.static)["last voltage + model step"]
     scaled = outputs(tracker.network, windows, rows)
     if tracker.design.model == DEFAULT:
-        model = inputs.static(log.current_a.to_numpy(float))[rows] / inputs.scale[0]
-        steps = 10 * (windows.planned[rows, :3] - windows.planned[rows - 1, :3])
-        regressors = np.c_[scaled, steps]
-        scaled = scaled + model + windows.measured[rows - 1, 0]
+        regressors = np.c_[scaled, STEP * (windows.planned[rows, :3] - windows.planned[rows - 1, :3])]
+        scaled = scaled + windows.measured[rows - 1, 0] + STEP * windows.planned[rows, 0].astype(float)
         if adapt:
             scaled += adaptation(log.voltage_v.to_numpy(float)[rows] / inputs.scale[0] - scaled, regressors)
     predicted_v[rows] = inputs.centre[0] + inputs.scale[0] * scaled

@@ -1,0 +1,77 @@
+"""`pemlife track`: each next voltage under a changing load."""
+
+import json
+import shutil
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import pyarrow as pa
+from pyarrow import csv
+
+from pemlife.core import Profile, check_profile
+from pemlife.logs.read import read_curve, read_log
+from pemlife.output import staged, write_json
+from pemlife.plots.voltage import plot_tracking
+from pemlife.voltage.cell import read_cell
+from pemlife.voltage.scores import errors_v, predictions, split
+from pemlife.voltage.store import save_tracker
+from pemlife.voltage.tracker import DEFAULT, Design, fit_tracker
+
+
+def run(
+    logs: Sequence[str | Path],
+    cell: str | Path,
+    train_until: float,
+    out: str | Path,
+    polarization: str | Path | None = None,
+    model: str = DEFAULT,
+    profile: Profile = "quick",
+    seed: int = 0,
+    columns: Mapping[str, str] | None = None,
+) -> str:
+    """Write voltage.csv, summary.json, voltage.png and tracker.npz into `out`, and return the scores."""
+    check_profile(profile)
+    design, stack = Design(model), read_cell(cell)
+    log = read_log(logs, columns, stack.area_cm2)
+    curve = read_curve(polarization, columns, stack.area_cm2).frame if polarization else None
+    training = split(log.frame, train_until)[0]
+    checkpoints = Path(out) / ".checkpoints" if profile == "paper" else None
+    tracker = fit_tracker(
+        training, stack, design, curve=curve, profile=profile, seed=seed, checkpoints=checkpoints
+    )
+    table = predictions(tracker, log.frame, train_until)
+    errors = errors_v(table)
+    scores = json.loads(errors.add_suffix("_v").to_json(orient="index", double_precision=15))  # NaN to null
+    summary = {
+        "model": model,
+        **scores.pop(model),
+        "baselines": scores,
+        "train_until_h": train_until,
+        "training_samples": len(training),
+        "samples": len(table),
+        "load_steps": int(table.load_step.sum()),
+        "channels": tracker.inputs.channels,
+        "static_model_from": "training span" if curve is None else "polarization curve",
+        "assumed": {name: getattr(stack, name) for name in stack.assumed},
+        "profile": profile,
+        "seed": seed,
+        "notes": log.notes,
+    }
+    with staged(out) as folder:
+        write_json(folder / "summary.json", summary)
+        with (folder / "voltage.csv").open("wb") as file:  # pandas is slow to write millions of rows
+            file.write(b"time_h,measured_v,predicted_v\n")
+            rows = pa.Table.from_pandas(table[["time_h", "measured_v", model]], preserve_index=False)
+            csv.write_csv(rows, file, csv.WriteOptions(include_header=False))
+        plot_tracking(table, "One step ahead").savefig(folder / "voltage.png", dpi=130)
+        save_tracker(tracker, folder / "tracker.npz")
+    if checkpoints:
+        shutil.rmtree(checkpoints)
+    return "\n".join(
+        [
+            *log.notes,
+            f"Errors in mV of stack voltage, over the {len(table):,} samples after {train_until:g} h:",
+            (1000 * errors).to_string(float_format="{:.2f}".format, na_rep="none"),
+            f"Wrote voltage.csv, summary.json, voltage.png and tracker.npz to {out}.",
+        ]
+    )

@@ -1,0 +1,75 @@
+"""Free running: the voltage for a planned current, with no measurement fed back."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy.signal import lfilter
+
+from pemlife.core import FloatArray, InputError
+from pemlife.voltage.feedback import without_spikes
+from pemlife.voltage.scores import split
+from pemlife.voltage.tracker import Tracker, check_log
+from pemlife.voltage.windows import run_starts
+
+RECENT = 3000  # samples of history
+LAGS = (2, 6, 20, 60, 200, 600)  # samples
+RIDGE = 0.1
+
+
+def _lag_features(load: FloatArray) -> FloatArray:
+    """A broken line over the load, and how far lags of the load trail behind it, which is undershoot."""
+    levels = np.c_[load, np.sqrt(load), np.tanh(20 * load)]
+    features = [levels, np.abs(levels[:, 1:2] - np.linspace(0.15, 0.9, 6)) / 2]
+    for keep in np.exp(-1 / np.array(LAGS)):
+        trail = lfilter([keep, -keep], [1, -keep], levels - levels[0], axis=0)
+        features += [trail, load[:, None] * trail[:, :2]]
+    return np.hstack(features)
+
+
+def free_run(tracker: Tracker, history: pd.DataFrame, planned_a: ArrayLike) -> FloatArray:
+    """The voltage at each planned current, one for each sampling interval after `history` ends.
+
+    A one-step network that is fed its own output adds up its errors. So here the tracker's static model is
+    corrected by ridge regression on lags of the load, fitted to the recent history, and set to its level.
+    """
+    plan_a, recent, static = np.asarray(planned_a, float), history.iloc[-RECENT:], tracker.inputs.static
+    check_log(recent)
+    if plan_a.ndim != 1 or not plan_a.size or not np.isfinite(plan_a).all():
+        raise InputError("The planned current must be a list of numbers in amperes, one for each sample.")
+    if not (model_v := static(plan_a)).all() or plan_a.min() < -0.02 * static.current_a[-1]:
+        raise InputError(
+            f"The planned current runs from {plan_a.min():.4g} to {plan_a.max():.4g} A. It must not be "
+            "negative, nor so high that the model has no voltage left."
+        )
+    past_a = recent.current_a.to_numpy(float)
+    error_v = without_spikes(recent.voltage_v.to_numpy(float), static(past_a))
+    past, ahead = np.split(_lag_features(np.r_[past_a, plan_a].clip(0) / static.current_a[-1]), [len(past_a)])
+    starts = run_starts(recent.time_h.to_numpy(float), tracker.inputs.step_h)
+    x = past - pd.DataFrame(past).groupby(starts).transform("mean").to_numpy()  # each run has its own level
+    gains = np.linalg.solve(x.T @ x + RIDGE * np.eye(x.shape[1]), x.T @ error_v)
+    return model_v + ahead @ gains + np.median((error_v - past @ gains)[starts[-1] :][-5:])
+
+
+def horizon_errors_v(
+    tracker: Tracker, log: pd.DataFrame, after_h: float, horizon: int, origins: int = 100
+) -> pd.DataFrame:
+    """RMSE at 1 to `horizon` samples ahead, over origins spread after `after_h`, beside two baselines."""
+    starts = run_starts(log.time_h.to_numpy(float), tracker.inputs.step_h)
+    firsts = np.arange(len(split(log, after_h)[0]), len(log) - horizon + 1)
+    firsts = firsts[starts[firsts + horizon - 1] < firsts]
+    if horizon < 1 or not len(firsts):
+        raise InputError(
+            f"After {after_h:g} h the log has no unbroken run for a horizon of {horizon} samples."
+        )
+    errors = []
+    for first in np.unique(firsts[np.linspace(0, len(firsts) - 1, origins).astype(int)]):
+        rows = log.iloc[first - 1 : first + horizon]
+        current_a, voltage_v = rows.current_a.to_numpy(float), rows.voltage_v.to_numpy(float)
+        model_v = tracker.inputs.static(current_a)
+        free_v = free_run(tracker, log.iloc[:first], current_a[1:])
+        errors.append([free_v, model_v[1:] + voltage_v[0] - model_v[0], model_v[1:]] - voltage_v[1:])
+    return pd.DataFrame(
+        np.sqrt(np.mean(np.square(errors), axis=0)).T,
+        index=pd.RangeIndex(1, horizon + 1, name="samples ahead"),
+        columns=["free running", "last voltage + model step", "static model"],
+    )

@@ -1,0 +1,42 @@
+"""Saving and loading a tracker as plain arrays in one .npz file. Nothing is pickled."""
+
+from pathlib import Path
+from zipfile import BadZipFile
+
+import numpy as np
+import torch
+
+from pemlife.core import InputError
+from pemlife.output import staged
+from pemlife.voltage.static import StaticModel
+from pemlife.voltage.tracker import Design, Inputs, Tracker
+
+FORMAT_VERSION = 1
+
+
+def save_tracker(tracker: Tracker, path: str | Path) -> None:
+    """Write the file whole or not at all."""
+    arrays = {"format_version": FORMAT_VERSION, **vars(tracker.design), **vars(tracker.inputs)}
+    arrays |= vars(arrays.pop("static"))
+    arrays |= {f"network.{name}": each.cpu().numpy() for name, each in tracker.network.state_dict().items()}
+    with staged(Path(path).parent) as folder, (folder / Path(path).name).open("wb") as file:
+        np.savez(file, **arrays)
+
+
+def load_tracker(path: str | Path) -> Tracker:
+    """The tracker that `save_tracker` wrote. It gives identical predictions."""
+    try:
+        with Path(path).open("rb") as file, np.load(file, allow_pickle=False) as stored:
+            if (version := stored["format_version"].item()) != FORMAT_VERSION:
+                raise ValueError(f"its format is version {version}, and this pemlife reads {FORMAT_VERSION}")
+            design = Design(*(stored[name].item() for name in ("model", "units", "bidirectional")))
+            static = StaticModel(stored["current_a"], stored["voltage_v"])
+            channels = tuple(stored["channels"].tolist())
+            inputs = Inputs(static, stored["step_h"].item(), channels, stored["centre"], stored["scale"])
+            network = design.build(len(inputs.scale))
+            network.load_state_dict(
+                {name: torch.from_numpy(stored[f"network.{name}"]) for name in network.state_dict()}
+            )
+    except (OSError, EOFError, BadZipFile, KeyError, TypeError, ValueError, RuntimeError) as error:
+        raise InputError(f"Cannot load a tracker from {path}: {error}") from error
+    return Tracker(design, inputs, network)

@@ -1,0 +1,66 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from pemlife.commands import track
+from pemlife.core import InputError, shipped
+from pemlife.logs.simulate_fcdlc import simulate_fcdlc
+from pemlife.metrics import rmse
+from pemlife.voltage import tracker
+from pemlife.voltage.training import Schedule
+
+CELL = shipped("data") / "cells/fcdlc.toml"
+TEST = simulate_fcdlc([0, 300, 600, 900, 1200])
+
+
+@pytest.fixture(autouse=True)
+def brief_training(monkeypatch):
+    for profile in tracker.SCHEDULES:
+        monkeypatch.setitem(tracker.SCHEDULES, profile, Schedule(epochs=2, epoch_windows=512))
+
+
+def test_every_sample_after_training_gets_a_row_beside_the_baselines(tmp_path):
+    plain = {"time_h": "Time (h)", "current_a": "Current (A)", "voltage_v": "Voltage (V)"}
+    TEST.log[list(plain)].rename(columns=plain).to_csv(tmp_path / "log.csv", index=False)
+    TEST.first_curve.rename(columns=plain).to_csv(tmp_path / "curve.csv", index=False)
+    track.run([tmp_path / "log.csv"], CELL, 200, tmp_path / "out", polarization=tmp_path / "curve.csv")
+    rows, summary = (
+        pd.read_csv(tmp_path / "out/voltage.csv"),
+        json.loads((tmp_path / "out/summary.json").read_text()),
+    )
+    assert list(rows) == ["time_h", "measured_v", "predicted_v"]
+    assert rows.iloc[:, :2].to_numpy() == pytest.approx(
+        TEST.log.query("time_h > 200").iloc[:, [0, 2]].to_numpy()
+    )
+    assert summary["rmse_v"] == pytest.approx(rmse(rows.measured_v, rows.predicted_v))
+    assert len(summary["baselines"]) == 3
+    assert summary["rmse_v"] < 0.5 * min(each["rmse_v"] for each in summary["baselines"].values())
+    assert (tmp_path / "out/voltage.png").stat().st_size > 10_000
+
+
+@pytest.mark.parametrize(("model", "profile"), [("hybrid-residual", "quick"), ("hybrid-lstm", "paper")])
+def test_a_later_collapse_reaches_no_scaler_screening_or_weight(tmp_path, model, profile):
+    collapsed, late = TEST.log.copy(), TEST.log.time_h > 200
+    collapsed.loc[late, ["current_a", "voltage_v"]] *= 0.4
+    collapsed.loc[late, "temp_anode_outlet_c"] += 40  # over the whole log, this would pass the screening
+    for name, log in {"a": TEST.log, "b": collapsed}.items():
+        log.to_parquet(tmp_path / f"{name}.parquet")
+        track.run([tmp_path / f"{name}.parquet"], CELL, 200, tmp_path / name, model=model, profile=profile)
+    with np.load(tmp_path / "a/tracker.npz") as a, np.load(tmp_path / "b/tracker.npz") as b:
+        assert {"channels", "scale", "voltage_v"} < set(a)
+        assert all(np.array_equal(a[name], b[name]) for name in a)
+    assert len(list((tmp_path / "a").iterdir())) == 4  # no checkpoints are left
+
+
+def test_a_constant_load_has_no_error_at_steps_and_a_refusal_keeps_earlier_results(tmp_path):
+    flat = pd.DataFrame({"time_h": np.arange(200) / 10, "current_a": 10.0, "voltage_v": 0.75})
+    flat.to_csv(tmp_path / "log.csv", index=False)
+    for model in ("hybrid-lstm", "hybrid-residual"):
+        track.run([tmp_path / "log.csv"], CELL, 10, tmp_path / "out", model=model)
+    with pytest.raises(InputError, match=r"runs from 0 to 19\.9 h"):
+        track.run([tmp_path / "log.csv"], CELL, 1770, tmp_path / "out")
+    summary = json.loads((tmp_path / "out/summary.json").read_text())
+    assert (summary["at_steps_v"], summary["samples"]) == (None, 99)
+    assert summary["rmse_v"] < 1e-5

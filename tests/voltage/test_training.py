@@ -1,0 +1,61 @@
+import numpy as np
+import pytest
+import torch
+from torch.nn.functional import mse_loss
+
+from pemlife.voltage.networks import PaperNetwork
+from pemlife.voltage.training import DEVICE, Schedule, train
+from pemlife.voltage.windows import Windows
+
+TABLE = np.random.default_rng(0).normal(size=(700, 3))
+WINDOWS, ANSWERS = Windows(TABLE[:, :2], TABLE[:, 2:], np.zeros(700, int)), TABLE[:, 0] + TABLE[:, 2]
+
+
+def network(gru=False, bidirectional=False):
+    torch.manual_seed(0)
+    return PaperNetwork(gru, 3, 8, bidirectional).to(DEVICE)
+
+
+def weights(net):
+    return torch.nn.utils.parameters_to_vector(net.parameters()).detach().cpu().numpy()
+
+
+def test_the_network_has_the_weights_of_table_4():
+    lstm, dense, output = 4 * 64 * (9 + 64 + 2), 64 * 65, 65
+    assert len(weights(PaperNetwork(False, 9, 64, False))) == lstm + dense + output
+
+
+@pytest.mark.parametrize(("gru", "bidirectional"), [(False, False), (True, True)])
+def test_training_in_chunks_equals_a_plain_loop_over_whole_batches(gru, bidirectional):
+    ours, plain = network(gru, bidirectional), network(gru, bidirectional)
+    ours.head[0].p = plain.head[0].p = 0.0  # the two would draw different dropout
+    train(ours, WINDOWS, ANSWERS, mse_loss, Schedule(epochs=4, drop_every=2), seed=0)
+    adam = torch.optim.Adam(plain.parameters(), 0.005)
+    steps = torch.optim.lr_scheduler.StepLR(adam, 2, 0.2)
+    x, y = (
+        torch.tensor(each[WINDOWS.targets], dtype=torch.float32, device=DEVICE) for each in (WINDOWS, ANSWERS)
+    )
+    for _ in range(4):
+        adam.zero_grad()
+        mse_loss(plain(x), y).backward()
+        adam.step()
+        steps.step()
+    assert weights(ours) == pytest.approx(weights(plain), abs=2e-5)
+
+
+def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path):
+    schedule, checkpoint, calls = Schedule(epochs=5, batch=256, drop_every=2), tmp_path / "run.npz", []
+
+    def loss(output, answer):
+        calls.append(1)
+        if len(calls) == 8:  # in the third epoch
+            raise KeyboardInterrupt
+        return mse_loss(output, answer)
+
+    whole, resumed = network(), network()
+    train(whole, WINDOWS, ANSWERS, mse_loss, schedule, 0)
+    with pytest.raises(KeyboardInterrupt):
+        train(network(), WINDOWS, ANSWERS, loss, schedule, 0, checkpoint)
+    train(resumed, WINDOWS, ANSWERS, loss, schedule, 0, checkpoint)
+    assert len(calls) == 8 + 3 * 3
+    assert np.array_equal(weights(resumed), weights(whole))
