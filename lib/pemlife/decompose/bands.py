@@ -19,6 +19,7 @@ METHODS = ("ceemd-vmd", "ceemd", "vmd")
 BANDS = ("fast", "medium", "slow")
 FAST_BELOW_H, SLOW_ABOVE_H = 10, 100
 NOISE_BELOW_H, NOISE_ENERGY = 5, 0.05  # a part under both limits is discarded
+ALPHA = SLOW_ABOVE_H**2  # makes a VMD mode as wide as the slow band
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,7 @@ def decompose(
     series = checked_series(values, 4, "A decomposition")
     hours = np.arange(len(series))
     rest = series - np.polyval(np.polyfit(hours, series, 1), hours)
-    parts = {}
+    parts: dict[str, FloatArray] = {}
     if method != "vmd":
         imfs = ceemd(rest, pairs=pairs, seed=seed)[:-1]
         if method == "ceemd-vmd":
@@ -82,9 +83,8 @@ def decompose(
         parts |= {f"IMF {number}": imf for number, imf in enumerate(imfs, 1)}
         rest = rest - imfs.sum(axis=0)
     if method != "ceemd":
-        # This alpha makes the slowest mode as wide as the slow band. That mode stays in the trend.
         top_frequency = 0.5 if method == "vmd" else 1 / FAST_BELOW_H
-        *found, residual = vmd(rest, modes, SLOW_ABOVE_H**2, top_frequency)
+        *found, residual = vmd(rest, modes, ALPHA, top_frequency)
         parts["VMD residual"] = residual
-        parts |= {f"VMD {number}": found[number - 1] for number in range(modes, 1, -1)}
+        parts |= {f"VMD {number}": found[number - 1] for number in range(modes, 0, -1)}
     return group(parts | {"trend": series - sum(parts.values())})

@@ -49,6 +49,12 @@ class Transformer(nn.Module):
 KINDS = {"lstm": Lstm, "transformer": Transformer}
 
 
+def _next_values(network: nn.Module, windows: Tensor) -> Tensor:
+    """A flat window gives zero, as in the ESN. In closed loop any bias would add up to a wrong slope."""
+    outputs = network(nn.functional.pad(windows, (0, 0, 0, 1)))
+    return outputs[:-1] - outputs[-1]
+
+
 @dataclass(frozen=True)
 class Comparator:
     """A trained network and the history that it goes on from."""
@@ -61,7 +67,7 @@ class Comparator:
         """The next `steps` hourly values, in closed loop."""
         signal = torch.tensor(np.r_[self.seen.signal[-WINDOW_H:], np.zeros(steps)], dtype=torch.float32)
         for step in progress(range(steps), "Closed loop"):
-            signal[step + WINDOW_H] = self.network(signal[None, step : step + WINDOW_H])[0]
+            signal[step + WINDOW_H] = _next_values(self.network, signal[None, step : step + WINDOW_H])[0]
         return self.seen.restore(signal[WINDOW_H:].double().numpy())
 
 
@@ -82,8 +88,10 @@ def fit_comparator(
     device = "cuda" if torch.cuda.is_available() else "cpu"
     windows = torch.tensor(seen.signal, dtype=torch.float32, device=device).unfold(0, WINDOW_H + 1, 1)
     optimiser = torch.optim.Adam(network.to(device).parameters(), lr=0.003)
+    schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0, UPDATES[profile])
     for rows in progress(torch.randint(len(windows), (UPDATES[profile], BATCH), generator=generator), kind):
         optimiser.zero_grad()
-        nn.functional.mse_loss(network(windows[rows, :-1]), windows[rows, -1]).backward()
+        nn.functional.mse_loss(_next_values(network, windows[rows, :-1]), windows[rows, -1]).backward()
         optimiser.step()
+        schedule.step()
     return Comparator(network.cpu().eval(), seen)  # one window at a time is quicker on the processor

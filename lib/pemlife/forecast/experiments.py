@@ -9,14 +9,14 @@ from itertools import product
 
 import pandas as pd
 
-from pemlife.core import Profile, shipped
+from pemlife.core import Profile
 from pemlife.forecast.history import History
 from pemlife.forecast.models import BASELINES, fit
 from pemlife.health.rplr import indicator
 from pemlife.logs.simulate_chp import EXPERIMENTS, simulate_chp
 from pemlife.metrics import mape, rmse
-from pemlife.output import FORMAT_VERSION, staged
 from pemlife.parallel import parallel_map
+from pemlife.recorded import record, recorded
 
 PAPER_FILE, RECORDED_FILE = "cv-triesn-paper.csv", "cv-triesn-simulated.csv"
 CASE = ["experiment", "training_h"]
@@ -24,18 +24,18 @@ CASE = ["experiment", "training_h"]
 
 def paper_scores() -> pd.DataFrame:
     """The paper's Tables 1 to 4, with a row for each table, training length and model."""
-    return pd.read_csv(shipped("data") / PAPER_FILE, comment="#")
+    return recorded(PAPER_FILE)
 
 
 def recorded_scores() -> pd.DataFrame:
     """The result of `run_experiments` at the paper's budget, as it was recorded."""
-    return pd.read_csv(shipped("data") / RECORDED_FILE, comment="#")
+    return recorded(RECORDED_FILE)
 
 
 def simulated_history(experiment: int, until_h: float | None = None) -> History:
     """Hourly RPLR of a simulated record, from its log up to `until_h` or to its end."""
-    record = simulate_chp(experiment)
-    found = indicator(record.log, polarization=record.curve, until_h=until_h)
+    stack = simulate_chp(experiment)
+    found = indicator(stack.log, polarization=stack.curve, until_h=until_h)
     return History(found.hourly["time_h"].to_numpy(), found.hourly["rplr"].to_numpy(), found.origin_h)
 
 
@@ -97,9 +97,6 @@ def ranking(scores: pd.DataFrame, models: list[str]) -> pd.DataFrame:
 if __name__ == "__main__":
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("folder", help=f"where to write {RECORDED_FILE}")
-    with staged(parser.parse_args().folder) as scratch:
-        (scratch / RECORDED_FILE).write_text(
-            f"# format_version {FORMAT_VERSION}. Scores on simulated records, at the paper's budget.\n"
-            "# Made by: python -m pemlife.forecast.experiments data\n"
-            + run_experiments().to_csv(index=False, float_format="%.5g", lineterminator="\n")
-        )
+    about = "Scores on simulated records, at the paper's budget."
+    command = "python -m pemlife.forecast.experiments data"
+    record(parser.parse_args().folder, RECORDED_FILE, run_experiments(), about, command)

@@ -4,6 +4,7 @@ The variants differ in how many reservoirs they have and in what each is shown. 
 scaling and tuning all happen in the fit, on the values that it is given.
 """
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -41,13 +42,17 @@ class Settings:
     density: float = 0.05
     particles: int = 50
     iterations: int = 200
+    threads: int = 3  # at most; more would queue for the interpreter
     pairs: int = 100  # of CEEMD trials
     modes: int = 11  # of VMD
     lms_order: int = 8
     lms_step: float = 0.05
 
 
-PROFILES = {"paper": Settings(), "quick": Settings(neurons=48, particles=20, iterations=20, pairs=10)}
+PROFILES = {
+    "paper": Settings(),
+    "quick": Settings(neurons=48, particles=20, iterations=20, threads=1, pairs=10),
+}
 
 
 @dataclass(frozen=True)
@@ -121,17 +126,25 @@ def fit_triesn(
     starts = [round(share * len(series)) for share in TAIL_STARTS]
     tails = [(_inputs(series[:start], variant, settings, seed), series[start:]) for start in starts]
 
-    def costs(positions: FloatArray) -> FloatArray:
+    def cost(position: FloatArray) -> float:
         errors = [
-            [
-                rmse(tail, _forecast(variant, reservoirs, before, position, len(tail)))
-                for position in positions
-            ]
-            for before, tail in tails
+            rmse(tail, _forecast(variant, reservoirs, seen, position, len(tail))) for seen, tail in tails
         ]
-        return np.mean(errors, axis=0)
+        return sum(errors) / len(errors)
 
     low, high = np.transpose([*BOUNDS.values()] * len(inputs) + [MIXING_BOUNDS] * (len(inputs) - 1))
-    with threadpool_limits(1):  # threads only slow matrices this small
-        swarm = pso(costs, low, high, settings.particles, settings.iterations, seed)
+    # Matrices this small gain nothing from BLAS's threads, so the particles get them. In a parallel
+    # backtest that is only this worker's share of the cores.
+    with threadpool_limits(1) as limits:
+        threads = min(limits.get_original_num_threads().get("blas") or 1, settings.threads)
+        with ThreadPoolExecutor(threads) as pool:
+            spread = pool.map if threads > 1 else map
+            swarm = pso(
+                lambda rows: list(spread(cost, rows)),
+                low,
+                high,
+                settings.particles,
+                settings.iterations,
+                seed,
+            )
     return TriEsn(variant, reservoirs, inputs, swarm)
