@@ -1,3 +1,8 @@
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
 import pytest
 from hypothesis import settings
 
@@ -18,3 +23,18 @@ def real():
         return path
 
     return find
+
+
+@pytest.fixture(scope="session")
+def example_files(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("examples")
+    subprocess.run([sys.executable, Path(__file__).with_name("example_files.py"), folder], check=True)
+    return folder
+
+
+@pytest.fixture
+def desk(example_files, tmp_path, monkeypatch):
+    """The working folder, holding the files that the examples name: bench.csv, sweep.csv and so on."""
+    folder = shutil.copytree(example_files, tmp_path / "desk")
+    monkeypatch.chdir(folder)
+    return folder

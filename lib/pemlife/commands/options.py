@@ -10,7 +10,7 @@ from pemlife.core import InputError
 
 # What each command writes, figures apart, so that no input is replaced by it.
 WRITTEN = {
-    "forecast": ("indicator.csv", "forecast.csv", "backtest.csv", "summary.json"),
+    "forecast": ("indicator.csv", "forecast.csv", "summary.json"),
     "fit": ("curve.csv", "fit.json"),
     "track": ("voltage.csv", "summary.json"),
 }

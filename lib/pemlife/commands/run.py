@@ -3,7 +3,7 @@
 import ast
 import re
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -138,7 +138,7 @@ def execute(notebook: NotebookNode, values: dict[str, Any], label: str) -> Noteb
         )
     except papermill.PapermillExecutionError as error:
         if error.ename == "InputError":
-            raise InputError(error.evalue) from None
+            raise InputError(as_parameters(error.evalue, parameter_kinds(notebook))) from None
         trace = re.sub(r"\x1b\[[\d;]*m", "", "\n".join(error.traceback))
         raise SystemExit(f"{trace}\n{label} failed in cell [{error.exec_count}].") from None
     del executed.metadata.papermill["input_path"]  # a second copy of the whole notebook
@@ -146,3 +146,11 @@ def execute(notebook: NotebookNode, values: dict[str, Any], label: str) -> Noteb
         if cell.cell_type == "code":
             cell.outputs = [output for output in cell.outputs if output.get("name") != "stderr"]
     return executed
+
+
+def as_parameters(message: str, names: Iterable[str]) -> str:
+    """A refusal with the options that it names, such as --until, as the notebook spells them: -p until_h."""
+    for name in set(names) - {"profile"}:
+        flag = "--" + re.sub("_(h|w|percent)$", "", name).replace("_", "-")
+        message = re.sub(rf"(?<!\S){flag}(?![\w-])", f"-p {name}", message)
+    return message

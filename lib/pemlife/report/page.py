@@ -8,8 +8,10 @@ POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; color: #222; background: #fff;
        max-width: 54rem; margin: 2rem auto; padding: 0 1rem; overflow-wrap: break-word }
+h1 { font-size: 1.7rem; line-height: 1.25 }
 h2 { margin-top: 2.2rem; border-bottom: 1px solid #ddd }
 img { max-width: 100% }
+pre { white-space: pre-wrap; background: #f5f5f5; padding: 0.6rem }
 li { margin: 0.3rem 0 }
 table { border-collapse: collapse; margin: 1rem 0; font-size: 0.9rem }
 th, td { padding: 0.3rem 0.7rem; border-bottom: 1px solid #ddd; text-align: left; vertical-align: top }

@@ -1,0 +1,34 @@
+"""Writes the simulated files that the documentation's examples name: `python tests/example_files.py DIR`."""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from pemlife.logs.simulate import simulate_life
+from pemlife.logs.simulate_chp import AREA_CM2, CELLS, operate
+from pemlife.logs.simulate_fcdlc import simulate_fcdlc
+
+HEADERS = {"time_h": "Time (h)", "current_a": "Current (A)", "voltage_v": "Voltage (V)"}
+
+
+def write(frame, path):
+    frame.rename(columns=HEADERS).to_csv(path, index=False, float_format="%.6f")
+
+
+def write_all(folder):
+    """One stack: 600 h at a constant load, whole and in parts; its first sweep; four drive cycles."""
+    time_h = np.arange(0, 600, 0.1)
+    record = operate(simulate_life(0, 1800), time_h, np.full(len(time_h), 0.4), np.random.default_rng(0))
+    write(record.log, folder / "bench.csv")
+    (folder / "exports").mkdir(exist_ok=True)
+    for number, part in record.log.groupby(record.log.time_h // 200):
+        write(part, folder / f"exports/part{number + 1:.0f}.csv")
+    write(record.curve, folder / "sweep.csv")
+    (folder / "cell.toml").write_text(f"cells = {CELLS}\narea_cm2 = {AREA_CM2}\ntemperature_c = 80\n")
+    drive = simulate_fcdlc([0, 1, 2, 306]).log[list(HEADERS)]  # the last cycle starts just after 100 h
+    write(drive * [1, AREA_CM2 / 25, CELLS], folder / "drive.csv")
+
+
+if __name__ == "__main__":
+    write_all(Path(sys.argv[1]))

@@ -1,0 +1,109 @@
+"""The command line as a shell: what it passes on, refuses and imports."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from typer.testing import CliRunner
+
+from pemlife.cli import app
+from pemlife.commands.options import WRITTEN
+
+FORECAST = "forecast bench.csv --horizon 50"
+FIT = "fit sweep.csv --cell cell.toml"
+TRACK = "track drive.csv --cell cell.toml --train-until 100"
+
+
+def pemlife(line, *more):
+    return CliRunner().invoke(app, [*line.split(), *more])
+
+
+def imports_of(line):
+    command = [sys.executable, "-X", "importtime", "-m", "pemlife", *line.split()]
+    report = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    return {line.rpartition("|")[2].strip().partition(".")[0] for line in report.splitlines()}
+
+
+@pytest.mark.parametrize("command", ["", "run", "forecast", "fit", "track", "fetch"])
+def test_help_has_examples(command):
+    result = pemlife(f"{command} --help")
+    assert result.exit_code == 0
+    assert f"  pemlife {command}" in result.stdout.partition("Examples:\n")[2]
+
+
+def test_help_imports_nothing_heavy():
+    imported = imports_of("--help")
+    assert "typer" in imported
+    assert not imported & {"torch", "numpy", "pandas", "matplotlib"}
+
+
+def test_the_default_forecast_does_not_import_torch(desk):
+    imported = imports_of(f"{FORECAST} --out results")
+    assert "pandas" in imported
+    assert not imported & {"torch", "seaborn"}
+
+
+def test_options_arrive_typed_and_only_when_given(monkeypatch, tmp_path):
+    calls = []
+    monkeypatch.setattr(
+        "pemlife.commands.forecast.run", lambda **options: calls.append(options) or "[b]x[/b]"
+    )
+    result = pemlife("forecast a b --loss 3.5,5 --stops 0 --hold 0 --column voltage=U=1 --out", str(tmp_path))
+    assert result.stdout == "[b]x[/b]\n"
+    assert calls == [
+        {"logs": [Path("a"), Path("b")], "out": tmp_path, "loss": [3.5, 5], "stops": [0], "hold": 0}
+        | {"columns": {"voltage": "U=1"}}
+    ]
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("forecast [bold]absent.csv --out results", "[bold]absent.csv"),
+        (f"{FORECAST} --out results --loss 5,ten", "--loss must be a number, not 'ten'"),
+        (f"{FORECAST} --out results --until nan", "--until must be a number"),
+        (f"{FORECAST} --out results --model oracle", "oracle"),
+        (f"{FORECAST} --out results --column voltage", "ROLE=NAME"),
+        (f"{FORECAST} --out results --seed -1", "--seed"),
+        (f"{FORECAST} --out results --profile fast", "--profile"),
+        (f"{FORECAST} --out cell.toml", "cell.toml is a file"),
+        (f"{FIT} --out cell.toml/results", "cell.toml is a file"),
+        (f"{FIT} --out {'x' * 300}", "too long"),
+        ("forecast exports --out exports", "is an input"),
+        ("fit sweep.csv --cell bench.csv --out results", "bench.csv"),
+        ("track sweep.csv --cell cell.toml --train-until 1 --out results", "time"),
+        ("run 99", "no notebook '99'"),
+        ("run 9 -p lgo bench.csv", "no parameter 'lgo'"),
+        ("fetch nothing", "phm2014"),
+    ],
+)
+def test_a_refusal_is_status_2_and_a_message(desk, line, message):
+    result = pemlife(line)
+    assert (result.exit_code, result.stdout) == (2, "")
+    assert message in result.stderr
+    assert not list(desk.glob("results/*"))
+
+
+def test_an_unwritable_folder_is_refused_before_the_work(desk, monkeypatch):
+    monkeypatch.setattr(os, "access", lambda path, mode: not mode & os.W_OK)  # root may write anywhere
+    result = pemlife(f"{FIT} --out results")
+    assert result.exit_code == 2
+    assert "cannot be written" in result.stderr
+
+
+def test_an_input_is_never_replaced_by_a_result(desk):
+    sweep = Path("sweep.csv").rename("curve.csv").read_bytes()
+    result = pemlife("fit curve.csv --cell cell.toml --out exports/..")
+    assert result.exit_code == 2
+    assert "curve.csv is an input" in result.stderr
+    assert Path("curve.csv").read_bytes() == sweep
+
+
+@pytest.mark.parametrize("line", [FORECAST, FIT, TRACK])
+def test_the_guard_on_inputs_knows_every_table_that_a_command_writes(desk, line):
+    result = pemlife(f"{line} --out results")
+    assert result.exit_code == 0, result.output
+    tables = {path.name for path in Path("results").iterdir() if path.suffix in (".csv", ".json")}
+    assert tables == set(WRITTEN[line.split()[0]])

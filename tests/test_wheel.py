@@ -1,0 +1,61 @@
+"""The wheel works in a new environment, outside the checkout."""
+
+import json
+import os
+import site
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+
+
+def output(*command, **options):
+    result = subprocess.run(command, capture_output=True, text=True, **options)
+    assert result.returncode == 0, result.stderr
+    return result.stdout
+
+
+@pytest.fixture(scope="module")
+def installed(tmp_path_factory):
+    """The `bin` folder of a new environment and the package in it. It borrows this one's dependencies."""
+    folder = tmp_path_factory.mktemp("wheel")
+    output(sys.executable, "-m", "hatchling", "build", "--target", "wheel", "--directory", folder, cwd=ROOT)
+    venv.create(folder / "env", symlinks=True)
+    programs = folder / "env/bin"
+    pip = (sys.executable, "-m", "pip", "--python", programs / "python")
+    output(*pip, "install", "--no-deps", "--no-index", "--no-compile", *folder.glob("*.whl"))
+    (packages,) = folder.glob("env/lib/*/site-packages")
+    (packages / "borrowed.pth").write_text("\n".join(site.getsitepackages()))
+    (folder / "env/share").symlink_to(Path(sys.prefix, "share"))  # nbconvert's templates
+    return programs, packages / "pemlife"
+
+
+def test_every_notebook_and_data_file_ships(installed, desk):
+    programs, package = installed
+    code = "from pemlife.core import shipped; print(shipped('data')); print(shipped('notebooks'))"
+    assert output(programs / "python", "-c", code).splitlines() == [f"{package}/data", f"{package}/notebooks"]
+    ours = [path.relative_to(ROOT) for path in [*ROOT.glob("data/**/*.*"), *ROOT.glob("notebooks/*.ipynb")]]
+    assert ours and [path for path in ours if not (package / path).exists()] == []
+
+
+def test_forecast_and_run_agree_from_the_wheel(installed, desk):
+    pemlife = installed[0] / "pemlife"
+    output(pemlife, "forecast", "bench.csv", "--loss", "6", "--out", "results")
+    (life,) = json.loads(Path("results/summary.json").read_text())["rul"]
+    output(pemlife, "run", "09_your_stack", "-p", "log", "bench.csv", "-p", "loss_percent", "6")
+    assert f"{life['median_h']:,.0f} h" in Path("results/09_your_stack.html").read_text(encoding="utf-8")
+
+
+def test_kernels_are_cached_when_the_package_cannot_be_written(installed, desk):
+    programs, package = installed
+    (package / "decompose/__pycache__").touch()  # blocks the folder even for root, as permissions would not
+    code = "import numpy; from pemlife.decompose.vmd import vmd; vmd(numpy.sin(numpy.arange(99.0)), 2)"
+    settings = os.environ | {"HOME": str(desk), "XDG_CACHE_HOME": str(desk), "NUMBA_DEBUG_CACHE": "1"}
+    settings.pop("NUMBA_CACHE_DIR", None)
+    first, second = (output(programs / "python", "-c", code, env=settings) for _ in range(2))
+    assert f"data saved to '{desk}" in first
+    assert f"data loaded from '{desk}" in second and "saved" not in second
