@@ -1,6 +1,7 @@
 """One way to spread work over cores, or over a Dask cluster, with progress."""
 
 from collections.abc import Callable, Iterable, Sequence
+from multiprocessing import parent_process
 from typing import TypeVar
 
 from joblib import Parallel, delayed
@@ -12,6 +13,8 @@ Result = TypeVar("Result")
 
 def progress(items: Iterable[Item], label: str, total: int | None = None) -> Iterable[Item]:
     """Show a bar on standard error once the loop has run for two seconds; it clears itself at the end."""
+    if parent_process():  # a worker's bar would write over its parent's
+        return items
     return tqdm(items, desc=label, total=total, delay=2, leave=False)
 
 
@@ -20,8 +23,9 @@ def parallel_map(
 ) -> list[Result]:
     """`work(item)` for each item, in order. -1 workers means every core.
 
-    joblib gives each worker its share of the threads, so nested parallel work does not oversubscribe.
+    A worker gets its share of the threads and starts no workers, so nested work does not oversubscribe.
     Inside `joblib.parallel_config(backend="dask")` the same call runs on a cluster.
     """
+    workers = 1 if parent_process() else workers
     results = Parallel(n_jobs=workers, return_as="generator")(delayed(work)(item) for item in items)
     return list(progress(results, label, len(items)))

@@ -57,8 +57,8 @@ def ageing(model: RecoveryModel, cell_voltage_v: float | None = None) -> Ageing:
     history = model.history
     now = float(np.median(history.rplr[-5:]))
     rate_per_h = np.quantile(model.rate_per_h(), [0.5, 0.05, 0.95])
-    stops_h = model.restarts_h[1:][model.restarts_h[1:] < history.time_h[-1]]
-    recoverable = float(np.clip(1 - model.irreversible[-1] / now, 0, 1)) if now < 0 and len(stops_h) else None
+    stops_h, restored = model.past_stops_h, model.irreversible(np.ones(1)).mean()
+    recoverable = float(np.clip(1 - restored / now, 0, 1)) if now < 0 and len(stops_h) else None
     return Ageing(
         loss_percent=-100 * now,
         rate_percent_per_kh=tuple((1e5 * rate_per_h).tolist()),

@@ -1,7 +1,7 @@
 """The default forecaster: irreversible loss, recovery after stops, and dips that heal.
 
 `terms` states the model. It is solved exactly for each combination of a shape of loss, a wander of the
-rate and a memory of the noise. Each path then takes a combination by its evidence.
+rate, a scatter between runs and a memory of the noise. Each path then takes a combination by its evidence.
 """
 
 from dataclasses import dataclass
@@ -15,12 +15,12 @@ from pemlife.forecast.history import PATHS, Forecast, History, replay
 from pemlife.forecast.posterior import regress, whiten
 from pemlife.forecast.stops import DIP_H, draw_schedules_h, jumps, restarts_h, spread
 
-WANDERS = (0.05, 0.5)
-MEMORIES_H = (6.0, 18.0, 54.0)
+WANDERS = (0.05, 0.35)
+SCATTERS = (0.04, 0.2)
+MEMORIES_H = (6.0, 18.0, 54.0, 400.0)
 BLOCK_H = 4  # hourly values are averaged in blocks, so that white noise does not hide the noise's memory
 DIP_SPREADS = 5.0
-NOISE_ALLOWANCE = 1.5  # residuals understate the noise, since the fit has absorbed its slowest part
-SURPRISE = 0.3  # how far the logarithm of the rate may move, unforeseen, in the length of the history
+SURPRISE = 0.2  # how far the logarithm of the rate may move, unforeseen, in the length of the history
 STEPS = 24  # of the future trend, in the length of the history
 TINY = 1e-5  # of RPLR: below any bench's resolution, and keeps a flawless line solvable
 
@@ -32,21 +32,35 @@ class RecoveryModel:
     history: History
     restarts_h: FloatArray
     fitted: FloatArray
-    irreversible: FloatArray  # the RPLR that a stop at each time would restore
     in_dip: np.ndarray
-    gain: float
     shape: np.ndarray
     depth: FloatArray
     coefficients: FloatArray
     wander: FloatArray
+    scatter: FloatArray
     memory_h: FloatArray
     last_offset: FloatArray  # of the last block that is not in a dip, from the draw's own curve
     last_block_h: float
     seed: int
 
+    @property
+    def past_stops_h(self) -> FloatArray:
+        return self.restarts_h[1:][self.restarts_h[1:] < self.history.time_h[-1]]
+
+    def trend(self, age: FloatArray) -> FloatArray:
+        """RPLR long after any stop, for each draw (rows) at each share of the history (columns)."""
+        course = (terms.shape_columns(age)[:, self.shape] * self.depth).T
+        bends = self.coefficients[:, terms.BENDS] @ terms.bend_columns(age).T
+        return self.coefficients[:, [terms.LEVEL]] + course + bends
+
+    def irreversible(self, age: FloatArray) -> FloatArray:
+        """The RPLR that a stop would restore, laid out like `trend`. Before any, no gain is counted."""
+        gains = self.coefficients[:, terms.RECOVERY] @ terms.recovery_columns(np.zeros_like(age), age).T
+        return self.trend(age) + gains * (len(self.past_stops_h) > 0)
+
     def rate_per_h(self) -> FloatArray:
         """The rate of irreversible loss over the last tenth of the history, on each draw."""
-        before, now = _restored(np.array([0.9, 1.0]), self.shape, self.depth, self.coefficients).T
+        before, now = self.irreversible(np.array([0.9, 1.0])).T
         return (before - now) / (0.1 * self.history.span_h)
 
     def predict(self, horizon_h: float) -> FloatArray:
@@ -78,22 +92,22 @@ def fit_recovery(history: History, seed: int = 0) -> RecoveryModel:
     age = (time_h - starts_h[0]) / history.span_h
     loss, gain = max(abs(np.polyfit(age, rplr, 1)[0]), rplr.std(), TINY), _usual_gain(history, starts_h)
     columns = terms.columns(time_h, starts_h, history.span_h)
-    mean, deviation = terms.prior(columns.shape[1], loss, gain, wander=0.3)
+    mean, deviation = terms.prior(columns.shape[1], loss, gain, wander=0.3, scatter=0.15)
     mean[terms.LEVEL] = rplr.mean()
     target = rplr - columns @ mean
-    loose = np.column_stack([columns * deviation, 2 * loss * age, 0.3 * loss * np.sqrt(age)])
+    loose = np.column_stack([columns * deviation, 2 * loss * age, loss * np.sqrt(age), loss * age**3])
     in_dip, noise = _find_dips(time_h, target, loose)
 
     table = np.column_stack([time_h, target, noise, columns])
     blocks = _block_means(table[~in_dip], starts_h, min(BLOCK_H, max(len(rplr) // 24, 1)))
     block_h = blocks[:, 0]
     shapes = terms.shape_columns((block_h - starts_h[0]) / history.span_h)
-    cases, posteriors, log_weights = list(product(MEMORIES_H, WANDERS)), [], []
-    for memory_h, wander in cases:
+    cases, posteriors, log_weights = list(product(MEMORIES_H, WANDERS, SCATTERS)), [], []
+    for memory_h, wander, scatter in cases:
         white, log_jacobian = whiten(block_h, np.hstack([blocks[:, 1:], shapes]), memory_h)
-        size = max(np.sqrt(NOISE_ALLOWANCE * np.mean(white[:, 1] ** 2)), TINY, 1e-3 * loss)
+        size = max(np.sqrt(np.mean(white[:, 1] ** 2)), TINY, 1e-3 * loss)
         white_target, _, white_columns, white_shapes = np.hsplit(white / size, [1, 2, -shapes.shape[1]])
-        deviation = terms.prior(len(mean), loss, gain, wander)[1]
+        deviation = terms.prior(len(mean), loss, gain, wander, scatter)[1]
         posteriors.append(regress(white_target[:, 0], white_columns, white_shapes, deviation, 2 * loss))
         log_weights.append(posteriors[-1].log_evidence + log_jacobian - len(blocks) * np.log(size))
 
@@ -103,20 +117,19 @@ def fit_recovery(history: History, seed: int = 0) -> RecoveryModel:
     for number, posterior in enumerate(posteriors):
         depth[case == number], offsets[case == number] = posterior.draw(shape[case == number], rng)
     coefficients = mean + offsets
-    memories_h, wanders = np.array(cases)[case].T
-    grid = np.linspace(0, 1, 101)
+    coefficients[:, terms.DAILY] = 0  # a clock that pauses at stops loses the phase, so it stays as noise
+    memories_h, wanders, scatters = np.array(cases)[case].T
     return RecoveryModel(
         history=history,
         restarts_h=starts_h,
         fitted=columns @ coefficients.mean(axis=0)
         + terms.shape_columns(age) @ np.bincount(shape, depth / PATHS, len(terms.SHAPES)),
-        irreversible=np.interp(age, grid, _restored(grid, shape, depth, coefficients).mean(axis=0)),
         in_dip=in_dip,
-        gain=gain,
         shape=shape,
         depth=depth,
         coefficients=coefficients,
         wander=wanders * loss,
+        scatter=scatters * gain,
         memory_h=memories_h,
         last_offset=blocks[-1, 1] - offsets @ blocks[-1, 3:] - depth * shapes[-1, shape],
         last_block_h=block_h[-1],
@@ -163,25 +176,13 @@ def _allot(log_weights: FloatArray, rng: np.random.Generator) -> tuple[np.ndarra
     return np.unravel_index(rng.permutation(picks), log_weights.shape)
 
 
-def _trend(age: FloatArray, shape: np.ndarray, depth: FloatArray, coefficients: FloatArray) -> FloatArray:
-    """RPLR long after any stop, for each draw (rows) and age (columns)."""
-    bends = coefficients[:, terms.BENDS] @ terms.bend_columns(age).T
-    return coefficients[:, [terms.LEVEL]] + (terms.shape_columns(age)[:, shape] * depth).T + bends
-
-
-def _restored(age: FloatArray, shape: np.ndarray, depth: FloatArray, coefficients: FloatArray) -> FloatArray:
-    """RPLR just after a stop, for each draw (rows) and age (columns)."""
-    gains = coefficients[:, terms.RECOVERY] @ terms.recovery_columns(np.zeros_like(age), age).T
-    return _trend(age, shape, depth, coefficients) + gains
-
-
 def _future_trend(
     model: RecoveryModel, time_h: FloatArray, rng: np.random.Generator
 ) -> tuple[FloatArray, FloatArray]:
     """The median trend and each path's: its shape goes on, while its rate drifts in size and by addition."""
     position = STEPS * ((time_h - model.restarts_h[0]) / model.history.span_h - 1)
     age = 1 + np.arange(int(position[-1]) + 2) / STEPS
-    trend = _trend(age, model.shape, model.depth, model.coefficients)
+    trend = model.trend(age)
     half = np.cumsum(rng.normal(size=(len(age) - 1, PATHS // 2, 2)), axis=0).T / np.sqrt(STEPS)
     scaling, adding = np.hstack([half, -half])  # mirrored draws steady the median
     steps = np.diff(trend) * np.exp(SURPRISE * scaling) + model.wander[:, None] * adding / STEPS
@@ -189,7 +190,9 @@ def _future_trend(
     trend[:, 1:] = trend[:, :1] + np.cumsum(steps, axis=1)
     step = position.astype(int)
     paths = trend[:, step] + steps[:, step] * (position - step)
-    return np.interp(position, np.arange(len(age)), np.median(trend, axis=0)), paths
+    # The level trades against the recoveries from draw to draw, so only its mean goes with theirs.
+    median = trend[:, 0].mean() + np.median(trend - trend[:, :1], axis=0)
+    return np.interp(position, np.arange(len(age)), median), paths
 
 
 def _future_recoveries(model: RecoveryModel, time_h: FloatArray, rng: np.random.Generator) -> FloatArray:
@@ -198,7 +201,7 @@ def _future_recoveries(model: RecoveryModel, time_h: FloatArray, rng: np.random.
     schedules_h = draw_schedules_h(model.restarts_h, model.history.origin_h, time_h[-1], schedule_rng)
     present = np.searchsorted(model.restarts_h, model.history.time_h[-1], side="right") - 1
     runs = (schedules_h[:, present:] <= time_h[-1]).sum(axis=1).max()
-    own = own_rng.normal(0, terms.OWN_SHARE * model.gain, (runs, PATHS)).T
+    own = own_rng.normal(0, model.scatter, (runs, PATHS)).T
     own[:, 0] = model.coefficients[:, -1]
     gains = np.empty((PATHS, len(time_h)))
     for number, schedule_h in enumerate(schedules_h):

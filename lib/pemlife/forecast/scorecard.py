@@ -97,7 +97,8 @@ def challenge(log: Source, models: Sequence[str] = (DEFAULT, *BASELINES), seed: 
             median_h = remaining_life(past, forecast, loss, hold_h=0).median_h
             rows.append((model, loss, true_h, np.inf if median_h is None else median_h))
     table = pd.DataFrame(rows, columns=["model", "loss_percent", "true_h", "predicted_h"])
-    return table.assign(score=phm_score(table.true_h, table.predicted_h))
+    known = table[np.isfinite(table.true_h)]
+    return table.assign(score=pd.Series(phm_score(known.true_h, known.predicted_h), known.index))
 
 
 if __name__ == "__main__":

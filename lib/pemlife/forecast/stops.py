@@ -15,24 +15,26 @@ def spread(values: FloatArray) -> float:
     return float(1.4826 * np.median(np.abs(values - np.median(values))))
 
 
-def _median_of(values: FloatArray, first: int, count: int) -> FloatArray:
-    """For each value, the median of `count` values that begin `first` places from it."""
+def _level(values: FloatArray, first: int, count: int, quantile: float = 0.5) -> FloatArray:
+    """For each value, a quantile of `count` values that begin `first` places from it."""
     padded = np.pad(values, abs(first) + count, mode="edge")
-    return np.median(sliding_window_view(padded[abs(first) + count + first :], count)[: len(values)], axis=1)
+    return np.quantile(
+        sliding_window_view(padded[abs(first) + count + first :], count)[: len(values)], quantile, axis=1
+    )
 
 
 def jumps(rplr: FloatArray) -> FloatArray:
     """The rise at each value. The one just before it is skipped, as its hour may hold the stop itself."""
-    return _median_of(rplr, 0, 3) - _median_of(rplr, -4, 3)
+    return _level(rplr, 0, 3) - _level(rplr, -4, 3)
 
 
 def find_stops_h(history: History) -> FloatArray:
     """Times of sharp rises that end above the level of the days before, which the end of a dip does not."""
     time_h, rplr = history.time_h, history.rplr
     jump = jumps(rplr)
-    fall = min(np.polyfit(np.arange(len(rplr)), rplr, 1)[0], 0) * DIP_H / 2
+    fall = min(np.polyfit(np.arange(len(rplr)), rplr, 1)[0], 0) * DIP_H * 0.75
     sharp = jump > max(np.median(jump), 0) + 4 * spread(jump) + 1e-4
-    high = _median_of(rplr, 0, 3) > _median_of(rplr, -DIP_H, DIP_H) + fall
+    high = _level(rplr, 0, 3) > _level(rplr, -DIP_H, DIP_H, 0.75) + fall
     peak = jump == sliding_window_view(np.pad(jump, 12, mode="edge"), 25).max(axis=1)
     # The first hours rise as the stack warms up, and the last value alone could be a spike.
     found = np.flatnonzero((sharp & high & peak)[12:-1]) + 12

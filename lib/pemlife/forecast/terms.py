@@ -2,7 +2,7 @@
 
     RPLR(t) = level + depth·shape(a) + Σ bend_j·max(a − a_j, 0)       irreversible loss
               + Σ (gain_τ + growth_τ·(a_k − ½)) · exp(−(t − t_k)/τ)   what the last stop, at t_k, gave back
-              + that stop's own share + warm-up + noise
+              + that run's own offset + warm-up + daily swing + noise
 
 a is age as a share of the history. Every size is relative to the history's own loss or recoveries, so no
 constant here carries a voltage or a length of life.
@@ -14,42 +14,44 @@ import numpy as np
 
 from pemlife.core import FloatArray
 
-FADE_H = np.array([10.0, 100.0])  # a recovery fades partly in hours and partly in days
+FADE_H = np.array([10.0, 35.0, 120.0])  # a recovery fades partly in hours and partly in days
 KNOTS = np.arange(1, 12) / 12
-OWN_SHARE = 0.2  # how much one stop's recovery differs from the usual
-OWN_RUNS = 30  # only the first run and the latest get a share of their own, which keeps the cost linear
+OWN_RUNS = 30  # only the first run and the latest get an offset of their own, which keeps the cost linear
 WARM_UP_H = 3.0
 
-# Where each group of coefficients sits. The own shares come last because their number varies.
-LEVEL, WARM_UP, BENDS = 0, 1, slice(2, 2 + len(KNOTS))
+# Where each group of coefficients sits. The runs' own offsets come last because their number varies.
+LEVEL, WARM_UP, DAILY, BENDS = 0, 1, slice(2, 4), slice(4, 4 + len(KNOTS))
 RECOVERY = slice(BENDS.stop, BENDS.stop + 2 * len(FADE_H))
 OWN = slice(RECOVERY.stop, None)
 
 
 def _shapes() -> FloatArray:
     """Candidate courses of irreversible loss, as rows of (share, power, knee, step, prior probability)."""
-    families = [
-        (0.1, [(0, 1, 0, 0)]),  # steady
-        (0.4, [(1, power, 0, 0) for power in (0.4, 0.5, 0.6, 0.7, 0.8, 0.9)]),  # slowing
-        (0.35, [(*pair, 0, 0) for pair in product((0.1, 0.2, 0.4, 0.7, 1), (1.5, 2, 3))]),  # accelerating
-        (
-            0.15,
-            [(0, 1, *pair) for pair in product(np.arange(2, 10) / 10, (-0.6, -0.35, 0.6, 1.5, 3))],
-        ),  # knee
-    ]
-    return np.array([(*shape, chance / len(shapes)) for chance, shapes in families for shape in shapes])
+    knees = np.arange(2, 10) / 10
+    families: dict[str, tuple[float, list[tuple]]] = {
+        "steady": (0.1, [(0, 1, 0, 0)]),
+        "slowing": (0.45, [(1, power, 0, 0) for power in (0.4, 0.5, 0.6, 0.7, 0.8, 0.9)]),
+        "accelerating": (
+            0.38,
+            [(*pair, 0, 0) for pair in product((0.15, 0.3, 0.5, 0.75, 1), (1.5, 2, 2.5, 3))],
+        ),
+        "knee": (0.05, [(0, 1, *pair) for pair in product(knees, (-0.6, -0.35, 0.6, 1.5, 3, 6))]),
+        "break-in": (0.02, [(0, 1, *pair) for pair in product(knees / 2, (-1.1, -1.3, -2))]),
+    }
+    return np.array(
+        [(*shape, chance / len(shapes)) for chance, shapes in families.values() for shape in shapes]
+    )
 
 
 SHAPES = _shapes()
 
 
 def shape_columns(age: FloatArray) -> FloatArray:
-    """Each candidate, rising from 0 to 1 over the history: a line mixed with a power, or with a knee."""
+    """Each candidate, which travels a distance of 1 in the history: a line mixed with a power, or kneed."""
     share, power, knee, step, _ = SHAPES.T
     age = age[:, None]
-    return ((1 - share) * age + share * age**power + step * np.maximum(age - knee, 0)) / (
-        1 + step * (1 - knee)
-    )
+    course = (1 - share) * age + share * age**power + step * np.maximum(age - knee, 0)
+    return course / (knee + np.abs(1 + step) * (1 - knee))
 
 
 def bend_columns(age: FloatArray) -> FloatArray:
@@ -67,10 +69,12 @@ def recovery_columns(since_h: FloatArray, stop_age: FloatArray) -> FloatArray:
 def run_terms(
     time_h: FloatArray, restarts_h: FloatArray, span_h: float
 ) -> tuple[np.ndarray, FloatArray, FloatArray]:
-    """For each time: the number of its run, its recovery columns, and how much of an own share is left."""
+    """For each time: the number of its run, its recovery columns, and the course of its run's own offset."""
     run = np.searchsorted(restarts_h, time_h, side="right") - 1
     recovery = recovery_columns(time_h - restarts_h[run], (restarts_h[run] - restarts_h[0]) / span_h)
-    return run, recovery, recovery[:, : len(FADE_H)].mean(axis=1)
+    # Runs differ most in the level at which they settle. The first differs in how it starts.
+    fading = recovery[:, : len(FADE_H)].mean(axis=1)
+    return run, recovery, np.where(run == 0, fading, 1 - fading / 2)
 
 
 def columns(time_h: FloatArray, restarts_h: FloatArray, span_h: float) -> FloatArray:
@@ -82,6 +86,8 @@ def columns(time_h: FloatArray, restarts_h: FloatArray, span_h: float) -> FloatA
         [
             np.ones_like(time_h),
             np.exp(-elapsed_h / WARM_UP_H),
+            np.sin(2 * np.pi * time_h / 24),
+            np.cos(2 * np.pi * time_h / 24),
             bend_columns(elapsed_h / span_h),
             recovery,
             (run[:, None] == owners) * left[:, None],
@@ -89,17 +95,20 @@ def columns(time_h: FloatArray, restarts_h: FloatArray, span_h: float) -> FloatA
     )
 
 
-def prior(count: int, loss: float, gain: float, wander: float) -> tuple[FloatArray, FloatArray]:
+def prior(
+    count: int, loss: float, gain: float, wander: float, scatter: float
+) -> tuple[FloatArray, FloatArray]:
     """Means and standard deviations of the coefficients of `columns`.
 
     `loss` is the history's loss and `gain` its usual recovery. `wander` is how far the rate drifts in the
-    length of the history, as a share of its average.
+    length of the history, as a share of its average. `scatter` is how far one run between stops lies from
+    the others, as a share of the gain.
     """
     mean, deviation = np.zeros(count), np.zeros(count)
-    deviation[LEVEL], deviation[WARM_UP] = 10 * (loss + gain), 2 * gain
+    deviation[LEVEL], deviation[WARM_UP], deviation[DAILY] = 10 * (loss + gain), 2 * gain, 0.3 * gain
     deviation[BENDS] = wander * loss / np.sqrt(len(KNOTS))
-    mean[RECOVERY] = gain * np.repeat([0.8, 0.5], len(FADE_H))  # older stacks have more to give back
-    deviation[RECOVERY] = gain * np.repeat([0.5, 0.35], len(FADE_H))
-    deviation[OWN] = OWN_SHARE * gain
+    mean[RECOVERY] = gain * np.repeat([0.5, 0.35], len(FADE_H))  # older stacks have more to give back
+    deviation[RECOVERY] = gain * np.repeat([0.5, 0.3], len(FADE_H))
+    deviation[OWN] = scatter * gain
     deviation[OWN.start] = gain  # the start of a log need not follow a stop
     return mean, deviation

@@ -31,13 +31,13 @@ def life_sentence(life: RemainingLife, result: Outlook) -> str:
     if life.status == "not_reached":
         text = f"{name} is not reached within the horizon of {horizon}"
         if life.low_h is not None:
-            text += (
-                f" on most paths; {100 * life.probability:.0f} % reach it, from about {life.low_h:,.0f} h on"
-            )
+            text += f" on most paths; {100 * life.probability:.0f} % reach it, some in {life.low_h:,.0f} h"
         text += "."
+    elif life.median_h == 0:
+        text = f"{name} has just been passed, and will probably hold: no life is left to count on."
     else:
         high = f"beyond {horizon}" if life.high_h is None else f"{life.high_h:,.0f} h"
-        text = f"{name} comes in about {life.median_h:,.0f} h (90 % interval {life.low_h:,.0f} h to {high})."
+        text = f"{name} is about {life.median_h:,.0f} h away (90 % interval {life.low_h:,.0f} h to {high})."
     if life.further_than_history:
         text += " That is further ahead than the history is long, so take it as a rough guide."
     if life.earlier_h is not None:

@@ -75,7 +75,11 @@ def plot_parts(model: RecoveryModel, title: str = "") -> Figure:
     time_h = model.history.time_h
     _draw_record(axes, model.history, colour=GREY)
     axes.plot(time_h, 100 * model.fitted, color=BLUE, label="fit")
-    axes.plot(time_h, 100 * model.irreversible, color=GREEN, label="irreversible loss alone")
+    age = np.linspace(0, 1, 100)
+    restored = model.irreversible(age).mean(axis=0)
+    axes.plot(
+        np.interp(age, [0, 1], time_h[[0, -1]]), 100 * restored, color=GREEN, label="irreversible loss alone"
+    )
     axes.plot(
         time_h[model.in_dip], 100 * model.history.rplr[model.in_dip], ".", color=RED, ms=3, label="dips"
     )
