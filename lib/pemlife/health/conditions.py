@@ -15,10 +15,10 @@ RELATIVE = {"a": ("A", 0.03), "nlpm": ("NLPM", 0.1), "slpm": ("SLPM", 0.1), "lpm
 
 
 def _windows(channels: pd.DataFrame) -> pd.DataFrame:
-    """Means over a moving day of running, or over a third of a shorter log, indexed by where each starts."""
+    """Means over a moving day of running, or over a third of a shorter log, indexed by their middles."""
     count = min(WINDOW_H, max(len(channels) // 3, 1))
     means = channels.set_index("time_h").rolling(count, min_periods=1).mean().iloc[count - 1 :]
-    return means.set_axis(channels["time_h"].iloc[: len(means)] - 0.5)
+    return means.set_axis(channels["time_h"].rolling(count).median().dropna())
 
 
 def weakest_cell(channels: pd.DataFrame) -> pd.DataFrame | None:
@@ -43,7 +43,7 @@ def shifts(channels: pd.DataFrame) -> pd.DataFrame:
     """How far the load and each sensor moved from the first day's mean, notable shifts first.
 
     `notable` marks a day that differs by more than 2 °C, 5 kPa, 5 points of humidity, 10 % of a flow or
-    3 % of the load. `from_h` is the start of the first such day, and `lasting` says that the last is one.
+    3 % of the load. `from_h` is the middle of the first such day, and `lasting` says that the last is one.
     """
     windows, rows = _windows(channels).dropna(axis=1, how="all"), []
     for name, values in windows.items():

@@ -30,6 +30,7 @@ def lms_filter(values: ArrayLike, order: int = 8, step: float = 0.05) -> FloatAr
         error = series[now] - series[now - 1] - weights @ past
         filtered[now] -= (1 - gain) * error
         wiggle = off_line @ past
-        # e² in the divisor keeps a jump after a quiet spell from throwing the weights far off.
-        weights += step * error * wiggle / (wiggle @ wiggle + error**2 + np.finfo(float).tiny)
+        # e² in the divisor keeps a jump after a quiet spell from throwing the weights far off; the other
+        # terms keep them from learning rounding errors.
+        weights += step * error * wiggle / (wiggle @ wiggle + error**2 + 1e-12 * past @ past + 1e-300)
     return filtered

@@ -11,7 +11,7 @@ NEAR_ZERO = 0.05  # a current under this share of the usual load is idling or op
 SPIKE = 0.03
 
 
-def _median_of_five(values: FloatArray) -> FloatArray:
+def median_of_five(values: FloatArray) -> FloatArray:
     """Running median, as a network of minima and maxima: several times faster than sorting."""
     padded = np.pad(values, 2, mode="reflect")
     low, high = np.minimum(padded[:-1], padded[1:]), np.maximum(padded[:-1], padded[1:])
@@ -25,7 +25,7 @@ def spikes(current_a: FloatArray, voltage_v: FloatArray) -> np.ndarray:
     Voltage falls as current rises, so the medians of five rows lie on one polarization curve.
     """
     current_a = np.abs(current_a)
-    usual_a, usual_v = _median_of_five(current_a), _median_of_five(voltage_v)
+    usual_a, usual_v = median_of_five(current_a), median_of_five(voltage_v)
     leap_a = (current_a - usual_a) / (np.maximum(current_a, usual_a) + 1e-12)
     leap_v = (voltage_v - usual_v) / (np.abs(usual_v) + 1e-12)
     size_a, size_v = np.abs(leap_a), np.abs(leap_v)

@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 
 from pemlife.core import FloatArray, InputError
-from pemlife.health.loads import SAME_LOAD, median_by, quantile
+from pemlife.health.loads import SAME_LOAD, SPIKE, median_by, median_of_five, quantile
 
 WIDEST_STEP = 1.3  # between first-hour loads closer than this, a line is good to about 0.2 %
 START_UP_H = 3
+RARE = 0.002  # a load with a smaller share of the rows is not in regular use
 
 
 @dataclass(frozen=True)
@@ -22,19 +23,40 @@ class Reference:
 
 
 def starting_up(loads: pd.DataFrame) -> np.ndarray:
-    """The climb, in the first hours, to the lowest load that the next two days make regular use of."""
+    """Ramps, low holds and sweeps in the first hours, told by the loads of the two days that follow."""
     hour = loads["hour"] - loads["hour"].iloc[0]
     later = loads[hour.between(min(START_UP_H, hour.iloc[-1]), START_UP_H + 48)]
     if later.empty:
         return np.zeros(len(loads), bool)
     low = loads["current_a"] < (1 - SAME_LOAD) * quantile(later["current_a"], later["rows"], 0.05)
-    return (low & (hour <= hour[~low].iloc[0])).to_numpy()
+    early = hour <= hour[~low].iloc[0]
+    shares = [np.average(low[at], weights=loads["rows"][at]) for at in (loads.index[early], later.index)]
+    starting = low & early & (shares[0] > 3 * shares[1])  # a drive has such loads all along
+    for _, one in loads[hour < min(START_UP_H, hour.iloc[-1])].groupby("hour"):
+        steady = quantile(one["current_a"], one["rows"], 0.75) < 1.1 * quantile(
+            one["current_a"], one["rows"], 0.25
+        )
+        regular = (
+            _rows_near(later, np.log(one["current_a"].to_numpy()), SAME_LOAD) > RARE * later["rows"].sum()
+        )
+        if steady or np.average(regular, weights=one["rows"]) > 0.25:
+            break
+        starting[one.index] = True
+    return starting.to_numpy()
+
+
+def _rows_near(loads: pd.DataFrame, log_a: FloatArray, within: float) -> FloatArray:
+    """How many rows have a current within this share of each of some currents, given as logarithms."""
+    every = np.log(loads["current_a"].to_numpy())
+    counts, edges = np.histogram(every, 4000, (every.min() - 0.1, every.max() + 0.1), weights=loads["rows"])
+    low, high = np.interp([log_a - within, log_a + within], edges[1:], np.cumsum(counts))
+    return high - low
 
 
 def first_hour(loads: pd.DataFrame) -> np.ndarray:
     """The first hour under load, together with the second if the first is only part of an hour."""
     rows = loads.iloc[:20_000].groupby("hour")["rows"].sum().iloc[:10]
-    short = rows.iloc[0] < 0.7 * rows.median() and rows.index[1] == rows.index[0] + 1
+    short = rows.iloc[0] < 0.5 * rows.median() and rows.index[1] == rows.index[0] + 1
     return (loads["hour"] <= rows.index[0] + short).to_numpy()
 
 
@@ -48,9 +70,13 @@ def _load_numbers(first: pd.DataFrame) -> np.ndarray:
 
 
 def unsettled(first: pd.DataFrame) -> np.ndarray:
-    """First-hour rows more than 3 % from the others at their load, as when the stack is still cold."""
-    voltage_v = first["voltage_v"].to_numpy()
-    return np.abs(voltage_v / median_by(_load_numbers(first), voltage_v, first["rows"].to_numpy()) - 1) > 0.03
+    """First-hour rows over 3 % from the others at their load, as when cold, or from those at loads beside."""
+    voltage_v, rows = first["voltage_v"].to_numpy(), first["rows"].to_numpy()
+    usual_v = median_by(_load_numbers(first), voltage_v, rows)
+    order = np.argsort(first["current_a"].to_numpy())
+    beside_v = usual_v.copy()
+    beside_v[order[1:-1]] = median_of_five(usual_v[order])[1:-1]
+    return np.abs(voltage_v / np.where(rows > 2, usual_v, beside_v) - 1) > SPIKE
 
 
 def _curve_v(curve: pd.DataFrame, current_a: FloatArray) -> FloatArray:
@@ -81,11 +107,9 @@ def reference(loads: pd.DataFrame, in_first: np.ndarray, curve: pd.DataFrame | N
     close = np.abs(wanted - known[nearest]) <= SAME_LOAD
 
     # A load is a set point if the log has few rows just beside it. Its drift is then not a change of load.
-    counts, edges = np.histogram(
-        wanted, 4000, (wanted.min() - 0.1, wanted.max() + 0.1), weights=loads["rows"]
-    )
-    below = np.interp(known + SAME_LOAD * np.c_[[-3, -1, 1, 3]], edges[1:], np.cumsum(counts))
-    held = close & (below[2] - below[1] > 0.8 * (below[3] - below[0]))[nearest]
+    rivals = np.maximum(0.8 * _rows_near(loads, known, 3 * SAME_LOAD), RARE * loads["rows"].sum())
+    set_point = _rows_near(loads, known, SAME_LOAD) > rivals
+    held = close & set_point[nearest]
     wanted = np.where(held, known[nearest], wanted)
 
     span = (
@@ -98,11 +122,14 @@ def reference(loads: pd.DataFrame, in_first: np.ndarray, curve: pd.DataFrame | N
             np.where(close | bridged, np.interp(wanted, known, points["voltage_v"]), np.nan), held, note
         )
     shape_v = _curve_v(curve, np.exp(wanted))
-    levels = (first["voltage_v"] / shape_v[in_first]).dropna()
+    levels = first["voltage_v"] / shape_v[in_first]
+    if np.average(held, weights=loads["rows"]) > 0.5:  # the tail of a sweep must not set the level
+        levels = levels[held[in_first]]
+    levels = levels.dropna()
     if levels.empty:
         raise InputError(
-            f"The polarization curve ends at {curve['current_a'].max():.3g} A and does not cover the first hour's "
-            f"load, {span}. Check the units of current in both."
+            f"The polarization curve ends at {curve['current_a'].max():.3g} A and does not cover "
+            f"the first hour's load, {span}. Check the units of current in both."
         )
     level = np.average(levels, weights=first["rows"][levels.index])
     offset = (

@@ -11,11 +11,21 @@ import numpy as np
 import pandas as pd
 
 from pemlife.core import InputError
-from pemlife.health.loads import NEAR_ZERO, SAME_LOAD, channel_means, median_by, quantile, tally, usual_load_a
+from pemlife.health.loads import (
+    NEAR_ZERO,
+    SAME_LOAD,
+    SPIKE,
+    channel_means,
+    median_by,
+    quantile,
+    tally,
+    usual_load_a,
+)
 from pemlife.health.reference import first_hour, reference, starting_up, unsettled
 from pemlife.logs.headers import Options
 from pemlife.logs.parts import Source
-from pemlife.logs.read import FLIPPED, Scan, left_out_notes, load_sign, read_curve, scan_log
+from pemlife.logs.read import read_curve
+from pemlife.logs.scan import FLIPPED, Scan, left_out_notes, load_sign, scan_log
 
 IDLE = "at open circuit, near zero current or shut down"
 START_UP = "from the start-up"
@@ -79,13 +89,18 @@ def indicator(
 
     left_out: Counter[str] = Counter()
     loads = _under_load(loads, left_out)
+    if reference_power_w is not None:
+        loads = _at_constant_load(loads, left_out)
     loads, note = _against_reference(loads, curve.frame if curve else None, left_out)
     usual_a = quantile(loads["current_a"], loads["rows"])
     usual = loads.iloc[np.argmin(np.abs(loads["current_a"] - usual_a))]
     reference_v = float(usual["voltage_v"] / usual["ratio"])
     if reference_power_w is not None:
         loads = loads.assign(ratio=loads["current_a"] * loads["voltage_v"] / reference_power_w)
-        _check_power(loads, usual_a, reference_power_w)
+        if not 0.5 < (first_w := reference_v * usual_a) / reference_power_w < 1.5:
+            raise InputError(
+                f"--reference-power is {reference_power_w:g} W, but the log starts at {first_w:.4g} W."
+            )
         reference_v, note = (
             reference_power_w / usual_a,
             f"The reference is the given {reference_power_w:g} W.",
@@ -153,13 +168,13 @@ def _against_reference(
 ) -> tuple[pd.DataFrame, str]:
     """Add `ratio`, V / V0, and leave out the rows where it would not mean ageing."""
     found = reference(loads, first_hour(loads), curve)
-    loads = loads.assign(ratio=loads["voltage_v"] / found.voltage_v)
+    loads = loads.assign(ratio=loads["voltage_v"] / found.voltage_v, held=found.held)
     rows, known = loads["rows"], loads["ratio"].notna()
     if rows[~known].sum() > rows.sum() / 2:
         low_a, high_a = (quantile(loads["current_a"][~known], rows[~known], share) for share in (0.05, 0.95))
         raise InputError(
-            f"There is no reference power for {rows[~known].sum() / rows.sum():.0%} of the rows under load, at "
-            f"{low_a:.3g} to {high_a:.3g} A: "
+            f"There is no reference power for {rows[~known].sum() / rows.sum():.0%} of the rows under load, "
+            f"at {low_a:.3g} to {high_a:.3g} A: "
             + ("the first hour" if curve is None else "the curve")
             + " does not cover them. Give a beginning-of-life curve that does, with --polarization."
         )
@@ -171,7 +186,9 @@ def _against_reference(
     loads = _without(loads, ~known, OUTSIDE, left_out)
     ratio = loads["ratio"].to_numpy()
     typical = median_by(loads["hour"].to_numpy(), ratio, loads["rows"].to_numpy())
-    stray = (np.abs(ratio - typical) > 0.08 + np.abs(typical - 1)) | (np.abs(ratio - 1) > 0.6)
+    # A spike can hide among changes of load until the load is taken out. Loss itself varies with load.
+    limit = np.where((loads["rows"] <= 2) & ~loads["held"], SPIKE, 0.08)
+    stray = (np.abs(ratio - typical) > limit + np.abs(typical - 1)) | (np.abs(ratio - 1) > 0.6)
     return _without(loads, stray, FAULT, left_out), found.note
 
 
@@ -198,17 +215,17 @@ def _quality(scan: Scan, left_out: Counter[str], hourly: pd.DataFrame) -> dict[s
     }
 
 
-def _check_power(loads: pd.DataFrame, usual_a: float, power_w: float) -> None:
-    hourly_a = _hourly_mean(loads, "current_a")
-    spread = quantile((loads["current_a"] / usual_a - 1).abs(), loads["rows"], 0.9)
-    if spread > 0.15 or (hourly_a / hourly_a.median() - 1).abs().quantile(0.9) > SAME_LOAD:
+def _at_constant_load(loads: pd.DataFrame, left_out: Counter[str]) -> pd.DataFrame:
+    """The hours at the usual load, which may have a ripple."""
+    usual_a, mean_a = quantile(loads["current_a"], loads["rows"]), _hourly_mean(loads, "current_a")
+    other = (loads["hour"] + 0.5).map((mean_a / mean_a.median() - 1).abs() > SAME_LOAD)
+    swing = quantile((loads["current_a"] / usual_a - 1).abs(), loads["rows"], 0.75)
+    if swing > 0.15 or np.average(other, weights=loads["rows"]) > 0.25:
         raise InputError(
-            "--reference-power is for a constant load, but this load changes. Leave it out, or give --polarization."
+            "--reference-power is for a constant load, but this load changes. "
+            "Leave it out, or give --polarization instead."
         )
-    if not 0.5 < (first := _hourly_mean(loads, "ratio").iloc[0]) < 1.5:
-        raise InputError(
-            f"--reference-power is {power_w:g} W, but the log starts at {first * power_w:.4g} W. Check its unit."
-        )
+    return _without(loads, other, OUTSIDE, left_out)
 
 
 def _cells(given: int | None, counted: int | None, stack_v: float) -> int | None:

@@ -35,8 +35,8 @@ def runs(chunks: Iterable[pd.DataFrame]) -> Iterator[tuple[pd.DataFrame, bool]]:
             around = time_h[max(at - 4, 0) : at + 4]
             if len(around) == 8 and (np.diff(around) < 0).sum() == 1 and around[-1] < around[3]:
                 yield frame.iloc[start:at], fresh
-                start, fresh = at, True
-        if len(frame) - start > 1000:  # the last rows wait, since a jump shows only with rows after it
+                start, fresh = int(at), True
+        if len(frame) - start > 20:  # the last rows wait, since a jump shows only with rows after it
             yield frame.iloc[start:-7], fresh
             start, fresh = len(frame) - 7, False
         held = frame.iloc[start:]
@@ -46,7 +46,7 @@ def runs(chunks: Iterable[pd.DataFrame]) -> Iterator[tuple[pd.DataFrame, bool]]:
 
 @dataclass
 class Clock:
-    """What has been seen since the clock last started. `rule` is "restarts", "continues" or "" to find out."""
+    """What has been seen since the clock last started. `rule` is "restarts", "continues" or empty."""
 
     rule: str
     offset_h: float = 0.0
@@ -86,9 +86,9 @@ class Clock:
         if start_h > first_h - near_h and set(run.columns) == set(opening.columns) and shared_h > 0:
             return True
         raise InputError(
-            f"the time goes back to {start_h:g} h after rows from {first_h:g} to {ends_h.max():g} h. If this is one "
-            "stack, say whether its clock started again, with --column clock=restarts, or the rows are out of "
-            "order, with --column clock=continues."
+            f"the time goes back to {start_h:g} h after rows from {first_h:g} to {ends_h.max():g} h. "
+            "If this is one stack, say whether its clock started again, with --column clock=restarts, "
+            "or the rows are out of order, with --column clock=continues."
         )
 
 

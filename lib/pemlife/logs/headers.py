@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
+from unicodedata import normalize
 
 from pemlife.core import InputError
 from pemlife.logs.units import KPA, UNITS, Unit, spelling, split_header
@@ -80,7 +81,7 @@ def listed(names: Sequence[str], most: int = 12) -> str:
 
 
 def _text(cell: Any) -> str:
-    words = "" if cell is None else " ".join(str(cell)[:200].split())
+    words = "" if cell is None else " ".join(normalize("NFKC", str(cell)[:200]).split())
     return "".join(filter(str.isprintable, words))
 
 
@@ -114,10 +115,8 @@ def _candidates(columns: Sequence[Column], role: str, options: Options) -> list[
     measured = [c for c in columns if not SETTING.search(c.name) and not CELL.fullmatch(c.key)]
     with_unit = [c for c in measured if c.conversion.suffix in suffixes]
     if role == "time":  # hours run count before the calendar
-        stamps = [c for c in columns if is_stamp(c.example)]
-        named = [c for c in named if c.conversion.suffix or c not in stamps]
-        named = [c for c in named if c.conversion.suffix] or ([] if stamps or with_unit else named)
-        return named or with_unit or stamps
+        stated = [c for c in named if c.conversion.suffix]
+        return stated or [c for c in columns if c in named or c in with_unit or is_stamp(c.example)]
     found = named or with_unit
     return [c for c in found if c.conversion.suffix == "a"] or found
 
@@ -128,28 +127,37 @@ def _is_data(row: Row) -> bool:
 
 def _is_units(row: Row) -> bool:
     filled = [text for cell in row if (text := _text(cell))]
-    return not _is_data(row) and sum(bool(spelling(text)) for text in filled) >= max(2, len(filled) / 4)
+    return sum(bool(spelling(text)) for text in filled) >= max(2, len(filled) / 4)
 
 
 def find_header(rows: Sequence[Row], options: Options) -> tuple[int, list[Column], int]:
     """How well the best header fits (0 if nothing does), its columns, and the index of the first data row."""
-    data = [n for n, row in enumerate(rows) if _is_data(row)]
+    filled = [n for n, row in enumerate(rows) if any(map(_text, row))]
+    data = [n for n in filled if _is_data(rows[n])]
+    worded = [n for n in sorted({*filled} - {*data}) if not is_number("".join(map(_text, rows[n])))]
     best: tuple[int, list[Column], int] = (0, [], 0)
-    for at in sorted({-1, *range(len(rows))} - set(data))[:200]:
+    for at in worded or [-1] * bool(data):  # -1 stands for a table with no header
         start = next((n for n in data if n > at), len(rows))
-        block = [n for n in range(max(at - 1, 0), start) if n != at and any(map(_text, rows[n]))]
-        if (at < 0 and (block or not data)) or len(block) > 6 or (at >= 0 and not any(map(_text, rows[at]))):
-            continue
-        names = rows[at] if at >= 0 else [""] * len(rows[start])
-        units = next((rows[n] for n in reversed(block) if _is_units(rows[n])), [])
+        names = rows[at] if worded else [""] * len(rows[start])
+        beside = [n for n in (at + 1, at - 1, at + 2) if n in worded and n < start]
+        units = next((rows[n] for n in beside if _is_units(rows[n])), [])
         padded = [[*row, *[None] * len(names)] for row in (units, *rows[start : start + 5])]
         examples = [next((row[n] for row in padded[1:] if _text(row[n])), None) for n in range(len(names))]
         columns = [_column(n, name, padded[0][n], examples[n]) for n, name in enumerate(names)]
         columns = _with_layout_units(columns)
         found = [_candidates(columns, role, options) for role in NAMES]
         known = sum(c[0].key in NAMES[role].split() for role, c in zip(NAMES, found, strict=True) if c)
-        fit = 20 * sum(map(bool, found)) + 4 * known + 2 * (start < len(rows)) + (len(names) > 1)
+        # Roles count most. The rest tells a header from a title, and picks the delimiter.
+        fit = (
+            20 * sum(map(bool, found))
+            + 4 * known
+            + 2 * (start < min(at + 4, len(rows)))
+            + min(len(names), 2) * 2
+            - 1
+        )
         if fit > best[0]:
+            while start > at + 1 and any(map(is_number, rows[start - 1])):  # first rows that lack a value
+                start -= 1
             best = fit, columns, start
     return best
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -22,12 +23,13 @@ from pemlife.logs.headers import (
     option,
     other_channels,
 )
-from pemlife.logs.tables import SUFFIXES, UNREADABLE, Table, open_table
+from pemlife.logs.tables import HEAD_ROWS, SUFFIXES, UNREADABLE, Table, open_table
 from pemlife.logs.units import KPA, spelling
 from pemlife.logs.values import is_stamp, numbers, stamp_hours
 
-Source = str | os.PathLike[str] | pd.DataFrame | Sequence[str | os.PathLike[str] | pd.DataFrame]
+Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame | Sequence[str | os.PathLike[str] | pd.DataFrame]
 MAX_PARTS = 20_000
+PHM_OTHERS = re.compile(r"FC\d_(Pola|EIS)")  # beside the parts in PHM 2014's archive, and slow to open
 OUR_NAMES = {
     "time": "time_h",
     "current": "current_a",
@@ -54,7 +56,7 @@ class Part:
 
 def checked_options(columns: Options | None, area_cm2: float | None) -> dict[str, str]:
     """The `columns` mapping with its keys and choices checked."""
-    known = [*ROLES, "curve-current", "curve-voltage", "area", "sheet", *CHOICES]
+    known = [*ROLES, "curve-current", "curve-voltage", "curve-sheet", "area", "sheet", *CHOICES]
     if not hasattr(columns or {}, "items"):
         raise InputError(f"The columns must be a mapping such as {{'time': 'Time [s]'}}, not {columns!r}.")
     options = {str(role).strip().lower(): str(value).strip() for role, value in (columns or {}).items()}
@@ -86,7 +88,7 @@ def list_parts(source: Source) -> list[tuple[str, Path | pd.DataFrame, bool]]:
     items = [item if isinstance(item, pd.DataFrame) else Path(item).expanduser() for item in given]
     paths = [item for item in items if isinstance(item, Path)]
     if len(paths) == len(items) and len({tuple(_natural(path)[::2]) for path in paths}) == 1:
-        items = list(sorted(paths, key=_natural))
+        items = sorted(paths, key=_natural)
     parts: list[tuple[str, Path | pd.DataFrame, bool]] = []
     for n, item in enumerate(items):
         if isinstance(item, pd.DataFrame):
@@ -129,8 +131,11 @@ def blaming(name: str) -> Iterator[None]:
 
 def open_part(table: Table, roles: Sequence[str], options: Options, sensors: bool = True) -> Part:
     """Choose the columns. Without `sensors`, only the cell voltages join time, current and voltage."""
-    if not table.columns:
-        raise NotALog("there is no table with a header in the first 300 lines.")
+    if all(column.example is None for column in table.columns):
+        raise NotALog(
+            f"there is no row with two numbers or more in the first {HEAD_ROWS} lines. "
+            f"The columns needed are {', '.join(roles)}."
+        )
     chosen = choose(
         table.columns, [*roles, *(r for r in ("temperature", "pressure") if r in options)], options
     )
@@ -139,7 +144,8 @@ def open_part(table: Table, roles: Sequence[str], options: Options, sensors: boo
     current = chosen["current"]
     if current.conversion.suffix == "a_cm2" and "area" not in options:
         raise InputError(
-            f"the column {current.header!r} is a current density. Give the cell's area in cm², as in --column area=25."
+            f"the column {current.header!r} is a current density. "
+            "Give the cell's area in cm², as in --column area=25."
         )
     channels = {OUR_NAMES[role]: column for role, column in chosen.items() if role != "date"}
     for name, column in other_channels(table.columns, chosen).items():
@@ -164,11 +170,11 @@ def chunks(part: Part, order: Callable[[], str]) -> Iterator[pd.DataFrame]:
                     )
                 frame[name] = stamp_hours(written, order) if len(written) else np.empty(0)
             else:
-                values = numbers(written, part.table.mark, often_thousands=scale < 1)
+                values = numbers(written, part.table.mark, column.unit, often_thousands=scale < 1)
                 scale *= part.area_cm2 if suffix == "a_cm2" else 1
                 frame[name] = values if (scale, offset) == (1, 0) else values * scale + offset
         if len(cells):
-            yield pd.DataFrame(frame)
+            yield pd.DataFrame(frame, copy=False)
 
 
 def describe(part: Part) -> Iterator[str]:
@@ -195,6 +201,6 @@ def describe(part: Part) -> Iterator[str]:
 
 def open_log(item: Path | pd.DataFrame, options: Options, sensors: bool) -> Part:
     """One part of a log."""
-    if isinstance(item, Path) and re.match(r"FC\d_(Pola|EIS)", item.name):  # PHM 2014's, slow to open
+    if isinstance(item, Path) and PHM_OTHERS.match(item.name):
         raise NotALog("there is a polarization curve or a spectrum, not a log.")
     return open_part(open_table(item, options), ("time", "current", "voltage"), options, sensors)

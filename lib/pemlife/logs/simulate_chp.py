@@ -1,6 +1,7 @@
 """Simulated micro-CHP records: the stack, lengths and four load stages of the CV-TriESN paper."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -72,7 +73,14 @@ def _demand_a_cm2(experiment: int, time_h: FloatArray) -> FloatArray:
         return np.array([0.36, 0.45, 0.3, 0.5, 0.23])[np.searchsorted([6, 9, 17, 22], hour, side="right")]
     if experiment == 3:  # following a heat demand that swings by day and by week
         return 0.34 + 0.1 * np.sin(2 * np.pi * hour / 24) + 0.06 * np.sin(2 * np.pi * time_h / 168)
-    stages = [0.36, 0.45, np.where(hour < 12, 0.45, 0.23), 0.23, np.where(time_h % 12 < 9.5, 0.23, 0), 0.23]
+    stages: list[Any] = [
+        0.36,
+        0.45,
+        np.where(hour < 12, 0.45, 0.23),
+        0.23,
+        np.where(time_h % 12 < 9.5, 0.23, 0),
+        0.23,
+    ]
     return np.choose(np.searchsorted([25, 125, 225, 250, 375], time_h, side="right"), stages)
 
 

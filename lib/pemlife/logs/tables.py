@@ -4,9 +4,11 @@ import csv
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from statistics import mode
 from typing import Any
 from zipfile import BadZipFile
 
@@ -21,9 +23,9 @@ from pemlife.logs.values import decimal_mark, is_stamp
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".gz", ".parquet", *WORKBOOKS)
-HEAD_BYTES, HEAD_ROWS, CHUNK_BYTES, CHUNK_ROWS = 2**20, 300, 2**22, 2**16
+HEAD_BYTES, HEAD_ROWS, CHUNK_BYTES, CHUNK_ROWS = 2**20, 300, 2**24, 2**16
 MAX_FILE_GB, MAX_WORKBOOK_GB, MAX_COLUMNS = 100.0, 0.3, 5000
-SUMMARY = r"#|(?i:totals?|sum|mean|average|avg|median|min|minimum|max|maximum|std|stdev|count)\W*$"
+SUMMARY = re.compile(r"(?i:totals?|sum|mean|average|avg|median|min|minimum|max|maximum|std|stdev|count)\W*$")
 MARKS = {"comma": ",", "point": "."}
 UNREADABLE = (OSError, pa.ArrowException, csv.Error, UnicodeError, BadZipFile, json.JSONDecodeError)
 
@@ -72,26 +74,21 @@ def _mark(rows: Sequence[Row], options: Options) -> str:
 
 
 def _cells(rows: Iterable[Row], columns: Sequence[Column], width: int) -> pd.DataFrame:
-    """Rows with too many cells, whose values may have slipped, come out empty; so do summaries and comments."""
-    cells, summary = [], re.compile(SUMMARY)
+    """Summaries come out empty, and so do rows with too many cells, whose values may have slipped."""
+    cells = []
     for row in rows:
         label = next((cell for cell in row if cell != ""), None)
         if label is not None:
-            kept = (
-                0
-                if any(str(c).strip() for c in row[width:])
-                or summary.match(str(label))
-                and "#N" not in str(label)
-                else len(row)
-            )
-            cells.append([row[c.position] if c.position < kept else None for c in columns])
+            unfit = SUMMARY.match(str(label)) or any(str(cell).strip() for cell in row[width:])
+            cells.append([None if unfit or c.position >= len(row) else row[c.position] for c in columns])
     return pd.DataFrame(cells, columns=[c.position for c in columns], dtype=object)
 
 
 def _typed_table(
     head: pd.DataFrame, batches: Callable[[list[int]], Iterable[pd.DataFrame]], options: Options
 ) -> Table:
-    names = [" ".join(map(str, name)) if isinstance(name, tuple) else f"{name} " for name in head.columns]
+    names = [" ".join(map(str, name)) if isinstance(name, tuple) else name for name in head.columns]
+    # The "#" keeps names that are numbers from passing for data; headers lose it again.
     rows = [
         [f"#{name}" for name in names],
         *head.astype(object).where(head.notna(), None).to_numpy().tolist(),
@@ -189,13 +186,13 @@ def _text_table(path: Path, options: Options) -> Table:
     rows, above = tables[delimiter][start:], parse(lines, delimiter)
     list(islice(above, start))
     mark = _mark(rows, options) or ("." if delimiter == "," else "")
-    width = len(rows[0]) if rows and not "".join(rows[0][len(columns) :]).strip() else len(columns)
+    width = mode([len(row) for row in rows if not "".join(row[len(columns) :]).strip()] or [len(columns)])
 
     def chunks(wanted: Sequence[Column]) -> Iterator[pd.DataFrame]:
         with stream() as file:
             file.read(sum(map(len, lines[: above.line_num])))
             for block in _whole_lines(file):
-                cells = _tidy_cells(block, wanted, width, delimiter, mark) if mark else None
+                cells = _tidy_cells(block, wanted, width, delimiter, mark)
                 if cells is None:
                     cells = _cells(
                         parse(bytes(block).splitlines(keepends=True), delimiter), wanted, len(columns)
@@ -206,33 +203,35 @@ def _text_table(path: Path, options: Options) -> Table:
 
 
 def _whole_lines(file: Any) -> Iterator[memoryview]:
-    rest = b""
-    while block := file.read(CHUNK_BYTES):
-        block = rest + block
-        end = (block.rfind(b"\n") + 1) or (block.rfind(b"\r") + 1)
-        if len(rest := block[end:]) > HEAD_BYTES:
+    """Blocks that end where a line does. Each is valid only until the next, since they share one buffer."""
+    buffer, kept = bytearray(CHUNK_BYTES), 0
+    while count := file.readinto(memoryview(buffer)[kept:]):
+        count += kept
+        end = (buffer.rfind(b"\n", 0, count) + 1) or (buffer.rfind(b"\r", 0, count) + 1)
+        if (kept := count - end) > HEAD_BYTES:
             raise InputError("a line is over the limit of 1 MB.")
-        yield memoryview(block)[:end]
-    yield memoryview(rest)
+        yield memoryview(buffer)[:end]
+        buffer[:kept] = buffer[end:count]
+    yield memoryview(buffer)[:kept]
 
 
 def _tidy_cells(
     block: memoryview, wanted: Sequence[Column], width: int, delimiter: str, mark: str
 ) -> pd.DataFrame | None:
-    """The fast way through a block of plain numbers. None if any row needs a closer look."""
-    last_labels = (
-        line.split(delimiter)[0] for line in bytes(block[-4000:]).decode("latin-1").splitlines()[1:]
-    )
-    if any(re.match(SUMMARY, label.strip('"')) for label in last_labels):
+    """The fast way through a block whose rows are all alike. None if some need a closer look."""
+    last_lines = bytes(block[-2000:]).decode("latin-1").splitlines()[1:]
+    if any(SUMMARY.match(line.partition(delimiter)[0].strip('"')) for line in last_lines):
         return None
-    types = {str(c.position): pa.string() if is_stamp(c.example) else pa.float64() for c in wanted}
-    try:
-        table = arrow_csv.read_csv(
-            pa.py_buffer(block),
-            arrow_csv.ReadOptions(column_names=list(map(str, range(width))), block_size=2**19),
-            arrow_csv.ParseOptions(delimiter=delimiter),
-            arrow_csv.ConvertOptions(column_types=types, include_columns=list(types), decimal_point=mark),
-        )
-    except (pa.ArrowInvalid, pa.ArrowKeyError):
-        return None
-    return table.to_pandas().rename(columns=int)
+    for kind in [pa.float64()] * bool(mark) + [pa.string()]:
+        types = {str(c.position): pa.string() if is_stamp(c.example) else kind for c in wanted}
+        with suppress(pa.ArrowInvalid, pa.ArrowKeyError):
+            table = arrow_csv.read_csv(
+                pa.py_buffer(block),
+                arrow_csv.ReadOptions(column_names=list(map(str, range(width)))),
+                arrow_csv.ParseOptions(delimiter=delimiter),
+                arrow_csv.ConvertOptions(
+                    column_types=types, include_columns=list(types), decimal_point=mark or "."
+                ),
+            )
+            return pd.DataFrame({int(name): table[name].to_pandas() for name in types}, copy=False)
+    return None

@@ -29,7 +29,7 @@ SPELLINGS = {
     "mv": Unit("v", 1e-3),
     "w": Unit("w"),
     "kw": Unit("w", 1e3),
-    "c degc celsius": Unit("c"),
+    "c oc degc celsius": Unit("c"),
     "k kelvin": Unit("c", 1, -273.15),
     "f degf": Unit("c", 5 / 9, -160 / 9),
     "nlpm nl/min": Unit("nlpm"),
@@ -44,8 +44,8 @@ UNITS = {spelling: unit for spellings, unit in SPELLINGS.items() for spelling in
 
 def spelling(text: str) -> str:
     """The key of `UNITS` that this text stands for, or "". Exports garble the signs in °C and cm²."""
-    key = re.sub(r"[\s_()\[\]{}]", "", text.lower().replace("℃", "c"))
-    key = re.sub(r"^(m?a)[/.·*]?cm(\^?-?2|\?+|[^ -~]+|)$", r"\1/cm2", key)
+    key = re.sub(r"[\s_()\[\]{}]", "", text.lower())
+    key = re.sub(r"^(m?a)[/.·*]?cm(\^?-?|\?+|[^ -~]+)2?$", r"\1/cm2", key)
     key = re.sub(r"^(\?|[^ -~])+(?=[cfk]$)", "", key)
     return key if key in UNITS else ""
 

@@ -3,13 +3,14 @@
 import re
 from collections.abc import Callable, Iterable
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
 
 from pemlife.core import FloatArray, InputError
 
-NUMBER = re.compile(r"[-+−]?[.,]?\d[\d.,'’ \xa0\u202f]*([eE][-+]?\d+)?")
+NUMBER = re.compile(r"[-+−]?[.,]?\d[\d.,'’ ]*([eE][-+]?\d+)? ?(m?[AV]|s|min|h)?")
 DATE = r"^(\d{1,2})([./-])(\d{1,2})[./-](\d{4}|\d{2})\b"
 MONTH = r"\d[ -][A-Za-z]{3,9}[ ,-]+\d\d|[A-Za-z]{3,9} \d+,? \d{4}"
 STAMP = re.compile(
@@ -19,7 +20,7 @@ COULD_BE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 
 
 def is_number(cell: Any) -> bool:
-    return NUMBER.fullmatch(str(cell)[:100].strip()) is not None
+    return NUMBER.fullmatch(normalize("NFKC", str(cell)[:100]).strip()) is not None
 
 
 def is_stamp(cell: Any) -> bool:
@@ -32,21 +33,31 @@ def decimal_mark(cells: Iterable[Any]) -> str:
     votes = {"": 0.5, ".": 0.0, ",": 0.0}
     for text in (cell.strip() for cell in cells if isinstance(cell, str)):
         marks = re.findall("[.,]", text)
-        if marks and is_number(text) and not is_stamp(text) and not COULD_BE_THOUSANDS.fullmatch(text):
+        if (
+            marks
+            and is_number(text)
+            and not is_stamp(text)
+            and not COULD_BE_THOUSANDS.fullmatch(text.rstrip(" AVmsinh"))
+        ):
             votes[marks[-1] if marks.count(marks[-1]) == 1 else ".,".replace(marks[-1], "")] += 1
     return max(votes, key=votes.__getitem__)
 
 
-def numbers(cells: pd.Series, mark: str, often_thousands: bool) -> FloatArray:
+def numbers(cells: pd.Series, mark: str, unit: str, often_thousands: bool) -> FloatArray:
     """Numbers, with NaN for anything else. `mark` is the table's decimal mark, for columns that prove none.
 
     Without a mark, 3,317 is 3.317 unless the unit is one in which both readings are plausible.
     """
     if pd.api.types.is_numeric_dtype(cells):
         return cells.to_numpy(float, na_value=np.nan)
-    written = np.array([isinstance(cell, str) for cell in cells.to_numpy(object)], bool)
-    values = pd.to_numeric(cells.astype(object).mask(written), errors="coerce").to_numpy(float, copy=True)
-    text = cells[written].astype("string[pyarrow]").str.strip().str.replace("−", "-")
+    values, written = np.full(len(cells), np.nan), np.ones(len(cells), bool)
+    if cells.dtype == object:  # a workbook's column can mix numbers and text
+        written = np.array([isinstance(cell, str) for cell in cells], bool)
+        values[~written] = pd.to_numeric(cells[~written], errors="coerce").to_numpy(float, na_value=np.nan)
+    text = cells[written].astype("string[pyarrow]").str.strip()
+    if text.str.contains("[^ -~]").any():
+        text = text.str.normalize("NFKC").str.replace("−", "-")
+    text = text.str.removesuffix(unit).str.strip() if unit else text
     marked = text[text.str.contains("[.,]")]
     mark = decimal_mark(marked.iloc[:: len(marked) // 300 + 1]) or mark
     if not mark and len(unclear := marked[marked.str.fullmatch(COULD_BE_THOUSANDS.pattern)]):
@@ -56,7 +67,7 @@ def numbers(cells: pd.Series, mark: str, often_thousands: bool) -> FloatArray:
                 "Say which mark is the decimal one with --column decimal=comma or --column decimal=point."
             )
         mark = unclear.iloc[0][-4]
-    separator = "[.'’ \xa0\u202f]" if mark == "," else "[,'’ \xa0\u202f]"
+    separator = "[.'’ ]" if mark == "," else "[,'’ ]"
     grouped = text.str.fullmatch(rf"[-+]?[1-9]\d{{0,2}}({separator}\d{{3}})+([{mark or '.'}]\d*)?")
     text = text.mask(grouped, text.str.replace(separator, "", regex=True)).str.replace(mark or ".", ".")
     values[written] = (

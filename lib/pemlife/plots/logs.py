@@ -1,0 +1,65 @@
+"""Figures of logs, their cells and sensors, and the health indicator."""
+
+from collections.abc import Mapping, Sequence
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from pemlife.health.conditions import weakest_cell
+from pemlife.logs.read import cell_voltages
+from pemlife.plots.style import BLUE, GREY, INK, ORANGE, RED, panels
+
+
+def plot_logs(logs: Mapping[str, pd.DataFrame]) -> Figure:
+    """Current above voltage, with a column for each titled log."""
+    figure, axes = panels(2, len(logs), 4.4, sharex="col", sharey="row", squeeze=False)
+    for (above, below), (title, log) in zip(axes.T, logs.items(), strict=True):
+        above.plot(log["time_h"], log["current_a"], color=ORANGE, linewidth=0.7)
+        below.plot(log["time_h"], log["voltage_v"], color=BLUE, linewidth=0.5)
+        above.set_title(title, parse_math=False)
+        below.set_xlabel("Time (h)")
+    axes[0, 0].set_ylabel("Current (A)")
+    low_v, high_v = pd.concat(log["voltage_v"] for log in logs.values()).quantile([0.005, 0.995])
+    axes[1, 0].set_ylim(0.95 * low_v, 1.03 * high_v)  # spikes run off the scale
+    axes[1, 0].set_ylabel("Stack voltage (V)")
+    return figure
+
+
+def plot_rplr(panels_by_title: Mapping[str, Mapping[str, pd.DataFrame]]) -> Figure:
+    """A panel for each title, with its named frames of `time_h` and `rplr`. The first is drawn in grey."""
+    figure, axes = panels(1, len(panels_by_title), 3.4, squeeze=False)
+    for axis, (title, lines) in zip(axes[0], panels_by_title.items(), strict=True):
+        for n, (label, hourly) in enumerate(lines.items()):
+            by_hour = hourly.set_index("time_h")["rplr"]
+            by_hour = by_hour.reindex(by_hour.index.union(by_hour.index[:-1] + 1))  # gaps break the line
+            axis.plot(
+                100 * by_hour, label=label, color=(GREY, BLUE, RED, INK)[n % 4], linewidth=1.1 if n else 2.8
+            )
+        axis.set(title=title, xlabel="Time (h)")
+    axes[0, 0].set_ylabel("RPLR (%)")
+    axes[0, 0].legend()
+    return figure
+
+
+def plot_cells(channels: pd.DataFrame, title: str = "") -> Figure:
+    """Each cell's hourly voltage against the median cell's, with the weakest picked out."""
+    figure, axis = panels(height_in=3)
+    cells, table = cell_voltages(channels.set_index("time_h")), weakest_cell(channels)
+    offsets_mv = 1e3 * cells.sub(cells.median(axis=1), axis=0)
+    axis.plot(offsets_mv, color=GREY, linewidth=0.7)
+    if table is not None:
+        weakest = table["cell"].iloc[0]
+        axis.plot(offsets_mv[f"cell_{weakest}_v"], color=RED, label=f"cell {weakest}, the weakest")
+        axis.legend()
+    axis.set(title=title, xlabel="Time (h)", ylabel="Above the median cell (mV)")
+    return figure
+
+
+def plot_channels(channels: pd.DataFrame, names: Sequence[str]) -> Figure:
+    """Hourly channels one above another. Their names end in their units."""
+    figure, axes = panels(len(names), 1, 0.6 + 1.3 * len(names), sharex=True, squeeze=False)
+    for axis, name in zip(axes[:, 0], names, strict=True):
+        axis.plot(channels["time_h"], channels[name], linewidth=0.9)
+        axis.set_title(name, loc="left", parse_math=False)
+    axes[-1, 0].set_xlabel("Time (h)")
+    return figure
