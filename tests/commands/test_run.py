@@ -73,6 +73,7 @@ def test_parameters_arrive_typed_in_this_environment_and_the_callers_folder(tmp_
     assert printed(caller / "results/mine.ipynb") == f"{expected}\n"
     executed = nbformat.read(caller / "results/mine.ipynb", 4)
     assert executed.metadata.kernelspec.name == "python3"
+    assert "unknown parameter" not in result.stderr
     assert "a bar" in result.stderr and executed.cells[-2].outputs == []
 
 

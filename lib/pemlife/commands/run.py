@@ -1,6 +1,7 @@
 """`pemlife run`: execute notebooks through papermill, in this environment and the caller's folder."""
 
 import ast
+import logging
 import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence
@@ -126,6 +127,7 @@ class OwnKernel(AsyncKernelManager):
 def execute(notebook: NotebookNode, values: dict[str, Any], label: str) -> NotebookNode:
     """The executed notebook. Its progress bars and warnings go to the terminal, not into the file."""
     notebook.metadata.kernelspec = {"name": "python3", "display_name": "Python 3", "language": "python"}
+    logging.getLogger("papermill").setLevel(logging.ERROR)  # it takes `x: int | None` for an unknown name
     try:
         executed = papermill.execute_notebook(
             notebook,

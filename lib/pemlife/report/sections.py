@@ -111,7 +111,7 @@ def conditions(health: Indicator) -> Block:
         if not found.channel.str.endswith(ending).any():
             said.append(f"No {quantity} was read from the log, so a shift in it would go unseen.")
     if len(found) > LONGEST_TABLE:
-        said.append(f"{found.notable.sum()} of {len(found)} channels shifted; the table has the first few.")
+        said.append(f"The table has {LONGEST_TABLE} of {len(found)} channels, any that shifted first.")
     shown = found[["quantity", "unit", "first_day", "last_day", "largest_shift"]].head(LONGEST_TABLE)
     return bullets(said) + table(shown.rename(columns=lambda name: name.replace("_", " ")), digits=1)
 
