@@ -131,8 +131,8 @@ def test_two_data_sheets_need_a_choice(tmp_path):
 
 @pytest.mark.parametrize(
     "style",
-    monkeypatch.setattr(tables, "CHUNK_BYTES", 6000)  # the 13th settles the order, a chunk later
-     "%m/%d/%Y %I:%M:%S %p", "%d-%b-%Y %H:%M:%S", "%b %d, %Y %I:%M %p"],
+    ["%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%S.%fZ", "%Y/%m/%d %H:%M", "%d.%m.%Y %H:%M:%S,000",
+     "%d/%m/%y %H:%M", "%m/%d/%Y %I:%M:%S %p", "%d-%b-%Y %H:%M:%S", "%b %d, %Y %I:%M %p"],
 )  # fmt: skip
 def test_time_stamps(tmp_path, monkeypatch, style):
     monkeypatch.setattr(tables, "CHUNK_BYTES", 6000)  # the 13th, in a later chunk, settles it

@@ -4,6 +4,7 @@ import re
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any
 from unicodedata import normalize
 
@@ -122,7 +123,8 @@ def _candidates(columns: Sequence[Column], role: str, options: Options) -> list[
 
 
 def _is_data(row: Row) -> bool:
-    return sum(is_number(cell) or is_stamp(cell) for cell in row[:50]) >= 2
+    values = (cell for cell in row[:50] if is_number(cell) or is_stamp(cell))
+    return len(list(islice(values, 2))) == 2
 
 
 def _is_units(row: Row) -> bool:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
@@ -131,7 +132,9 @@ def _placed(
         if layout_of(part.table.columns) == "Tongji" and name.endswith("_h.csv"):
             clock.rule = clock.rule or "restarts"
         with blaming(name):
-            for n, (run, fresh) in enumerate(runs(_timed(progress(chunks(part, order), "Reading"), scan))):
+            for n, (run, fresh) in enumerate(
+                runs(_timed(progress(_ahead(chunks(part, order)), "Reading"), scan))
+            ):
                 run = clock.place(run, fresh)
                 if n == 0 and not limit_h < run["time_h"].min() < CALENDAR_H:
                     read.append(name)
@@ -146,6 +149,15 @@ def _placed(
         scan.notes.append(
             f"Restarts of the clock: {clock.restarts}. Each run follows straight on from the one before."
         )
+
+
+def _ahead(frames: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+    """The same frames, each parsed on another thread while the one before is being checked and reduced."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, frames, None)
+        while (frame := coming.result()) is not None:
+            coming = pool.submit(next, frames, None)
+            yield frame
 
 
 def _timed(frames: Iterable[pd.DataFrame], scan: Scan) -> Iterator[pd.DataFrame]:

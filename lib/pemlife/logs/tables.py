@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from statistics import mode
-from typing import Any
+from typing import Any, cast
 from zipfile import BadZipFile
 
 import pandas as pd
@@ -69,7 +69,7 @@ def _header(rows: Sequence[Row], options: Options) -> tuple[int, list[Column], i
 
 def _mark(rows: Sequence[Row], options: Options) -> str:
     return MARKS.get(options.get("decimal", "")) or decimal_mark(
-        cell for row in rows[::5] for cell in row[:50]
+        cell for row in rows[::10] for cell in row[:50]
     )
 
 
@@ -222,16 +222,25 @@ def _tidy_cells(
     last_lines = bytes(block[-2000:]).decode("latin-1").splitlines()[1:]
     if any(SUMMARY.match(line.partition(delimiter)[0].strip('"')) for line in last_lines):
         return None
+    quoted = b'"' in cast(bytearray, block.obj)  # parsing is a tenth faster without quotes
     for kind in [pa.float64()] * bool(mark) + [pa.string()]:
         types = {str(c.position): pa.string() if is_stamp(c.example) else kind for c in wanted}
         with suppress(pa.ArrowInvalid, pa.ArrowKeyError):
             table = arrow_csv.read_csv(
                 pa.py_buffer(block),
                 arrow_csv.ReadOptions(column_names=list(map(str, range(width)))),
-                arrow_csv.ParseOptions(delimiter=delimiter),
+                arrow_csv.ParseOptions(delimiter=delimiter, quote_char=quoted and '"'),
                 arrow_csv.ConvertOptions(
                     column_types=types, include_columns=list(types), decimal_point=mark or "."
                 ),
             )
-            return pd.DataFrame({int(name): table[name].to_pandas() for name in types}, copy=False)
+            return pd.DataFrame(
+                {
+                    int(name): table[name].to_numpy()
+                    if types[name] == pa.float64()
+                    else table[name].to_pandas()
+                    for name in types
+                },
+                copy=False,
+            )
     return None

@@ -15,7 +15,7 @@ def plot_logs(logs: Mapping[str, pd.DataFrame]) -> Figure:
     figure, axes = panels(2, len(logs), 4.4, sharex="col", sharey="row", squeeze=False)
     for (above, below), (title, log) in zip(axes.T, logs.items(), strict=True):
         above.plot(log["time_h"], log["current_a"], color=ORANGE, linewidth=0.7)
-        below.plot(log["time_h"], log["voltage_v"], color=BLUE, linewidth=0.5)
+        below.plot(log["time_h"], log["voltage_v"], ".", color=BLUE, markersize=1)
         above.set_title(title, parse_math=False)
         below.set_xlabel("Time (h)")
     axes[0, 0].set_ylabel("Current (A)")
