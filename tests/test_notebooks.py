@@ -14,6 +14,7 @@ from pemlife.commands.run import parameter_kinds
 ROOT = Path(__file__).parents[1]
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
 LOCAL_PATH = re.compile(r"(?<![\w.:/])/(home|Users|root|tmp|work|opt|var|mnt)/|site-packages|\b[A-Z]:\\\\")
+SETTABLE = re.compile(r"(bool|int|float|str|list\[(int|float|str)\]|dict\[str, str\])( \| None)?")
 
 
 def faults(path):
@@ -21,13 +22,14 @@ def faults(path):
     code = [cell for cell in notebook.cells if cell.cell_type == "code"]
     outputs = [output for cell in code for output in cell.outputs]
     pictureless = re.sub(r'"image/png": "[^"]*"', "", path.read_text(encoding="utf-8"))
-    parameter_kinds(notebook)  # refuses anything but literals
+    kinds = parameter_kinds(notebook).values()  # refuses anything but literals
     checks = {
         "not executed from top to bottom": [cell.execution_count for cell in code]
         != list(range(1, len(code) + 1)),
         "no output": not outputs,
         "1 MB or more": path.stat().st_size >= 1e6,
         "not one parameters cell": sum("parameters" in cell.metadata.get("tags", []) for cell in code) != 1,
+        "a parameter that -p cannot set": not all(map(SETTABLE.fullmatch, kinds)),
         "an error": any(output.output_type == "error" for output in outputs),
         "a warning or a progress bar": any(output.get("name") == "stderr" for output in outputs),
         "a local path": LOCAL_PATH.search(pictureless),
