@@ -84,7 +84,7 @@ def plot_convergence(costs: dict[str, FloatArray], title: str) -> Figure:
     figure, axis = panels(height_in=3.2)
     for model, cost in costs.items():
         axis.plot(np.arange(len(cost)) + 1, 100 * cost, label=model, **MODEL_STYLES[model])
-    axis.set(title=title, xlabel="Iteration", ylabel="RMSE on the tails (% RPLR)", ylim=0)
+    axis.set(title=title, xlabel="Iteration", ylabel="RMSE on the tails (% RPLR)")
     axis.locator_params("x", integer=True)
     figure.legend(loc="outside right center")
     return figure
