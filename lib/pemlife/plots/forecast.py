@@ -1,6 +1,7 @@
 """Figures of forecasts, remaining life and backtests."""
 
 from collections.abc import Mapping
+from itertools import cycle
 
 import numpy as np
 import pandas as pd
@@ -13,9 +14,14 @@ from pemlife.forecast.models import DEFAULT, fit
 from pemlife.forecast.outlook import Outlook
 from pemlife.forecast.recovery import RecoveryModel
 from pemlife.forecast.scores import judged_lives
-from pemlife.plots.style import BLUE, GREEN, GREY, INK, ORANGE, PALETTE, PURPLE, RED, panels
+from pemlife.plots.style import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, RED, SKY, panels
 
-COLOURS = {"drift": ORANGE, "last-value": PURPLE}
+COLOURS = {DEFAULT: BLUE, "drift": ORANGE, "last-value": PURPLE}
+
+
+def _colours(models: pd.Series) -> dict[str, str]:
+    """Ours and the baselines keep their colours in every figure; other models take what is left."""
+    return dict(zip(models[~models.isin(COLOURS)].unique(), cycle((GREEN, RED, SKY, GREY)))) | COLOURS
 
 
 def _draw_record(axes: Axes, record: History, label: str = "hourly RPLR", colour: str = INK) -> None:
@@ -91,16 +97,16 @@ def plot_parts(model: RecoveryModel, title: str = "") -> Figure:
 def plot_backtest(record: History, table: pd.DataFrame, title: str = "") -> Figure:
     """The first model's forecasts and bands from every origin, and each model's error against lead time."""
     figure, (left, right) = panels(1, 2, width_in=10, width_ratios=[2, 1])
-    rows = table[table.quantity == "rplr"]
+    rows, colours = table[table.quantity == "rplr"], _colours(table.model)
     _draw_record(left, record)
     for _, trial in rows[rows.model == rows.model.iloc[0]].groupby("origin_h"):
-        left.fill_between(trial.time_h, 100 * trial.low, 100 * trial.high, color=BLUE, alpha=0.07, lw=0)
+        left.fill_between(trial.time_h, 100 * trial.low, 100 * trial.high, color=BLUE, alpha=0.12, lw=0)
         left.plot(trial.time_h, 100 * trial.predicted, "o-", color=BLUE, lw=1, ms=3, markevery=[0])
     for model, trials in rows.groupby("model", sort=False):
         ahead_h = trials.time_h - trials.origin_h
         groups = trials.assign(ahead_h=ahead_h, square=(trials.predicted - trials.measured) ** 2)
         means = groups.groupby(pd.cut(ahead_h, 8), observed=True)[["ahead_h", "square"]].mean()
-        right.plot(means.ahead_h, 100 * np.sqrt(means.square), color=COLOURS.get(model), label=model)
+        right.plot(means.ahead_h, 100 * np.sqrt(means.square), color=colours[model], label=model)
     left.set_title(f"{rows.model.iloc[0]} from each origin, with its 90 % band")
     right.set(xlabel="time after the origin (h)", ylabel="RMSE (% of power)", ylim=(0, None))
     right.legend()
@@ -124,7 +130,7 @@ def plot_alpha_lambda(
     axes.plot(origin_h, true_h, color=INK, label="true life")
     top_h = 2 * true_h.max()
     for number, (model, rows) in enumerate(lives.groupby("model", sort=False)):
-        colour = COLOURS.get(model, PALETTE[2 * number % len(PALETTE)])
+        colour = _colours(table.model)[model]
         axes.plot(rows.origin_h, rows.predicted, "o-", color=colour, ms=4, label=model)
         if number == 0:
             axes.vlines(rows.origin_h, rows.low, rows.high.clip(upper=top_h), color=colour, lw=0.8)
