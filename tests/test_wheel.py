@@ -8,7 +8,9 @@ import sys
 import venv
 from pathlib import Path
 
+import nbformat
 import pytest
+from nbformat.v4 import new_code_cell, new_notebook
 
 ROOT = Path(__file__).parents[1]
 
@@ -48,6 +50,19 @@ def test_forecast_and_run_agree_from_the_wheel(installed, desk):
     (life,) = json.loads(Path("results/summary.json").read_text())["rul"]
     output(pemlife, "run", "09_your_stack", "-p", "log", "bench.csv", "-p", "loss_percent", "6")
     assert f"{life['median_h']:,.0f} h" in Path("results/09_your_stack.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("caller", [".", "exports", ".."])
+def test_a_notebook_runs_in_the_new_environment_from_any_folder(installed, desk, caller):
+    programs, package = installed
+    cells = [
+        new_code_cell('cell = ""', metadata={"tags": ["parameters"]}),
+        new_code_cell("import pemlife; print(pemlife.__path__[0], open(cell).readline(), end='')"),
+    ]
+    nbformat.write(new_notebook(cells=cells), "mine.ipynb")
+    notebook, cell, out = (os.path.relpath(name, caller) for name in ("mine.ipynb", "cell.toml", "results"))
+    output(programs / "pemlife", "run", notebook, "-p", "cell", cell, "--out", out, cwd=caller)
+    assert nbformat.read("results/mine.ipynb", 4).cells[-1].outputs[0].text == f"{package} cells = 8\n"
 
 
 def test_kernels_are_cached_when_the_package_cannot_be_written(installed, desk):
