@@ -1,7 +1,8 @@
 """The swarm beside reservoirpy, and the whole CV-TriESN fit beside PyEMD, vmdpy and reservoirpy.
 
 The peer's pipeline is ours with those three put in place of our kernels. reservoirpy is driven in the
-quickest way that we found: dense weights, and its two nodes stepped by hand.
+quickest way that we found: dense weights, and its two nodes stepped by hand. vmdpy starts its modes
+elsewhere and stops by another rule, so the two whole fits need not give the same forecast.
 """
 
 import time
@@ -97,13 +98,13 @@ def whole_fit(peer, count, particles, iterations):
 
 
 def rows(scratch):
-    for count, my_share, their_share in [(500, 1000, 50), (5_000, 100, 5)]:
+    for count, my_share, their_share in [(500, 500, 25), (5_000, 50, 5)]:
         mine, theirs = measure(swarm, False, count, my_share), measure(swarm, True, count, their_share)
         np.testing.assert_allclose(mine["forecasts"], theirs["forecasts"], atol=1e-7)
         size = f"3 × 100 neurons, {count:,} + {count * 3 // 5:,} steps"
         note = f"equal forecasts, one thread each; {my_share:,} and {their_share} evaluations, scaled"
         yield Row("swarm, 10,000 evaluations", size, mine, "reservoirpy", theirs, 20, note)
-    for count, my_iterations, their_particles in [(550, 200, 50), (5_500, 10, 10)]:
+    for count, my_iterations, their_particles in [(550, 200, 50), (5_500, 5, 10)]:
         mine = measure(whole_fit, False, count, 50, my_iterations)
         theirs = measure(whole_fit, True, count, their_particles, 1)
         note = f"the swarms ran {50 * my_iterations:,} and {their_particles} evaluations, scaled to 10,000"

@@ -58,7 +58,7 @@ def vmdpy(count, _):
 
 def rows(scratch):
     # vmdpy always allows 498 iterations and keeps every one, which takes 17 GB at 100,000 points.
-    for count, iterations, peers in [(1_000, 498, [fast_vmdpy, vmdpy]), (100_000, 100, [fast_vmdpy])]:
+    for count, iterations, peers in [(1_000, 498, [fast_vmdpy, vmdpy]), (100_000, 50, [fast_vmdpy])]:
         mine = measure(ours, count, iterations)
         assert mine["own_mb"] < 50
         for peer in peers:

@@ -12,8 +12,8 @@ import pemlife
 from pemlife.core import InputError
 from pemlife.forecast.reservoir import WASHOUT, closed_loop, random_reservoir
 
-WAVES = np.sin(np.arange(600) / 5) + 0.3 * np.sin(np.arange(600) / 1.7)
-SIGNAL = WAVES[:500] + 0.05 * np.random.default_rng(0).normal(size=500)
+WAVES = np.sin(np.arange(700) / 5) + 0.3 * np.sin(np.arange(700) / 1.7)
+SIGNAL = WAVES + 0.05 * np.random.default_rng(0).normal(size=700)
 
 
 @pytest.mark.parametrize(("leak", "radius", "scaling"), [(0.3, 0.9, 0.5), (0.9, 0.5, 1.0), (0.6, 0.3, 40.0)])
@@ -36,7 +36,7 @@ def test_the_same_weights_give_reservoirpys_forecast(leak, radius, scaling):
 
 def test_a_closed_loop_continues_two_waves():
     forecast = closed_loop(random_reservoir(100, 0.05, 0), WAVES[:500], 100, 0.9, 0.7, 0.001, 0.2)
-    np.testing.assert_allclose(forecast, WAVES[500:], atol=0.15)
+    np.testing.assert_allclose(forecast, WAVES[500:600], atol=0.15)
 
 
 @pytest.mark.parametrize(("neurons", "density", "links"), [(100, 0.05, 5), (10, 0.01, 1)])

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import torch
+from threadpoolctl import threadpool_limits
 
 from pemlife.core import InputError
 from pemlife.forecast import triesn
@@ -43,7 +44,7 @@ def test_a_falling_line_keeps_falling_and_no_state_is_kept(name):
 @pytest.mark.parametrize("slope", [0, -1e-4])
 def test_the_shortest_history_without_noise_goes_straight_on(name, slope):
     line = slope * np.arange(MINIMUM_HOURS + 30)
-    np.testing.assert_allclose(fit(line[:-30], name, **SMALL).predict(30), line[-30:], atol=5e-5)
+    np.testing.assert_allclose(fit(line[:-30], name, **SMALL).predict(30), line[-30:], atol=1e-8)
 
 
 @EVERY_MODEL
@@ -60,6 +61,12 @@ def test_only_the_given_seed_matters(name):
         return fit(NOISY[:100], name, seed, **SMALL).predict(10).tolist()
 
     assert run(1) == run(1) != run(2)
+
+
+def test_threads_do_not_change_the_result():
+    with threadpool_limits(2):
+        one, two = (fit_triesn(NOISY[:200], threads=threads, **SMALL).predict(50) for threads in (1, 2))
+    np.testing.assert_array_equal(one, two)
 
 
 def test_a_collapse_after_the_origin_changes_nothing():
