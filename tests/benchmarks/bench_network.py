@@ -77,9 +77,10 @@ def whole_fit(model):
 
 
 def final_error():
-    from pemlife.voltage.study import recorded
+    from pemlife.recorded import recorded
 
-    return {"rmse_v": recorded("life")[0].query("span == 'test' and model == 'hybrid-lstm'").rmse_v.min()}
+    life = recorded("hybrid-rnn-life.csv")
+    return {"rmse_v": life.query("span == 'test' and model == 'hybrid-lstm'").rmse_v.min()}
 
 
 def write_life(path):

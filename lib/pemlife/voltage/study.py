@@ -1,8 +1,7 @@
 """The experiments of Liu et al. 2025. `python -m pemlife.voltage.study NAME [PROFILE]` records one."""
 
-import json
 import sys
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,8 +12,8 @@ from pemlife.core import InputError, Profile, check_profile, shipped
 from pemlife.logs.read import read_log
 from pemlife.logs.registry import data_folder
 from pemlife.logs.simulate_fcdlc import CYCLE_A, CYCLES, simulate_fcdlc
-from pemlife.output import staged, write_json
 from pemlife.parallel import parallel_map
+from pemlife.recorded import record
 from pemlife.voltage.cell import read_cell
 from pemlife.voltage.scores import errors_v, predictions, split
 from pemlife.voltage.tracker import DEFAULT, MODELS, SCHEDULES, Design, fit_tracker
@@ -98,29 +97,19 @@ def run_study(name: str, profile: Profile = "quick", checkpoints: Path | None = 
     return table.drop_duplicates(["span", "model", "units", "train_h", "seed"], ignore_index=True)
 
 
-def recorded(name: str) -> tuple[pd.DataFrame, dict[str, Any]]:
-    """A table under data/voltage, and what the file says about it: its source, or its command and budget."""
-    about = json.loads((shipped("data") / "voltage" / f"{name}.json").read_text(encoding="utf-8"))
-    return pd.DataFrame(about.pop("table")), about
-
-
-def record(name: str, profile: Any = "quick") -> None:
-    """Run a study and replace its record. Checkpoints of the `paper` profile go to the current folder."""
-    table = run_study(name, profile, Path("checkpoints") if profile == "paper" else None)
+def record_study(name: str, profile: Any = "quick") -> None:
+    """Run a study and replace its table under data/. The `paper` profile resumes from ./checkpoints."""
     study = plan(name, profile)
-    about = {
-        "command": f"python -m pemlife.voltage.study {name} {profile}",
-        "data": f"simulated FC-DLC test, one cycle in {study.every_nth_cycle}"
+    source = (
+        f"simulated FC-DLC test, one cycle in {study.every_nth_cycle}"
         if study.every_nth_cycle
-        else "excerpt of the Tongji durability test (Zuo et al. 2021, doi:10.1016/j.dib.2021.106775)",
-        "schedule": asdict(study.schedule),
-    }
-    with staged(shipped("data") / "voltage") as folder:
-        write_json(
-            folder / f"{name}.json",
-            about | {"table": json.loads(table.to_json(orient="records", double_precision=7))},
-        )
+        else "excerpt of the Tongji test (Zuo et al. 2021, doi:10.1016/j.dib.2021.106775)"
+    )
+    table = run_study(name, profile, Path("checkpoints") if profile == "paper" else None)
+    about = f"Errors one step ahead on the {source}. The paper's networks: {study.schedule}."
+    command = f"python -m pemlife.voltage.study {name} {profile}"
+    record(shipped("data"), f"hybrid-rnn-{name}.csv", table, about, command)
 
 
 if __name__ == "__main__":
-    record(*sys.argv[1:])
+    record_study(*sys.argv[1:])
