@@ -7,7 +7,6 @@ a dict that JSON can hold, with the timed span under "seconds".
 
 import importlib
 import json
-import os
 import subprocess
 import sys
 import time
@@ -15,6 +14,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
+
+# On Linux a process starts with its parent's peak memory, so a small go-between starts and measures it.
+GO_BETWEEN = """
+import json, resource, subprocess, sys, time
+start = time.perf_counter()
+output = subprocess.run(sys.argv[1:], stdout=subprocess.PIPE, text=True, check=True).stdout
+peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+peak_mb = peak / 2 ** (20 if sys.platform == "darwin" else 10)
+print(json.dumps({"seconds": time.perf_counter() - start, "peak_mb": peak_mb, "output": output}))
+"""
 
 
 @dataclass(frozen=True)
@@ -37,14 +46,7 @@ def python_of(environment):
 
 def run_process(command):
     """Whole time, peak memory of the largest process, and standard output of a command."""
-    start = time.perf_counter()
-    with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True) as process:
-        output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise RuntimeError(f"{command} failed")
-    peak_mb = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-    return {"seconds": time.perf_counter() - start, "peak_mb": peak_mb, "output": output}
+    return json.loads(subprocess.check_output([sys.executable, "-c", GO_BETWEEN, *map(str, command)]))
 
 
 def measure(function, *arguments, environment=None):
