@@ -48,11 +48,11 @@ def plot_tracking(table: pd.DataFrame, title: str, last: int = 400) -> Figure:
     """The last samples of a table from `predictions`, and each predictor's error over all of it."""
     figure, (close, whole) = panels(2, 1, height_in=5.6)
     names = table.columns.drop(["time_h", "load_step", "measured_v"])
-    models = dict(zip(names.drop(list(BASELINES)), (BLUE, PURPLE), strict=False))
+    models = dict(zip(names.drop(list(BASELINES))[::-1], (BLUE, PURPLE), strict=False))
     tail = table.iloc[-last:]
     seconds = 3600 * (tail.time_h - tail.time_h.iloc[0])
-    close.plot(seconds, tail.measured_v, ".", color=INK, markersize=3, label="measured")
-    stretch = np.arange(len(table)) // max(len(table) // 40, min(len(table) // 4, 100), 1)
+    close.plot(seconds, tail.measured_v, ".", color=INK, markersize=3, label="logged")
+    stretch = np.arange(len(table)) * np.clip(len(table) // 100, 4, 40) // len(table)
     for name, colour in (models | BASELINES).items():
         error_mv = 1000 * np.sqrt(((table[name] - table.measured_v) ** 2).groupby(stretch).mean())
         whole.semilogy(
@@ -95,5 +95,5 @@ def plot_horizon(errors_v: pd.DataFrame, title: str) -> Figure:
     for name in errors_v:
         axes.loglog(1000 * errors_v[name], color=BASELINES.get(name, BLUE), label=name)
     axes.set(xlabel="samples ahead", ylabel="RMSE (mV)", title=title)
-    axes.legend()
+    axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
     return figure
