@@ -81,9 +81,9 @@ def test_stops_are_found_without_being_given():
     assert find_stops_h(first_600(-4e-5 * TIME_H + SAW + NOISE)).tolist() == [150, 300, 450]
 
 
-def test_a_stop_takes_effect_when_the_log_resumes():
+def test_a_stop_takes_effect_once_and_when_the_log_resumes():
     running = (TIME_H < 150) | (TIME_H > 190)
-    history = History(TIME_H[running], NOISE[running], 1200, (-5.0, 150.0, 1300.0))
+    history = History(TIME_H[running], NOISE[running], 1200, (-5.0, 150.0, 1300.0, 1300.0001))
     assert restarts_h(history).tolist() == [0, 190, 1300]
 
 

@@ -44,10 +44,9 @@ def find_stops_h(history: History) -> FloatArray:
 def restarts_h(history: History) -> FloatArray:
     """When each run begins, the first one included. After a past stop, that is when the log resumes."""
     stops_h = find_stops_h(history) if history.stops_h is None else np.array(history.stops_h, dtype=float)
+    planned_h = np.ceil(stops_h[stops_h > history.time_h[-1]] - 0.5)  # the first hour that it shows in
     resumed = np.searchsorted(history.time_h, stops_h[stops_h <= history.time_h[-1]])
-    return np.unique(
-        np.concatenate([history.time_h[[0, *resumed]] - 0.5, stops_h[stops_h > history.time_h[-1]]])
-    )
+    return np.unique(np.concatenate([history.time_h[[0, *resumed]] - 0.5, planned_h]))
 
 
 def draw_schedules_h(

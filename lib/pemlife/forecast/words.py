@@ -20,6 +20,8 @@ def ageing_sentences(result: Outlook) -> list[str]:
         rate += "; give the number of cells to have it in µV/h per cell"
     else:
         rate += ", or {:.1f} µV/h per cell ({:.1f} to {:.1f})".format(*state.rate_uv_per_h_per_cell)
+    if state.rate_percent_per_kh[0] <= 0:
+        return [*said, f"No irreversible loss shows at present; its rate is {rate}."]
     return [*said, f"Irreversible loss now grows by {rate}."]
 
 
