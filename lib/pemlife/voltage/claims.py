@@ -18,7 +18,14 @@ COMPARISONS = {
         "full and not hybrid and units == 64",
         lambda gain, _: gain > -CLOSE_PERCENT,
     ),
-    "LSTM equals GRU": ("full and not gru", "full and gru", lambda gain, _: abs(gain) < CLOSE_PERCENT),
+    **{
+        f"LSTM equals GRU, {label} the model voltage": (
+            f"full and {kind} and not gru",
+            f"full and {kind} and gru",
+            lambda gain, _: abs(gain) < CLOSE_PERCENT,
+        )
+        for label, kind in (("with", "hybrid"), ("without", "not hybrid"))
+    },
     "the hybrid needs 35 % less data (150 h against 250 h)": (
         "train_h == 150 and model == 'hybrid-lstm' and units == 64",
         "full and model == 'lstm' and units == 64",
@@ -27,10 +34,10 @@ COMPARISONS = {
 }
 
 
-def recorded_mv(study: str, span: str = "test") -> pd.DataFrame:
+def recorded_mv(study: str) -> pd.DataFrame:
     """RMSE in mV of each model, size and training length: its mean and standard deviation over seeds."""
     rows = recorded(f"hybrid-rnn-{study}.csv")
-    return 1000 * rows[rows.span == span].groupby(["model", "units", "train_h"]).rmse_v.agg(["mean", "std"])
+    return 1000 * rows[rows.span == "test"].groupby(["model", "units", "train_h"]).rmse_v.agg(["mean", "std"])
 
 
 def gain_percent(study: str, better: str, worse: str) -> pd.Series:
