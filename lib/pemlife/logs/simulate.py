@@ -85,7 +85,7 @@ def simulate_life(
     shape = shape or str(rng.choice(SHAPES))
     if shape not in SHAPES:
         raise InputError(f"The shape must be one of {', '.join(SHAPES)}, not {shape!r}.")
-    time_h = np.arange(round(span * life_h)) + 0.5
+    time_h = np.arange(0.5, round(span * life_h), dtype=np.float64)
     spacing_h = _log_uniform(rng, 70, min(300, max(life_h / 4, 71)))
     stops_h = np.round(np.cumsum([0, *(spacing_h * rng.uniform(0.6, 1.4, int(time_h[-1] / 40) + 1))]))
     stops_h = stops_h[stops_h < time_h[-1]]
