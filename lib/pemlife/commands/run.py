@@ -19,6 +19,12 @@ from pemlife.core import InputError, shipped
 from pemlife.output import staged
 from pemlife.report.page import page
 
+# Without these, the kernel logs a traceback on Ctrl-C, and says how to quit when a notebook ends early.
+KERNEL_OPTIONS = [
+    "--log-level=CRITICAL",
+    "--IPKernelApp.exec_lines=__import__('warnings').filterwarnings('ignore', 'To exit')",
+]
+
 
 def run(
     notebooks: Sequence[str] = (),
@@ -56,7 +62,7 @@ def run(
         Path(out), inputs, tuple(path.stem + suffix for path in paths for suffix in (".ipynb", ".html"))
     )
 
-    written = []
+    written, remarks = [], []
     for path, notebook in loaded.items():
         executed = execute(notebook, values[path], path.stem)
         with staged(out) as scratch:
@@ -64,7 +70,10 @@ def run(
             if title := executed.metadata.get("pemlife", {}).get("page_title"):
                 (scratch / f"{path.stem}.html").write_text(page(executed, title), encoding="utf-8")
             written += sorted(file.name for file in scratch.iterdir())
-    return "\n  ".join([f"The results are in {Path(out).resolve()}:", *written])
+        for outputs in (cell.get("outputs", []) for cell in executed.cells):
+            if any(output.get("ename") == "SystemExit" for output in outputs):
+                remarks += [f"{path.stem} ended early.\n", *(output.get("text", "") for output in outputs)]
+    return "".join(remarks) + "\n  ".join([f"The results are in {Path(out).resolve()}:", *written])
 
 
 def find(name: str) -> Path:
@@ -134,7 +143,7 @@ def execute(notebook: NotebookNode, values: dict[str, Any], label: str) -> Noteb
             None,
             values,
             kernel_manager_class=OwnKernel,
-            extra_arguments=["--log-level=CRITICAL"],  # or the kernel logs a traceback on Ctrl-C
+            extra_arguments=KERNEL_OPTIONS,
             progress_bar={"desc": label},
             stderr_file=sys.stderr,
         )
