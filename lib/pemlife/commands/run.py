@@ -65,14 +65,13 @@ def run(
     written, remarks = [], []
     for path, notebook in loaded.items():
         executed = execute(notebook, values[path], path.stem)
+        if reason := cut_at_exit(executed):
+            remarks.append(f"{path.stem} ended early.\n{reason}")
         with staged(out) as scratch:
             nbformat.write(executed, scratch / f"{path.stem}.ipynb")
             if title := executed.metadata.get("pemlife", {}).get("page_title"):
                 (scratch / f"{path.stem}.html").write_text(page(executed, title), encoding="utf-8")
             written += sorted(file.name for file in scratch.iterdir())
-        for outputs in (cell.get("outputs", []) for cell in executed.cells):
-            if any(output.get("ename") == "SystemExit" for output in outputs):
-                remarks += [f"{path.stem} ended early.\n", *(output.get("text", "") for output in outputs)]
     return "".join(remarks) + "\n  ".join([f"The results are in {Path(out).resolve()}:", *written])
 
 
@@ -157,6 +156,19 @@ def execute(notebook: NotebookNode, values: dict[str, Any], label: str) -> Noteb
         if cell.cell_type == "code":
             cell.outputs = [output for output in cell.outputs if output.get("name") != "stderr"]
     return executed
+
+
+def cut_at_exit(executed: NotebookNode) -> str:
+    """If a cell ended the run by `SystemExit(0)`, drop what follows and return what that cell printed.
+
+    The later prose would describe results that are not there.
+    """
+    for number, cell in enumerate(executed.cells):
+        if any(output.get("ename") == "SystemExit" for output in cell.get("outputs", [])):
+            cell.outputs = [output for output in cell.outputs if output.output_type != "error"]
+            del executed.cells[number + 1 :]
+            return "".join(output.get("text", "") for output in cell.outputs)
+    return ""
 
 
 def as_parameters(message: str, names: Iterable[str]) -> str:

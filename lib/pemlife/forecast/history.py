@@ -63,8 +63,8 @@ class History:
         """Refuse a history that is too short for a model."""
         if len(self.rplr) < count:
             raise InputError(
-                f"The history is too short for {model}: it has {len(self.rplr)} hourly values up to "
-                f"{self.origin_h:g} h, and the minimum is {count}."
+                f"The history is too short for the {model} model: it has {len(self.rplr)} hourly values "
+                f"up to {self.origin_h:g} h, and the minimum is {count}."
             )
 
     def future_h(self, horizon_h: float) -> FloatArray:

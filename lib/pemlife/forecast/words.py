@@ -64,7 +64,10 @@ def trust_sentences(result: Outlook) -> list[str]:
         if own.rmse > scores.rmse.min():
             said.append("A naive forecast did better here, so rely on the band more than on the curve.")
     if history.stops_h is None:
-        said.append(f"No stops were given; recoveries found in the log: {stops}. Future ones are uncertain.")
+        said.append(
+            f"No stops were given. The log shows {stops} sharp recover{'y' if stops == 1 else 'ies'}; "
+            "future ones are uncertain."
+        )
     if result.ageing.in_dip:
         said.append("The log ends in a dip, which may heal or may last. A later forecast will tell which.")
     if history.origin_h - history.time_h[-1] > 24:

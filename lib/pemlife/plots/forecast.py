@@ -51,6 +51,8 @@ def plot_outlook(result: Outlook, title: str = "", record: History | None = None
         if life.status == "forecast":
             ends_h = np.array([life.low_h, life.median_h, life.high_h or len(forecast.time_h)], dtype=float)
             axes.plot(history.origin_h + ends_h, [-life.loss_percent] * 3, "o-", color=RED, markevery=[1])
+            if life.high_h is None:  # the interval runs on past the horizon
+                axes.plot(forecast.time_h[-1], -life.loss_percent, ">", color=RED)
     axes.set_title(title, parse_math=False)
     figure.legend(loc="outside lower center", ncols=5)
     return figure

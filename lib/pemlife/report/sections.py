@@ -103,7 +103,8 @@ def conditions(health: Indicator) -> Block:
     """Shifts in the load or in a sensor that could pass for ageing."""
     found = _shifts(health)
     said = [
-        f"From about {row.from_h:,.0f} h, {row.quantity} moved by up to {row.largest_shift:+.3g} {row.unit}. "
+        f"The {row.quantity} first shifted within a day of {row.from_h:,.0f} h; its largest shift is "
+        f"{row.largest_shift:+.3g} {row.unit}. "
         + ("It has not come back." if row.lasting else "It has come back since.")
         for row in found[found.notable].head(LONGEST_TABLE).itertuples()
     ] or ["Nothing that the log records has shifted enough to pass for ageing."]

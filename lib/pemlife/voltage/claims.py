@@ -13,7 +13,7 @@ COMPARISONS = {
         "full and not hybrid",
         lambda gain, doubt: gain > doubt,
     ),
-    "48 hybrid units match 64 plain": (
+    "48 hybrid units do as well as 64 plain": (
         "full and hybrid and units == 48",
         "full and not hybrid and units == 64",
         lambda gain, _: gain > -CLOSE_PERCENT,
@@ -63,7 +63,7 @@ def claims() -> pd.DataFrame:
     table = {}
     for claim, (model, column) in {
         "the static model's error grows with age": ("static model", "rmse_v"),
-        "the hybrid's error stays small with age": ("hybrid-lstm", "rmse_v"),
+        "the hybrid's error stays small, from the start to 836 h": ("hybrid-lstm", "rmse_v"),
         "so does its worst error": ("hybrid-lstm", "worst_v"),
     }.items():
         by_age = [

@@ -30,7 +30,7 @@ def scores(fit: Fit) -> pd.DataFrame:
 
 
 def parameter_table(fit: Fit) -> pd.DataFrame:
-    """Each parameter, its bounds, and whether it is "determined", "free" or on a bound.
+    """Each parameter, its bounds, and whether it is "determined", "not determined" or on a bound.
 
     It is determined if the curve holds it to 10 % of its value while the other ten may move.
     """
@@ -40,7 +40,7 @@ def parameter_table(fit: Fit) -> pd.DataFrame:
     tests = [fit.position < -0.98, fit.position > 0.98, moved < 1.1 * np.array(astuple(fit.parameters))]
     table = pd.DataFrame({"value": asdict(fit.parameters), "low": asdict(fit.low), "high": asdict(fit.high)})
     return table.assign(
-        status=np.select(tests, ["on its lower bound", "on its upper bound", "determined"], "free")
+        status=np.select(tests, ["on its lower bound", "on its upper bound", "determined"], "not determined")
     )
 
 
