@@ -57,6 +57,11 @@ def test_rate_and_recoverable_share_match_the_truth():
     assert state.recoverable_share == pytest.approx(0.008 / 0.032, abs=0.04)
 
 
+def test_the_loss_so_far_does_not_reach_back_past_a_stop():
+    history = History(TIME_H, -4e-5 * TIME_H + SAW, 1200, STOPS_H).until(602)
+    assert ageing(fit_recovery(history)).loss_percent == pytest.approx(2.43, abs=0.01)
+
+
 def test_without_a_stop_the_rate_is_the_slope_and_nothing_is_called_recoverable():
     state = ageing(fit_recovery(first_600(-4e-5 * TIME_H + NOISE)))
     assert state.rate_percent_per_kh[0] == pytest.approx(4, rel=0.08)

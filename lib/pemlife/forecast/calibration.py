@@ -4,7 +4,7 @@
 """
 
 from argparse import ArgumentParser
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
@@ -15,7 +15,7 @@ from pemlife.forecast.history import History
 from pemlife.forecast.life import HOLD_H, end_of_life_h
 from pemlife.forecast.models import BASELINES, DEFAULT
 from pemlife.forecast.scores import covered, origin_scores
-from pemlife.logs.simulate import simulate_life
+from pemlife.logs.simulate import Life, simulate_life
 from pemlife.parallel import parallel_map
 from pemlife.recorded import record
 
@@ -23,10 +23,13 @@ LOSS_PERCENT = 10.0
 RECORDED_FILE = "simulated-lives.csv"
 RECORDED_SEEDS = range(1000)  # the model was shaped on seeds from 1,000 up
 
+Simulator = Callable[[int], Life]
+PAST_THE_END = partial(simulate_life, span=2)
 
-def _at_half_life(seed: int, with_stops: bool) -> pd.DataFrame:
-    life = simulate_life(seed, span=2)
-    whole = History(life.time_h, life.rplr, len(life.time_h), life.stops_h if with_stops else None)
+
+def _at_half_life(seed: int, simulate: Simulator) -> pd.DataFrame:
+    life = simulate(seed)
+    whole = History(life.time_h, life.rplr, len(life.time_h), life.stops_h)
     origin_h = end_of_life_h(life.time_h, life.rplr, LOSS_PERCENT, HOLD_H)[0] // 2
     table = backtest(
         whole, (DEFAULT, *BASELINES), [origin_h], 3 * origin_h, loss_percent=[LOSS_PERCENT], workers=1
@@ -41,12 +44,12 @@ def _at_half_life(seed: int, with_stops: bool) -> pd.DataFrame:
     )
 
 
-def study(seeds: Sequence[int], with_stops: bool = True) -> pd.DataFrame:
+def study(seeds: Sequence[int], simulate: Simulator = PAST_THE_END) -> pd.DataFrame:
     """Forecast each life from halfway to a 10 % loss, and score the curve up to that loss and the life.
 
     `life_error` is a share of the true remaining life, and infinite where the loss was not foreseen.
     """
-    scores = parallel_map(partial(_at_half_life, with_stops=with_stops), seeds, "simulated lives")
+    scores = parallel_map(partial(_at_half_life, simulate=simulate), seeds, "simulated lives")
     return pd.concat(scores).reset_index()
 
 

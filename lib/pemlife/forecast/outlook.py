@@ -55,9 +55,9 @@ def history_of(indicator: Indicator, stops_h: Sequence[float] | None = None) -> 
 def ageing(model: RecoveryModel, cell_voltage_v: float | None = None) -> Ageing:
     """Read a fitted model. `cell_voltage_v` is the voltage of one cell at an RPLR of zero."""
     history = model.history
-    now = float(np.median(history.rplr[-5:]))
-    rate_per_h = np.quantile(model.rate_per_h(), [0.5, 0.05, 0.95])
     stops_h, restored = model.past_stops_h, model.irreversible(np.ones(1)).mean()
+    now = float(np.median(history.rplr[history.time_h > stops_h.max(initial=-np.inf)][-5:]))
+    rate_per_h = np.quantile(model.rate_per_h(), [0.5, 0.05, 0.95])
     recoverable = float(np.clip(1 - restored / now, 0, 1)) if now < 0 and len(stops_h) else None
     return Ageing(
         loss_percent=-100 * now,
