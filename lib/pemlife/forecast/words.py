@@ -15,11 +15,11 @@ def ageing_sentences(result: Outlook) -> list[str]:
     ]
     if state.recoverable_share is not None:
         said.append(f"A stop would give back about {100 * state.recoverable_share:.0f} % of that loss.")
-    rate = "{:.2f} % in 1,000 h (90 % interval {:.2f} to {:.2f})".format(*state.rate_percent_per_kh)
+    rate = "{:z.2f} % in 1,000 h (90 % interval {:z.2f} to {:z.2f})".format(*state.rate_percent_per_kh)
     if state.rate_uv_per_h_per_cell is None:
         rate += "; give the number of cells to have it in µV/h per cell"
     else:
-        rate += ", or {:.1f} µV/h per cell ({:.1f} to {:.1f})".format(*state.rate_uv_per_h_per_cell)
+        rate += ", or {:z.1f} µV/h per cell ({:z.1f} to {:z.1f})".format(*state.rate_uv_per_h_per_cell)
     if state.rate_percent_per_kh[0] <= 0:
         return [*said, f"No irreversible loss shows at present; its rate is {rate}."]
     return [*said, f"Irreversible loss now grows by {rate}."]
