@@ -15,11 +15,13 @@ def ageing_sentences(result: Outlook) -> list[str]:
     ]
     if state.recoverable_share is not None:
         said.append(f"A stop would give back about {100 * state.recoverable_share:.0f} % of that loss.")
-    rate = "{:z.2f} % in 1,000 h (90 % interval {:z.2f} to {:z.2f})".format(*state.rate_percent_per_kh)
+    median, low, high = state.rate_percent_per_kh
+    rate = f"{median:z.2f} % in 1,000 h (90 % interval {low:z.2f} to {high:z.2f})"
     if state.rate_uv_per_h_per_cell is None:
         rate += "; give the number of cells to have it in µV/h per cell"
     else:
-        rate += ", or {:z.1f} µV/h per cell ({:z.1f} to {:z.1f})".format(*state.rate_uv_per_h_per_cell)
+        median, low, high = state.rate_uv_per_h_per_cell
+        rate += f", or {median:z.1f} µV/h per cell ({low:z.1f} to {high:z.1f})"
     if state.rate_percent_per_kh[0] <= 0:
         return [*said, f"No irreversible loss shows at present; its rate is {rate}."]
     return [*said, f"Irreversible loss now grows by {rate}."]
