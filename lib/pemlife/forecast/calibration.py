@@ -3,7 +3,6 @@
 `python -m pemlife.forecast.calibration data` records the large study in the folder `data`.
 """
 
-from argparse import ArgumentParser
 from collections.abc import Callable, Sequence
 from functools import partial
 
@@ -17,7 +16,7 @@ from pemlife.forecast.models import BASELINES, DEFAULT
 from pemlife.forecast.scores import covered, origin_scores
 from pemlife.logs.simulate import Life, simulate_life
 from pemlife.parallel import parallel_map
-from pemlife.recorded import record
+from pemlife.recorded import record_command
 
 LOSS_PERCENT = 10.0
 RECORDED_FILE = "simulated-lives.csv"
@@ -60,12 +59,5 @@ def summary(scores: pd.DataFrame, by: str | list[str] = "model") -> pd.DataFrame
 
 
 if __name__ == "__main__":
-    parser = ArgumentParser(description=__doc__)
-    parser.add_argument("folder", help=f"where to write {RECORDED_FILE}")
-    record(
-        parser.parse_args().folder,
-        RECORDED_FILE,
-        study(RECORDED_SEEDS),
-        "Forecasts of simulated lives from half-life, with their stops given.",
-        "python -m pemlife.forecast.calibration data",
-    )
+    about = "Forecasts of simulated lives from half-life, with their stops given."
+    record_command("pemlife.forecast.calibration", RECORDED_FILE, partial(study, RECORDED_SEEDS), about)

@@ -3,7 +3,6 @@
 `python -m pemlife.forecast.experiments data` records them at the paper's budget in the folder `data`.
 """
 
-from argparse import ArgumentParser
 from functools import partial
 from itertools import product
 
@@ -12,11 +11,12 @@ import pandas as pd
 from pemlife.core import Profile
 from pemlife.forecast.history import History
 from pemlife.forecast.models import BASELINES, fit
+from pemlife.forecast.outlook import history_of
 from pemlife.health.rplr import indicator
 from pemlife.logs.simulate_chp import EXPERIMENTS, simulate_chp
 from pemlife.metrics import mape, rmse
 from pemlife.parallel import parallel_map
-from pemlife.recorded import record, recorded
+from pemlife.recorded import record_command, recorded
 
 PAPER_FILE, RECORDED_FILE = "cv-triesn-paper.csv", "cv-triesn-simulated.csv"
 CASE = ["experiment", "training_h"]
@@ -35,8 +35,7 @@ def recorded_scores() -> pd.DataFrame:
 def simulated_history(experiment: int, until_h: float | None = None) -> History:
     """Hourly RPLR of a simulated record, from its log up to `until_h` or to its end."""
     stack = simulate_chp(experiment)
-    found = indicator(stack.log, polarization=stack.curve, until_h=until_h)
-    return History(found.hourly["time_h"].to_numpy(), found.hourly["rplr"].to_numpy(), found.origin_h)
+    return history_of(indicator(stack.log, polarization=stack.curve, until_h=until_h))
 
 
 def forecast_rest(
@@ -95,8 +94,5 @@ def ranking(scores: pd.DataFrame, models: list[str]) -> pd.DataFrame:
 
 
 if __name__ == "__main__":
-    parser = ArgumentParser(description=__doc__)
-    parser.add_argument("folder", help=f"where to write {RECORDED_FILE}")
     about = "Scores on simulated records, at the paper's budget."
-    command = "python -m pemlife.forecast.experiments data"
-    record(parser.parse_args().folder, RECORDED_FILE, run_experiments(), about, command)
+    record_command("pemlife.forecast.experiments", RECORDED_FILE, run_experiments, about)

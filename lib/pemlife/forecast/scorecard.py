@@ -4,9 +4,9 @@
 The stacks were measured by FCLAB Federation, FR CNRS 3539 (doi:10.25666/DATAUBFC-2021-07-19).
 """
 
-from argparse import ArgumentParser
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +22,7 @@ from pemlife.forecast.scores import origin_scores, phm_score
 from pemlife.health.rplr import indicator
 from pemlife.logs.parts import Source
 from pemlife.logs.registry import data_folder
-from pemlife.recorded import record
+from pemlife.recorded import record_command
 
 HORIZON_H = 200
 SLOW_FILE, PEERS_FILE = "phm2014-paper-models.csv", "phm2014-peers.csv"
@@ -102,12 +102,5 @@ def challenge(log: Source, models: Sequence[str] = (DEFAULT, *BASELINES), seed: 
 
 
 if __name__ == "__main__":
-    parser = ArgumentParser(description=__doc__)
-    parser.add_argument("folder", help=f"where to write {SLOW_FILE}")
-    record(
-        parser.parse_args().folder,
-        SLOW_FILE,
-        protocol_scores((*RESERVOIRS, *NETWORKS), profile="paper"),
-        f"{CREDIT} The paper profile, seed 0.",
-        "python -m pemlife.forecast.scorecard data",
-    )
+    study = partial(protocol_scores, (*RESERVOIRS, *NETWORKS), profile="paper")
+    record_command("pemlife.forecast.scorecard", SLOW_FILE, study, f"{CREDIT} The paper profile, seed 0.")
