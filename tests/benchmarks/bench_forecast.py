@@ -74,8 +74,8 @@ def second_run(command):
 
 def rows(scratch):
     from pemlife.core import InputError
-    from pemlife.forecast.scorecard import log_path
     from pemlife.logs.simulate import constant_load_log, simulate_life
+    from pemlife.studies.scorecard import log_path
 
     for hours in (1000, 10_000):
         lives = [simulate_life(seed, life_h=2 * hours).rplr[: hours + HORIZON_H] for seed in SEEDS]

@@ -22,8 +22,8 @@ def epoch(count, plain):
     from torch.utils.data import DataLoader, TensorDataset
 
     from pemlife.voltage.tracker import Design, fit_tracker, windows_of
-    from pemlife.voltage.training import DEVICE, Schedule, outputs, train
-    from pemlife.voltage.windows import Windows
+    from pemlife.voltage.tracker.training import DEVICE, Schedule, outputs, train
+    from pemlife.voltage.tracker.windows import Windows
 
     test, cell = _test(range(80))
     warm_up = Schedule(1, epoch_windows=BATCH)
@@ -54,10 +54,10 @@ def epoch(count, plain):
 def whole_fit(model):
     """The fit of the recorded `life` study. The paper's network trains a few of its epochs, scaled up."""
     from pemlife.logs.simulate_fcdlc import CYCLES
+    from pemlife.studies.networks import plan
     from pemlife.voltage.scores import errors_v, predictions, split
-    from pemlife.voltage.study import plan
     from pemlife.voltage.tracker import DEFAULT, Design, fit_tracker
-    from pemlife.voltage.training import Schedule
+    from pemlife.voltage.tracker.training import Schedule
 
     study = plan("life")
     test, cell = _test(range(0, CYCLES, study.every_nth_cycle))
@@ -77,7 +77,7 @@ def whole_fit(model):
 
 
 def final_error():
-    from pemlife.recorded import recorded
+    from pemlife.studies.recorded import recorded
 
     life = recorded("hybrid-rnn-life.csv")
     return {"rmse_v": life.query("span == 'test' and model == 'hybrid-lstm'").rmse_v.min()}

@@ -13,7 +13,8 @@ import numpy as np
 from harness import Row, best_of, measure
 
 from pemlife.decompose import bands
-from pemlife.forecast import reservoir, triesn
+from pemlife.forecast.models import triesn
+from pemlife.forecast.models.triesn import reservoir
 from pemlife.logs.simulate import simulate_life
 
 EVALUATIONS = 10_000

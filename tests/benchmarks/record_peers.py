@@ -33,8 +33,8 @@ if __name__ == "__main__":
     import pandas as pd
     import record_peers  # by name, so that the peer's process can import it too
 
-    from pemlife.forecast.scorecard import CREDIT, HORIZON_H, PEERS_FILE, STACKS, stack_record
-    from pemlife.recorded import record
+    from pemlife.studies.recorded import record
+    from pemlife.studies.scorecard import CREDIT, HORIZON_H, PEERS_FILE, STACKS, stack_record
 
     tables = []
     for name, stack in STACKS.items():

@@ -9,7 +9,7 @@ from pemlife.core import InputError, shipped
 from pemlife.logs.simulate_fcdlc import simulate_fcdlc
 from pemlife.metrics import rmse
 from pemlife.voltage import tracker
-from pemlife.voltage.training import Schedule
+from pemlife.voltage.tracker.training import Schedule
 
 CELL = shipped("data") / "cells/fcdlc.toml"
 TEST = simulate_fcdlc([0, 300, 600, 900, 1200])

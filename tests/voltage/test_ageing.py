@@ -9,7 +9,7 @@ from pemlife.logs.simulate_sweeps import simulate_sweeps
 from pemlife.plots.polarization import plot_curve_forecast
 from pemlife.voltage.ageing import fit_series, forecast_curve, score_forecast, track_losses
 from pemlife.voltage.cell import Cell, read_cell
-from pemlife.voltage.diagnose import losses
+from pemlife.voltage.fit.diagnose import losses
 from pemlife.voltage.model import nernst_v
 
 CELL = Cell(5, 100, 65)

@@ -8,11 +8,10 @@ from pemlife.core import InputError, shipped
 from pemlife.logs.read import read_curve
 from pemlife.logs.simulate_sweeps import simulate_sweeps
 from pemlife.metrics import rmse
-from pemlife.voltage import diagnose
 from pemlife.voltage.cell import Cell, read_cell
-from pemlife.voltage.fit import fit_curve, fit_loads
+from pemlife.voltage.fit import diagnose, fit_curve, fit_loads
+from pemlife.voltage.fit.sweep import sweep_points
 from pemlife.voltage.model import LIU_2025, LIU_2025_CELL, cell_voltage_v, stack_voltage_v
-from pemlife.voltage.sweep import sweep_points
 
 CELL = Cell(5, 100, 65)
 CURRENT_A, VOLTAGE_V = simulate_sweeps([0]).curves[0].to_numpy().T

@@ -10,9 +10,8 @@ from pemlife.core import InputError
 from pemlife.logs.read import cell_voltages, read_curve
 from pemlife.output import staged, write_json
 from pemlife.plots.polarization import plot_fit
-from pemlife.voltage import diagnose
 from pemlife.voltage.cell import LIMITS, read_cell
-from pemlife.voltage.fit import fit_curve
+from pemlife.voltage.fit import diagnose, fit_curve
 
 
 def run(

@@ -11,7 +11,7 @@ from pemlife.forecast.backtest import backtest
 from pemlife.forecast.history import MAX_HORIZON_H, Forecast, History, check_horizon
 from pemlife.forecast.life import HOLD_H, RemainingLife, check_rule, remaining_life
 from pemlife.forecast.models import BASELINES, DEFAULT, fit, minimum_hours
-from pemlife.forecast.recovery import RecoveryModel, fit_recovery
+from pemlife.forecast.models.recovery import RecoveryModel, fit_recovery
 from pemlife.health.rplr import Indicator
 
 LOSSES_PERCENT = (5.0, 10.0)

@@ -11,8 +11,8 @@ from matplotlib.figure import Figure
 from pemlife.forecast.history import History
 from pemlife.forecast.life import life_samples_h
 from pemlife.forecast.models import DEFAULT, fit
+from pemlife.forecast.models.recovery import RecoveryModel
 from pemlife.forecast.outlook import Outlook
-from pemlife.forecast.recovery import RecoveryModel
 from pemlife.forecast.scores import judged_lives
 from pemlife.plots.style import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, RED, SKY, panels
 

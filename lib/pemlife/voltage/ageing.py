@@ -16,9 +16,9 @@ from pemlife.metrics import rmse
 from pemlife.parallel import progress
 from pemlife.voltage.cell import Cell
 from pemlife.voltage.fit import Fit, fit_curve
+from pemlife.voltage.fit.sweep import MINIMUM_POINTS
 from pemlife.voltage.losses import split_losses
 from pemlife.voltage.model import cell_voltage_v
-from pemlife.voltage.sweep import MINIMUM_POINTS
 
 MINIMUM_CURVES = 3
 EXPONENT_SPREAD = 0.4  # of ln p about zero: steady ageing is likeliest, √t and t² are within reach

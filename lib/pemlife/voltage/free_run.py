@@ -6,10 +6,10 @@ from numpy.typing import ArrayLike
 from scipy.signal import lfilter
 
 from pemlife.core import FloatArray, InputError
-from pemlife.voltage.feedback import without_spikes
 from pemlife.voltage.scores import split
 from pemlife.voltage.tracker import Tracker, check_log
-from pemlife.voltage.windows import run_starts
+from pemlife.voltage.tracker.feedback import without_spikes
+from pemlife.voltage.tracker.windows import run_starts
 
 RECENT = 3000  # samples of history
 LAGS = (2, 6, 20, 60, 200, 600)  # samples

@@ -10,7 +10,7 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from pemlife.core import FloatArray
-from pemlife.voltage.sweep import MINIMUM_POINTS
+from pemlife.voltage.fit.sweep import MINIMUM_POINTS
 
 BENDS = np.geomspace(2, 16, 13)  # the values of k: from a gentle bend to a sharp knee
 

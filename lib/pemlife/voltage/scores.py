@@ -6,7 +6,7 @@ import pandas as pd
 from pemlife.core import InputError
 from pemlife.metrics import rmse
 from pemlife.voltage.tracker import Tracker, baselines, predict
-from pemlife.voltage.windows import WINDOW
+from pemlife.voltage.tracker.windows import WINDOW
 
 LOAD_STEP = 0.02  # a change of this share of the usual highest current is a load step
 

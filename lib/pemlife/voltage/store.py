@@ -8,8 +8,8 @@ import torch
 
 from pemlife.core import InputError
 from pemlife.output import staged
-from pemlife.voltage.static import StaticModel
 from pemlife.voltage.tracker import Design, Inputs, Tracker
+from pemlife.voltage.tracker.static import StaticModel
 
 FORMAT_VERSION = 1
 

@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pemlife.forecast import calibration, scorecard
 from pemlife.forecast.scores import model_scores
 from pemlife.logs.simulate import constant_load_log, simulate_life
-from pemlife.recorded import recorded
+from pemlife.studies import calibration, scorecard
+from pemlife.studies.recorded import recorded
 
 
 def test_bands_and_intervals_are_calibrated_on_200_lives_and_the_record_is_current():

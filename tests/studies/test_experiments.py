@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from joblib import parallel_config
 
-from pemlife.forecast import experiments
-from pemlife.forecast.experiments import CASE, paper_scores, ranking, recorded_scores, side_by_side
 from pemlife.forecast.models import BASELINES
+from pemlife.studies import experiments
+from pemlife.studies.experiments import CASE, paper_scores, ranking, recorded_scores, side_by_side
 
 
 @pytest.mark.parametrize(

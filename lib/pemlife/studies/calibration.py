@@ -1,6 +1,6 @@
 """Whether bands and intervals hold what they promise, on simulated lives with known truth.
 
-`python -m pemlife.forecast.calibration data` records the large study in the folder `data`.
+`python -m pemlife.studies.calibration data` records the large study in the folder `data`.
 """
 
 from collections.abc import Callable, Sequence
@@ -16,7 +16,7 @@ from pemlife.forecast.models import BASELINES, DEFAULT
 from pemlife.forecast.scores import covered, origin_scores
 from pemlife.logs.simulate import Life, simulate_life
 from pemlife.parallel import parallel_map
-from pemlife.recorded import record_command
+from pemlife.studies.recorded import record_command
 
 LOSS_PERCENT = 10.0
 RECORDED_FILE = "simulated-lives.csv"
@@ -60,4 +60,4 @@ def summary(scores: pd.DataFrame, by: str | list[str] = "model") -> pd.DataFrame
 
 if __name__ == "__main__":
     about = "Forecasts of simulated lives from half-life, with their stops given."
-    record_command("pemlife.forecast.calibration", RECORDED_FILE, partial(study, RECORDED_SEEDS), about)
+    record_command("pemlife.studies.calibration", RECORDED_FILE, partial(study, RECORDED_SEEDS), about)

@@ -10,13 +10,12 @@ from pemlife.core import InputError
 from pemlife.logs.read import read_log
 from pemlife.logs.simulate_fcdlc import simulate_fcdlc, steady_voltage_v
 from pemlife.metrics import rmse
-from pemlife.voltage import feedback
 from pemlife.voltage.cell import Cell
 from pemlife.voltage.free_run import free_run, horizon_errors_v
 from pemlife.voltage.scores import errors_v, predictions, split
 from pemlife.voltage.store import load_tracker, save_tracker
-from pemlife.voltage.tracker import DEFAULT, MODELS, Design, baselines, fit_tracker, predict
-from pemlife.voltage.training import Schedule
+from pemlife.voltage.tracker import DEFAULT, MODELS, Design, baselines, feedback, fit_tracker, predict
+from pemlife.voltage.tracker.training import Schedule
 
 CELL, STACK = Cell(1, 25, 85), Cell(300, 300, 75)
 BRIEF = Schedule(epochs=2, batch=256, epoch_windows=512)

@@ -3,10 +3,10 @@
 from functools import partial
 
 from pemlife.core import InputError, Profile, check_profile
-from pemlife.forecast.baselines import fit_drift, fit_last_value
 from pemlife.forecast.history import History
-from pemlife.forecast.point import TRIAL_SHARES, Fitter, PointModel
-from pemlife.forecast.recovery import RecoveryModel, fit_recovery
+from pemlife.forecast.models.baselines import fit_drift, fit_last_value
+from pemlife.forecast.models.point import TRIAL_SHARES, Fitter, PointModel
+from pemlife.forecast.models.recovery import RecoveryModel, fit_recovery
 
 DEFAULT = "recovery"
 BASELINES = ("last-value", "drift")
@@ -25,7 +25,7 @@ def minimum_hours(name: str) -> int:
     """The fewest hourly values from which a model gives a forecast with its band."""
     if name in (DEFAULT, *BASELINES):
         return 24
-    from pemlife.forecast.triesn import MINIMUM_HOURS
+    from pemlife.forecast.models.triesn import MINIMUM_HOURS
 
     return round(MINIMUM_HOURS / min(TRIAL_SHARES))
 
@@ -33,11 +33,11 @@ def minimum_hours(name: str) -> int:
 def _fitter(name: str, profile: Profile, seed: int) -> Fitter:
     # numba and torch take seconds to import, so each loads only for a model that needs it.
     if name in RESERVOIRS:
-        from pemlife.forecast.triesn import fit_triesn
+        from pemlife.forecast.models.triesn import fit_triesn
 
         return partial(fit_triesn, variant=name, profile=profile, seed=seed)
     if name in NETWORKS:
-        from pemlife.forecast.comparators import fit_comparator
+        from pemlife.forecast.models.comparators import fit_comparator
 
         return partial(fit_comparator, kind=name, profile=profile, seed=seed)
     return fit_drift if name == "drift" else fit_last_value

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.signal import lfilter
 
-from pemlife.forecast import calibration
 from pemlife.logs.simulate import Life
+from pemlife.studies import calibration
 
 
 def other_life(seed):

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import pearsonr, spearmanr
 
-from pemlife.voltage.windows import Windows, correlations, longest_step_h, run_starts
+from pemlife.voltage.tracker.windows import Windows, correlations, longest_step_h, run_starts
 
 
 def test_screening_agrees_with_scipy_and_never_offers_the_answer():

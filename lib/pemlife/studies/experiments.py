@@ -1,6 +1,6 @@
 """The CV-TriESN paper's experiments (its Tables 1 to 4), run again on the simulated micro-CHP records.
 
-`python -m pemlife.forecast.experiments data` records them at the paper's budget in the folder `data`.
+`python -m pemlife.studies.experiments data` records them at the paper's budget in the folder `data`.
 """
 
 from functools import partial
@@ -16,7 +16,7 @@ from pemlife.health.rplr import indicator
 from pemlife.logs.simulate_chp import EXPERIMENTS, simulate_chp
 from pemlife.metrics import mape, rmse
 from pemlife.parallel import parallel_map
-from pemlife.recorded import record_command, recorded
+from pemlife.studies.recorded import record_command, recorded
 
 PAPER_FILE, RECORDED_FILE = "cv-triesn-paper.csv", "cv-triesn-simulated.csv"
 CASE = ["experiment", "training_h"]
@@ -95,4 +95,4 @@ def ranking(scores: pd.DataFrame, models: list[str]) -> pd.DataFrame:
 
 if __name__ == "__main__":
     about = "Scores on simulated records, at the paper's budget."
-    record_command("pemlife.forecast.experiments", RECORDED_FILE, run_experiments, about)
+    record_command("pemlife.studies.experiments", RECORDED_FILE, run_experiments, about)

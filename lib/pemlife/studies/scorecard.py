@@ -1,6 +1,6 @@
 """Every forecaster on the PHM 2014 stacks, under one protocol.
 
-`python -m pemlife.forecast.scorecard data` records the slow models' scores in the folder `data`.
+`python -m pemlife.studies.scorecard data` records the slow models' scores in the folder `data`.
 The stacks were measured by FCLAB Federation, FR CNRS 3539 (doi:10.25666/DATAUBFC-2021-07-19).
 """
 
@@ -22,7 +22,7 @@ from pemlife.forecast.scores import origin_scores, phm_score
 from pemlife.health.rplr import indicator
 from pemlife.logs.parts import Source
 from pemlife.logs.registry import data_folder
-from pemlife.recorded import record_command
+from pemlife.studies.recorded import record_command
 
 HORIZON_H = 200
 SLOW_FILE, PEERS_FILE = "phm2014-paper-models.csv", "phm2014-peers.csv"
@@ -103,4 +103,4 @@ def challenge(log: Source, models: Sequence[str] = (DEFAULT, *BASELINES), seed: 
 
 if __name__ == "__main__":
     study = partial(protocol_scores, (*RESERVOIRS, *NETWORKS), profile="paper")
-    record_command("pemlife.forecast.scorecard", SLOW_FILE, study, f"{CREDIT} The paper profile, seed 0.")
+    record_command("pemlife.studies.scorecard", SLOW_FILE, study, f"{CREDIT} The paper profile, seed 0.")

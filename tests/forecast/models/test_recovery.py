@@ -8,9 +8,9 @@ from scipy.stats import multivariate_normal
 
 from pemlife.forecast.history import History
 from pemlife.forecast.life import remaining_life
+from pemlife.forecast.models.recovery import fit_recovery
+from pemlife.forecast.models.recovery.posterior import regress, whiten
 from pemlife.forecast.outlook import ageing
-from pemlife.forecast.posterior import regress, whiten
-from pemlife.forecast.recovery import fit_recovery
 from pemlife.forecast.stops import draw_schedules_h, find_stops_h, restarts_h
 from pemlife.logs.simulate import simulate_life
 from pemlife.metrics import rmse

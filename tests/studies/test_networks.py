@@ -1,10 +1,10 @@
 import pytest
 
 from pemlife.core import InputError
-from pemlife.voltage import study
-from pemlife.voltage.claims import UNTESTABLE, claims, gain_percent, recorded_mv
+from pemlife.studies import networks as study
+from pemlife.studies.claims import UNTESTABLE, claims, gain_percent, recorded_mv
 from pemlife.voltage.tracker import Design
-from pemlife.voltage.training import Schedule
+from pemlife.voltage.tracker.training import Schedule
 
 
 def test_the_papers_table_gives_the_gains_that_it_prints():

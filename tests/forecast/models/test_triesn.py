@@ -6,12 +6,12 @@ import torch
 from threadpoolctl import threadpool_limits
 
 from pemlife.core import InputError
-from pemlife.forecast import triesn
-from pemlife.forecast.baselines import fit_drift
-from pemlife.forecast.comparators import KINDS, fit_comparator
 from pemlife.forecast.history import History
 from pemlife.forecast.models import fit as fit_model
-from pemlife.forecast.triesn import BOUNDS, MINIMUM_HOURS, VARIANTS, fit_triesn
+from pemlife.forecast.models import triesn
+from pemlife.forecast.models.baselines import fit_drift
+from pemlife.forecast.models.comparators import KINDS, fit_comparator
+from pemlife.forecast.models.triesn import BOUNDS, MINIMUM_HOURS, VARIANTS, fit_triesn
 from pemlife.logs.simulate import simulate_life
 from pemlife.metrics import rmse
 

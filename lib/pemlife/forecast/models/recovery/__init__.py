@@ -10,9 +10,9 @@ from itertools import product
 import numpy as np
 
 from pemlife.core import FloatArray
-from pemlife.forecast import terms
 from pemlife.forecast.history import PATHS, Forecast, History, replay
-from pemlife.forecast.posterior import regress, whiten
+from pemlife.forecast.models.recovery import terms
+from pemlife.forecast.models.recovery.posterior import regress, whiten
 from pemlife.forecast.stops import DIP_H, draw_schedules_h, jumps, restarts_h, spread
 
 WANDERS = (0.05, 0.35)

@@ -12,11 +12,11 @@ from torch import nn
 
 from pemlife.core import FloatArray, InputError, Profile, check_profile
 from pemlife.voltage.cell import Cell
-from pemlife.voltage.feedback import adaptation, without_spikes
-from pemlife.voltage.networks import PaperNetwork, ResidualNetwork
-from pemlife.voltage.static import StaticModel, fit_static
-from pemlife.voltage.training import Schedule, outputs, train
-from pemlife.voltage.windows import Windows, correlations, longest_step_h, run_starts
+from pemlife.voltage.tracker.feedback import adaptation, without_spikes
+from pemlife.voltage.tracker.networks import PaperNetwork, ResidualNetwork
+from pemlife.voltage.tracker.static import StaticModel, fit_static
+from pemlife.voltage.tracker.training import Schedule, outputs, train
+from pemlife.voltage.tracker.windows import Windows, correlations, longest_step_h, run_starts
 
 DEFAULT = "hybrid-residual"
 MODELS = (DEFAULT, "hybrid-lstm", "hybrid-gru", "lstm", "gru")

@@ -1,4 +1,4 @@
-"""The experiments of Liu et al. 2025. `python -m pemlife.voltage.study NAME [PROFILE]` records one."""
+"""The experiments of Liu et al. 2025. `python -m pemlife.studies.networks NAME [PROFILE]` records one."""
 
 import sys
 from dataclasses import dataclass
@@ -13,11 +13,11 @@ from pemlife.logs.read import read_log
 from pemlife.logs.registry import data_folder
 from pemlife.logs.simulate_fcdlc import CYCLE_A, CYCLES, simulate_fcdlc
 from pemlife.parallel import parallel_map
-from pemlife.recorded import record
+from pemlife.studies.recorded import record
 from pemlife.voltage.cell import read_cell
 from pemlife.voltage.scores import errors_v, predictions, split
 from pemlife.voltage.tracker import DEFAULT, MODELS, SCHEDULES, Design, fit_tracker
-from pemlife.voltage.training import Schedule
+from pemlife.voltage.tracker.training import Schedule
 
 EXCERPT_UNTIL_H = 1770.5 / 3600  # the first 1,770 samples
 SEEDS = (0, 1, 2)
@@ -107,7 +107,7 @@ def record_study(name: str, profile: Any = "quick") -> None:
     )
     table = run_study(name, profile, Path("checkpoints") if profile == "paper" else None)
     about = f"Errors one step ahead on the {source}. The paper's networks: {study.schedule}."
-    command = f"python -m pemlife.voltage.study {name} {profile}"
+    command = f"python -m pemlife.studies.networks {name} {profile}"
     record(shipped("data"), f"hybrid-rnn-{name}.csv", table, about, command)
 
 

@@ -13,8 +13,8 @@ from torch import Tensor, nn
 
 from pemlife.core import FloatArray, InputError, check_profile
 from pemlife.decompose.series import checked_series
-from pemlife.forecast.scaling import Trend, trend
-from pemlife.forecast.triesn import MINIMUM_HOURS
+from pemlife.forecast.models.triesn import MINIMUM_HOURS
+from pemlife.forecast.models.triesn.scaling import Trend, trend
 from pemlife.health.lms import lms_filter
 from pemlife.parallel import progress
 

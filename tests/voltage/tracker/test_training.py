@@ -3,9 +3,9 @@ import pytest
 import torch
 from torch.nn.functional import mse_loss
 
-from pemlife.voltage.networks import PaperNetwork
-from pemlife.voltage.training import DEVICE, Schedule, train
-from pemlife.voltage.windows import Windows
+from pemlife.voltage.tracker.networks import PaperNetwork
+from pemlife.voltage.tracker.training import DEVICE, Schedule, train
+from pemlife.voltage.tracker.windows import Windows
 
 TABLE = np.random.default_rng(0).normal(size=(700, 3))
 WINDOWS, ANSWERS = Windows(TABLE[:, :2], TABLE[:, 2:], np.zeros(700, int)), TABLE[:, 0] + TABLE[:, 2]

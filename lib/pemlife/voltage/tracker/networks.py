@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from pemlife.voltage.windows import WINDOW
+from pemlife.voltage.tracker.windows import WINDOW
 
 
 class PaperNetwork(nn.Module):

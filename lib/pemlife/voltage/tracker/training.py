@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from pemlife.core import FloatArray
 from pemlife.parallel import progress
-from pemlife.voltage.windows import Rows, Windows
+from pemlife.voltage.tracker.windows import Rows, Windows
 
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 # On a CPU, a chunk this small keeps a recurrent layer's work in the cache; the gradient is the same.

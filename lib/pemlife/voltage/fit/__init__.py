@@ -12,8 +12,8 @@ from pemlife.core import FloatArray, InputError
 from pemlife.metrics import rmse
 from pemlife.search.gwo import gwo
 from pemlife.voltage.cell import Cell
+from pemlife.voltage.fit.sweep import Points, average, per_cell, sweep_points
 from pemlife.voltage.model import Parameters, cell_voltage_v, open_layer_limits_a_cm2, unchecked_voltage_v
-from pemlife.voltage.sweep import Points, average, per_cell, sweep_points
 
 # A search position runs from −1 to 1 between a parameter's bounds, over this many decades (about 0: evenly).
 DECADES = np.array([1, 3.5, 3, 3, 1.3, 1.3, 1e-9, 1e-9, 1e-9, 6, 6])

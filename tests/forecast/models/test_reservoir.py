@@ -10,7 +10,7 @@ from reservoirpy import nodes
 
 import pemlife
 from pemlife.core import InputError
-from pemlife.forecast.reservoir import WASHOUT, closed_loop, random_reservoir
+from pemlife.forecast.models.triesn.reservoir import WASHOUT, closed_loop, random_reservoir
 
 WAVES = np.sin(np.arange(700) / 5) + 0.3 * np.sin(np.arange(700) / 1.7)
 SIGNAL = WAVES + 0.05 * np.random.default_rng(0).normal(size=700)
@@ -58,7 +58,7 @@ def test_the_kernel_is_cached_when_the_package_cannot_be_written_to(tmp_path):
     shutil.copytree(Path(pemlife.__file__).parent, package, ignore=shutil.ignore_patterns("__pycache__"))
     (package / "forecast" / "__pycache__").touch()  # a file in the folder's place stops even root
     script = (
-        "import numpy as np; from pemlife.forecast import reservoir as r;"
+        "import numpy as np; from pemlife.forecast.models.triesn import reservoir as r;"
         "r.closed_loop(r.random_reservoir(10, 0.1, 0), np.ones(30), 5, 0.5, 0.5, 0.1, 1.0);"
         "print(sum(r._run.stats.cache_hits.values()), r._run.stats.cache_path)"
     )

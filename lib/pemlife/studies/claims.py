@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from pemlife.recorded import recorded
+from pemlife.studies.recorded import recorded
 
 CLOSE_PERCENT = 3.0  # the paper's best gain; a smaller difference is a match
 UNTESTABLE = "not testable with public data"
