@@ -20,6 +20,7 @@ dependencies:
   - numpy>=2.0
   - pandas>=2.2
   - papermill>=2.6
+  - polars>=2.0
   - pooch>=1.8
   - pyarrow>=17
   - python-calamine>=0.3
@@ -39,7 +40,10 @@ dependencies:
   - pytest-xdist>=3.6
   - ruff>=0.8
   - pip:
+      - asammdf>=8.0
       - EMD-signal>=1.6
+      - npTDMS>=1.10
+      - playwright>=1.50
       - reservoirpy>=0.4
       - typer>=0.35
       - vmdpy>=0.2
