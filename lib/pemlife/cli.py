@@ -11,6 +11,35 @@ from typing import Annotated, Any, Literal
 import typer
 from typer import Argument, Option
 
+from pemlife.arguments import spelled_as
+
+# The flag for each argument that the library's messages name.
+FLAGS = {
+    "ages_h": "--ages",
+    "at_age_h": "--at-age",
+    "baseline": "--baseline",
+    "cell": "--cell",
+    "cells": "--cells",
+    "columns": "--column",
+    "device": "--device",
+    "duty": "--duty",
+    "gaps": "--gaps",
+    "groups": "--group",
+    "hold_h": "--hold",
+    "horizon_h": "--horizon",
+    "impedance": "--impedance",
+    "like": "--like",
+    "loss_percent": "--loss",
+    "model": "--model",
+    "out": "--out",
+    "polarization": "--polarization",
+    "rated_current_a": "--rated-current",
+    "reference_power_w": "--reference-power",
+    "stops_h": "--stops",
+    "train_until_h": "--train-until",
+    "until_h": "--until",
+}
+
 
 def examples(*lines: str) -> str:
     """An epilogue for a help page; the \\b keeps its lines from being reflowed."""
@@ -141,8 +170,9 @@ def call(command: str, **options: Any) -> None:
     from pemlife.core import InputError
 
     try:
-        arguments = prepare(command, options)
-        typer.echo(import_module(f"pemlife.commands.{command}").run(**arguments))
+        with spelled_as(FLAGS):
+            arguments = prepare(command, options)
+            typer.echo(import_module(f"pemlife.commands.{command}").run(**arguments))
     except (InputError, OSError) as refusal:
         typer.echo(f"pemlife {command}: {refusal}", err=True)
         raise typer.Exit(2) from None

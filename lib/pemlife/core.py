@@ -1,5 +1,6 @@
 """The few names that every part of the package shares."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
@@ -12,6 +13,15 @@ Profile = Literal["quick", "paper"]
 
 class InputError(ValueError):
     """Input that cannot be used. The message names the cause; the command line exits with status 2."""
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A fault, a step or a correction: its kind for programs, its time on the log's clock, and a sentence."""
+
+    kind: str
+    time_h: float
+    text: str
 
 
 def check_profile(profile: str) -> None:
