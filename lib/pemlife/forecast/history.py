@@ -21,16 +21,19 @@ def check_horizon(horizon_h: float, longest_h: int = MAX_HORIZON_H) -> None:
 
 @dataclass(frozen=True)
 class History:
-    """Hourly RPLR up to an origin. Hours without data are absent.
+    """Hourly RPLR up to an origin, on a clock that pauses while the stack is off. Hours may be absent.
 
-    `stops_h` are past and planned shutdowns, and None where they are unknown. Planned ones are the
-    only knowledge from after the origin that a forecaster gets.
+    `stops_h` are the past and planned shutdowns that the user gave, or None. Planned ones are the only
+    knowledge from after the origin that a forecaster gets. `starts_h` are the starts that the log itself
+    shows. `rate_doubt_per_h` is one standard deviation of the slope that corrections may have left.
     """
 
     time_h: FloatArray
     rplr: FloatArray
     origin_h: float
     stops_h: tuple[float, ...] | None = None
+    starts_h: tuple[float, ...] = ()
+    rate_doubt_per_h: float = 0.0
 
     def __post_init__(self) -> None:
         if len(self.time_h) == 0 or len(self.time_h) != len(self.rplr):
@@ -53,7 +56,13 @@ class History:
     def until(self, origin_h: float) -> "History":
         """The hours that had ended by an earlier origin."""
         ended = self.time_h + 0.5 <= origin_h
-        return replace(self, time_h=self.time_h[ended], rplr=self.rplr[ended], origin_h=float(origin_h))
+        return replace(
+            self,
+            time_h=self.time_h[ended],
+            rplr=self.rplr[ended],
+            origin_h=float(origin_h),
+            starts_h=tuple(start_h for start_h in self.starts_h if start_h < origin_h),
+        )
 
     def regular(self) -> FloatArray:
         """RPLR at every hour from the first to the last, with straight lines across the gaps."""
