@@ -3,13 +3,14 @@
 import os
 import subprocess
 import sys
+from datetime import datetime
 from pathlib import Path
 
 import pytest
 from typer.testing import CliRunner
 
 from pemlife.cli import app
-from pemlife.commands.options import WRITTEN
+from pemlife.commands.options import WRITTEN, prepare
 
 FORECAST = "forecast bench.csv --horizon 50"
 FIT = "fit sweep.csv --cell cell.toml"
@@ -26,11 +27,13 @@ def imports_of(line):
     return {line.rpartition("|")[2].strip().partition(".")[0] for line in report.splitlines()}
 
 
-@pytest.mark.parametrize("command", ["", "run", "forecast", "fit", "track", "fetch"])
+@pytest.mark.parametrize("command", ["", "run", "forecast", "compare", "fit", "curves", "track", "fetch"])
 def test_help_has_examples(command):
     result = pemlife(f"{command} --help")
     assert result.exit_code == 0
-    assert f"  pemlife {command}" in result.stdout.partition("Examples:\n")[2]
+    examples = result.stdout.partition("Examples:\n")[2]
+    assert f"  pemlife {command}" in examples
+    assert "'" not in examples  # cmd.exe does not take single quotes for quotes
 
 
 def test_help_imports_nothing_heavy():
@@ -58,12 +61,26 @@ def test_options_arrive_typed_and_only_when_given(monkeypatch, tmp_path):
     ]
 
 
+def test_times_may_be_hours_or_dates():
+    given = prepare("run", {"until": "2026-05-01 14:30", "stops": "48, 2026-06-01"})
+    assert given == {"until": datetime(2026, 5, 1, 14, 30), "stops": [48, datetime(2026, 6, 1)]}
+
+
+def test_output_sent_to_a_file_keeps_its_signs_under_a_windows_code_page(tmp_path):
+    command = [sys.executable, "-m", "pemlife", "forecast", "Ω.csv", "--out", tmp_path]
+    done = subprocess.run(command, capture_output=True, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
+    assert done.returncode == 2
+    assert "Ω.csv" in done.stderr.decode()
+
+
 @pytest.mark.parametrize(
     ("line", "message"),
     [
         ("forecast [bold]absent.csv --out results", "[bold]absent.csv"),
         (f"{FORECAST} --out results --loss 5,ten", "--loss must be a number, not 'ten'"),
         (f"{FORECAST} --out results --until nan", "--until must be a number"),
+        (f"{FORECAST} --out results --stops 03/04/2026", "a date such as 2026-05-01"),
+        ("compare a.csv b.csv --out results --group A", "NAME=GLOB"),
         (f"{FORECAST} --out results --model oracle", "oracle"),
         (f"{FORECAST} --out results --column voltage", "ROLE=NAME"),
         (f"{FORECAST} --out results --seed -1", "--seed"),

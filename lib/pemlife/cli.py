@@ -4,6 +4,8 @@ Nothing heavy is imported until a command runs, and only the options that the us
 so each default is kept in one place: the command's own `run`.
 """
 
+import io
+import sys
 from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -15,6 +17,7 @@ from pemlife.arguments import spelled_as
 
 # The flag for each argument that the library's messages name.
 FLAGS = {
+    "age_unit": "--age-unit",
     "ages_h": "--ages",
     "at_age_h": "--at-age",
     "baseline": "--baseline",
@@ -51,7 +54,9 @@ app = typer.Typer(
     epilog=examples(
         "run 09_your_stack -p log bench.csv",
         "forecast bench.csv --loss 5,10 --out results",
+        "compare stacks/A1.csv stacks/A2.csv stacks/B1.csv --out results",
         "fit sweep.csv --cell cell.toml --out results",
+        "curves sweeps --cell cell.toml --out results",
         "track drive.csv --cell cell.toml --train-until 100 --out results",
         "fetch phm2014",
     ),
@@ -77,7 +82,17 @@ Profile = Annotated[
 Seed = Annotated[int | None, Option(metavar="N", min=0, max=2**32 - 1, help="The random seed. Default: 0.")]
 Columns = Annotated[
     list[str] | None,
-    option("ROLE=NAME", "Name a column and its unit: 'voltage=Ustack [mV]'. Repeatable.", "--column"),
+    option("ROLE=NAME", 'Name a column and its unit: "voltage=Ustack [mV]". Repeatable.', "--column"),
+]
+Losses = Annotated[str | None, option("P,P", "Power losses in % that end life. Default: 5,10.")]
+Hold = Annotated[float | None, option("H", "Operating hours that a loss must last to count. Default: 24.")]
+Cells = Annotated[int | None, option("N", "Cells in the stack, for rates per cell.")]
+RatedCurrent = Annotated[
+    float | None, option("A", "The current at which loss counts. Default: the highest in regular use.")
+]
+Gaps = Annotated[
+    Literal["stopped", "running"] | None,
+    Option(help="What the stack did during gaps in the log. Default: stopped."),
 ]
 
 
@@ -107,19 +122,37 @@ def run(
     epilog=examples(
         "forecast bench.csv --out results",
         "forecast exports/ --until 550 --horizon 600 --loss 2.5,3,10 --stops 0,48,185 --out results",
-        "forecast log.xlsx --column 'voltage=Ustack [mV]' --model cv-triesn --out results",
+        "forecast bus.csv --until 2026-05-01 --rated-current 240 --duty planned.csv --out results",
+        "forecast young.csv --like stacks/A1.csv --like stacks/A2.csv --out results",
+        'forecast log.xlsx --column "voltage=Ustack [mV]" --model cv-triesn --out results',
     )
 )
 def forecast(
     logs: Logs,
     out: Out,
-    until: Annotated[float | None, option("H", "The forecast's origin. Default: the log's end.")] = None,
-    horizon: Annotated[float | None, option("H", "Hours to forecast. Default: twice the history.")] = None,
-    loss: Annotated[str | None, option("P,P", "Power losses in % that end life. Default: 5,10.")] = None,
-    stops: Annotated[str | None, option("H,H", "Past and planned shutdowns, on the log's clock.")] = None,
-    hold: Annotated[float | None, option("H", "How long a loss must last to count. Default: 24.")] = None,
-    cells: Annotated[int | None, option("N", "Cells in the stack, for rates per cell.")] = None,
+    until: Annotated[
+        str | None, option("H|DATE", "Forecast from here, and use nothing later. Default: the log's end.")
+    ] = None,
+    horizon: Annotated[
+        float | None, option("H", "Hours to forecast. Default: to the largest loss, up to ten histories.")
+    ] = None,
+    loss: Losses = None,
+    stops: Annotated[
+        str | None, option("H,H", "Past and planned shutdowns: the log's hours, or dates.")
+    ] = None,
+    hold: Hold = None,
+    cells: Cells = None,
+    rated_current: RatedCurrent = None,
+    gaps: Gaps = None,
+    like: Annotated[
+        list[Path] | None, option("LOG", "An earlier stack of the same kind to learn from. Repeatable.")
+    ] = None,
+    duty: Annotated[Path | None, option("LOG", "A sample of the planned current, to be repeated.")] = None,
     polarization: Curve = None,
+    baseline: Annotated[
+        Literal["log", "curve"] | None,
+        Option(help="Count loss from the log's start, or from --polarization. Default: log."),
+    ] = None,
     reference_power: Annotated[float | None, option("W", "Track P/W - 1, for a constant load.")] = None,
     model: Annotated[str | None, option("NAME", "Another model, such as cv-triesn or drift.")] = None,
     profile: Profile = None,
@@ -130,16 +163,77 @@ def forecast(
     call("forecast", **locals())
 
 
-@app.command(epilog=examples("fit sweep.csv --cell cell.toml --out results"))
+@app.command(
+    epilog=examples(
+        "compare A1.csv A2.csv B1.csv B2.csv --out results",
+        'compare stacks/*.csv --group "old=A*" --group "new=B*" --out results',
+    )
+)
+def compare(
+    logs: Annotated[
+        list[Path], Argument(metavar="LOG", help="One stack each: a file, or a folder of parts.")
+    ],
+    out: Out,
+    groups: Annotated[
+        list[str] | None, option("NAME=GLOB", "A group, and the stacks' names in it. Repeatable.", "--group")
+    ] = None,
+    loss: Losses = None,
+    hold: Hold = None,
+    cells: Cells = None,
+    rated_current: RatedCurrent = None,
+    gaps: Gaps = None,
+    seed: Seed = None,
+    columns: Columns = None,
+) -> None:
+    """Compare the ageing of several stacks, and of groups of them."""
+    call("compare", **locals())
+
+
+@app.command(
+    epilog=examples(
+        "fit sweep.csv --cell cell.toml --out results",
+        "fit cool.csv warm.csv --cell cool.toml --cell warm.toml --out results",
+    )
+)
 def fit(
-    curve: Annotated[Path, Argument(metavar="CURVE", help="A polarization curve.")],
-    cell: CellFile,
+    curve: Annotated[list[Path], Argument(metavar="CURVE", help="One stack's curves, at one age.")],
+    cell: Annotated[
+        list[Path], option("CELL.toml", "The stack and its conditions: one file, or one for each curve.")
+    ],
     out: Out,
     seed: Seed = None,
     columns: Columns = None,
 ) -> None:
-    """Fit the voltage model to a polarization curve."""
+    """Fit the voltage model to a polarization curve, or to several together."""
     call("fit", **locals())
+
+
+@app.command(
+    epilog=examples(
+        "curves sweeps --cell cell.toml --out results",
+        "curves new.csv old.csv --ages 0,800 --cell cell.toml --at-age 2000 --out results",
+        "curves sweeps --impedance spectra --cell cell.toml --out results",
+    )
+)
+def curves(
+    curves: Annotated[list[Path], Argument(metavar="CURVE", help="Curves at several ages, or their folder.")],
+    cell: CellFile,
+    out: Out,
+    ages: Annotated[
+        str | None, option("H,H", "Each curve's age. Default: the last number in its name.")
+    ] = None,
+    age_unit: Annotated[
+        Literal["hours", "cycles"] | None, Option(help="What the ages count. Default: hours.")
+    ] = None,
+    impedance: Annotated[
+        list[Path] | None, option("FILE", "An impedance spectrum, or a folder of them. Repeatable.")
+    ] = None,
+    at_age: Annotated[float | None, option("H", "A future age at which to give the curve.")] = None,
+    seed: Seed = None,
+    columns: Columns = None,
+) -> None:
+    """Follow each voltage loss over age, from a series of polarization curves."""
+    call("curves", **locals())
 
 
 @app.command(epilog=examples("track drive.csv --cell cell.toml --train-until 100 --out results"))
@@ -150,6 +244,7 @@ def track(
     out: Out,
     polarization: Curve = None,
     model: Annotated[str | None, option("NAME", "Another model, such as hybrid-lstm.")] = None,
+    device: Annotated[str | None, option("NAME", "Where to train, such as cuda. Default: cpu.")] = None,
     profile: Profile = None,
     seed: Seed = None,
     columns: Columns = None,
@@ -182,4 +277,8 @@ def call(command: str, **options: Any) -> None:
 
 
 def main() -> None:
+    # Windows gives redirected output a code page that lacks signs such as Ω.
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     app(prog_name="pemlife")

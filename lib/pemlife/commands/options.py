@@ -3,6 +3,8 @@
 import ast
 import math
 import os
+from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +13,12 @@ from pemlife.core import InputError
 # What each command writes, figures apart, so that no input is replaced by it.
 WRITTEN = {
     "forecast": ("indicator.csv", "forecast.csv", "summary.json"),
+    "compare": ("stacks.csv", "summary.json"),
     "fit": ("curve.csv", "fit.json"),
+    "curves": ("losses.csv", "impedance.csv", "summary.json"),
     "track": ("voltage.csv", "summary.json"),
 }
+INPUTS = ("logs", "like", "duty", "curve", "curves", "impedance", "cell", "polarization")
 EXPECTED = {
     "bool": "true or false",
     "int": "a whole number",
@@ -49,23 +54,59 @@ def typed(name: str, text: str, kind: str) -> Any:
     raise InputError(f"{name} must be {EXPECTED.get(outer, 'set in the notebook itself')}, not {text!r}.")
 
 
+def moment(name: str, text: str) -> float | datetime:
+    """Hours on the log's clock, or a date. The year comes first, since 03/04 is ambiguous."""
+    with suppress(ValueError):
+        if math.isfinite(float(text)):
+            return float(text)
+    try:
+        return datetime.fromisoformat(text.strip())
+    except ValueError:
+        raise InputError(
+            f"{name} must be a number of hours, or a date such as 2026-05-01 or 2026-05-01T14:30, "
+            f"not {text!r}."
+        ) from None
+
+
+def pairs(name: str, texts: list[str], form: str) -> dict[str, str]:
+    """The values of a repeated option such as `--column voltage=U`, as a mapping."""
+    found: dict[str, str] = {}
+    for text in texts:
+        key, equals, value = text.partition("=")
+        if not equals or not key:
+            raise InputError(f"{name} takes {form}, not {text!r}.")
+        if key in found:
+            raise InputError(f"{name} names {key!r} twice.")
+        found[key] = value
+    return found
+
+
 def prepare(command: str, options: dict[str, Any]) -> dict[str, Any]:
     """The keyword arguments of a command's `run`, from the options of its command line."""
-    given = {name: value for name, value in options.items() if value is not None}
-    for name, value in given.items():
-        flag = "--" + name.replace("_", "-")
-        if name in ("loss", "stops"):
-            given[name] = typed(flag, value, "list[float]")
-        elif isinstance(value, float):
-            given[name] = typed(flag, str(value), "float")
-        elif name == "columns":
-            if wrong := [pair for pair in value if "=" not in pair]:
-                raise InputError(f"--column takes ROLE=NAME, such as voltage=Ustack, not {wrong[0]!r}.")
-            given[name] = dict(pair.split("=", 1) for pair in value)
+    given = {name: _parsed(name, value) for name, value in options.items() if value is not None}
     if command in WRITTEN:
-        files = [given[name] for name in ("curve", "cell", "polarization") if name in given]
-        check_out(given["out"], [*given.get("logs", []), *files], WRITTEN[command])
+        inputs: list[Path] = []
+        for name in given.keys() & INPUTS:
+            inputs += given[name] if isinstance(given[name], list) else [given[name]]
+        check_out(given["out"], inputs, WRITTEN[command])
     return given
+
+
+def _parsed(name: str, value: Any) -> Any:
+    flag = "--" + name.replace("_", "-")
+    if name in ("loss", "ages"):
+        return typed(flag, value, "list[float]")
+    if name == "until":
+        return moment(flag, value)
+    if name == "stops":
+        return [moment(flag, text) for text in typed(flag, value, "list[str]")]
+    if name == "columns":
+        return pairs("--column", value, "ROLE=NAME, such as voltage=Ustack")
+    if name == "groups":
+        return pairs("--group", value, 'NAME=GLOB, such as "old=A*"')
+    if isinstance(value, float):
+        return typed(flag, str(value), "float")  # refuses nan and inf
+    return value
 
 
 def check_out(out: Path, inputs: list[Path], written: tuple[str, ...]) -> None:
