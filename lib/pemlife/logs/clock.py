@@ -10,6 +10,7 @@ from pemlife.core import FloatArray, InputError
 
 TICK_H = 1e-8  # times closer than this are one time: it absorbs the rounding of seconds to hours
 CALENDAR_H = 250_000  # later times count from 1900 or 1970, not from the start of a test
+LEAP_H = 4400
 OPENING_ROWS = 200_000
 
 
@@ -21,6 +22,20 @@ def hour_of(time_h: FloatArray) -> FloatArray:
 def usual_step_h(time_h: FloatArray) -> float:
     steps = np.diff(np.unique(time_h[:5000]))
     return float(np.median(steps)) if len(steps) else 0.0
+
+
+def set_span_h(time_h: FloatArray) -> tuple[float, float]:
+    """The span in which a calendar clock was set: the rest lies years away, or starts on New Year's Day."""
+    days = np.sort(time_h[np.isfinite(time_h)])
+    eras = np.split(days, np.flatnonzero(np.diff(days) > LEAP_H) + 1)
+    main = max(eras, key=lambda era: (era[0] > CALENDAR_H, len(era)))
+
+    def is_set(era: FloatArray) -> bool:
+        new_year = pd.Timestamp(era[0] + 24, unit="h").dayofyear <= 2
+        return era is main or not (new_year or abs(era[0] - main[0]) > 5 * 8766)
+
+    kept = [era for era in eras if is_set(era)]
+    return kept[0][0], kept[-1][-1]
 
 
 def runs(chunks: Iterable[pd.DataFrame]) -> Iterator[tuple[pd.DataFrame, bool]]:

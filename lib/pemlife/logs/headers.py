@@ -16,10 +16,11 @@ Row = Sequence[Any]
 Options = Mapping[str, str]
 
 NAMES = {
-    "time": "time t elapsedtime elapsed testtime runtime timestamp datetime date",
+    "time": "time t elapsedtime elapsed testtime runtime timestamp datetime date calhrs",
     "current": "current i stackcurrent istack currentdensity j",
-    "voltage": "voltage u v stackvoltage ustack vstack utot",
+    "voltage": "voltage u v stackvoltage us ustack vstack utot",
 }
+OPERATING = re.compile(r"(stack|total)?(operating|operation|op|running|run)(hours|hrs)|operatingtime")
 # The units that suit each role, and the one that messages suggest.
 ROLES = {
     "time": (("h",), "s"),
@@ -116,8 +117,11 @@ def _candidates(columns: Sequence[Column], role: str, options: Options) -> list[
     measured = [c for c in columns if not SETTING.search(c.name) and not CELL.fullmatch(c.key)]
     with_unit = [c for c in measured if c.conversion.suffix in suffixes]
     if role == "time":  # hours run count before the calendar
+        counters = [c for c in columns if OPERATING.fullmatch(c.key)]
+        with_unit = [c for c in with_unit if c not in counters]
         stated = [c for c in named if c.conversion.suffix]
-        return stated or [c for c in columns if c in named or c in with_unit or is_stamp(c.example)]
+        clocks = [c for c in columns if c in named or c in with_unit or is_stamp(c.example)]
+        return stated or clocks or counters
     found = named or with_unit
     return [c for c in found if c.conversion.suffix == "a"] or found
 
@@ -215,6 +219,8 @@ def other_channels(columns: Sequence[Column], chosen: Mapping[str, Column]) -> d
     """Cell voltages and sensors whose unit is known, by their names in our frame."""
     taken = {c.position for c in chosen.values()}
     channels: dict[str, Column] = {}
+    if "time" in chosen and OPERATING.fullmatch(chosen["time"].key):
+        channels["operating_h"] = chosen["time"]
     for column in columns:
         if column.position in taken or SETTING.search(column.name) or not column.name:
             continue
@@ -223,7 +229,11 @@ def other_channels(columns: Sequence[Column], chosen: Mapping[str, Column]) -> d
         ):
             column = replace(column, unit=f"{column.unit} {basis[1]}")
         suffix = column.conversion.suffix
-        if suffix == "v" and (cell := CELL.fullmatch(column.key)):
+        if OPERATING.fullmatch(column.key) and suffix in ("h", ""):
+            channels.setdefault("operating_h", replace(column, unit=column.unit or "h"))
+        elif suffix == "h" and column.key in ("age", "stackage"):
+            channels.setdefault("operating_h", column)
+        elif suffix == "v" and (cell := CELL.fullmatch(column.key)):
             channels.setdefault(f"cell_{int(cell[1])}_v", column)
         elif suffix not in ("", "h", "a", "a_cm2", "v"):
             channels.setdefault(f"{column.name}_{suffix}", column)

@@ -149,14 +149,14 @@ def open_part(table: Table, roles: Sequence[str], options: Options, sensors: boo
         )
     channels = {OUR_NAMES[role]: column for role, column in chosen.items() if role != "date"}
     for name, column in other_channels(table.columns, chosen).items():
-        if sensors or name.endswith("_v"):
+        if sensors or name.endswith(("_v", "_h")):
             channels.setdefault(name, column)
     return Part(table, channels, chosen.get("date"), float(options.get("area", "nan")))
 
 
 def chunks(part: Part, order: Callable[[], str]) -> Iterator[pd.DataFrame]:
     """The part's rows in our names and units, with NaN where a cell holds no number."""
-    for cells in part.table.chunks([*part.channels.values(), *filter(None, [part.date])]):
+    for cells in part.table.chunks(list(dict.fromkeys(filter(None, [*part.channels.values(), part.date])))):
         frame = {}
         for name, column in part.channels.items():
             suffix, scale, offset = column.conversion
@@ -173,6 +173,8 @@ def chunks(part: Part, order: Callable[[], str]) -> Iterator[pd.DataFrame]:
                 values = numbers(written, part.table.mark, column.unit, often_thousands=scale < 1)
                 scale *= part.area_cm2 if suffix == "a_cm2" else 1
                 frame[name] = values if (scale, offset) == (1, 0) else values * scale + offset
+        if "voltage_v" not in frame:
+            frame["voltage_v"] = np.zeros(len(cells))
         if len(cells):
             yield pd.DataFrame(frame, copy=False)
 
@@ -199,8 +201,8 @@ def describe(part: Part) -> Iterator[str]:
         )
 
 
-def open_log(item: Path | pd.DataFrame, options: Options, sensors: bool) -> Part:
+def open_log(item: Path | pd.DataFrame, options: Options, sensors: bool, roles: Sequence[str]) -> Part:
     """One part of a log."""
     if isinstance(item, Path) and PHM_OTHERS.match(item.name):
         raise NotALog("there is a polarization curve or a spectrum, not a log.")
-    return open_part(open_table(item, options), ("time", "current", "voltage"), options, sensors)
+    return open_part(open_table(item, options), roles, options, sensors)

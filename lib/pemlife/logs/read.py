@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from pemlife.core import InputError
-from pemlife.logs.headers import Options, listed, names_in
+from pemlife.core import FloatArray, InputError
+from pemlife.logs.headers import Column, Options, listed, names_in
 from pemlife.logs.parts import (
     Source,
     blaming,
@@ -27,6 +27,7 @@ from pemlife.logs.scan import (
 )
 from pemlife.logs.scan import cell_voltages as cell_voltages
 from pemlife.logs.tables import open_table
+from pemlife.logs.values import numbers
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,12 @@ def read_log(source: Source, columns: Options | None = None, area_cm2: float | N
     """
     scan = scan_log(source, lambda block: block, checked_options(columns, area_cm2), in_memory=True)
     return _load_positive(scan.pieces[0], scan.notes)
+
+
+def read_duty(source: Source, columns: Options | None = None) -> Log:
+    """Read a planned or logged duty into `time_h` and `current_a`. It needs no voltage."""
+    scan = scan_log(source, lambda block: block, columns, None, False, True, ("time", "current"))
+    return _load_positive(scan.pieces[0][["time_h", "current_a"]], scan.notes)
 
 
 def read_curve(source: Source, columns: Options | None = None, area_cm2: float | None = None) -> Log:
@@ -83,6 +90,15 @@ def read_curve(source: Source, columns: Options | None = None, area_cm2: float |
         *left_out_notes(scan.left_out),
     ]
     return _load_positive(frame, notes)
+
+
+def read_numbers(source: Source, columns: Options | None = None) -> dict[Column, FloatArray]:
+    """Every column of one table as it is written, with NaN where a cell holds no number."""
+    name, item, _ = list_parts(source)[0]
+    with blaming(name):
+        table = open_table(item, checked_options(columns, None))
+        cells = pd.concat(table.chunks(table.columns), ignore_index=True)
+        return {c: numbers(cells[c.position], table.mark, c.unit, False) for c in table.columns}
 
 
 def _load_positive(frame: pd.DataFrame, notes: list[str]) -> Log:

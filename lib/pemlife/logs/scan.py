@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import datetime
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -12,8 +13,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pemlife.core import FloatArray, InputError
-from pemlife.logs.clock import CALENDAR_H, TICK_H, Clock, hour_of, runs, usual_step_h
+from pemlife.core import Finding, FloatArray, InputError
+from pemlife.logs.clock import CALENDAR_H, LEAP_H, TICK_H, Clock, hour_of, runs, set_span_h, usual_step_h
 from pemlife.logs.headers import NotALog, Options, layout_of, listed
 from pemlife.logs.parts import (
     PHM_OTHERS,
@@ -32,6 +33,7 @@ MAX_SPAN_H, MAX_VALUES, MAX_CURRENT_A, MAX_VOLTAGE_V = 200_000, 400_000_000, 500
 BLOCK_VALUES = 400_000
 EMPTY = "with an empty or unreadable cell"
 IMPOSSIBLE = f"with over {MAX_CURRENT_A:,} A or {MAX_VOLTAGE_V:,} V"
+UNSET = "stamped by a clock that was never set"
 FLIPPED = "The current is negative under load, so its sign was changed."
 
 
@@ -50,6 +52,13 @@ class Scan:
     log_end_h: float = np.nan
     step_h: float = 0.0
     cells: int | None = None
+    started_at: datetime | None = None
+    until_h: float | None = None
+    findings: list[Finding] = field(default_factory=list)
+
+
+class _Leap(Exception):
+    """A calendar clock leapt by months."""
 
 
 class _OutOfOrder(Exception):
@@ -60,20 +69,27 @@ def scan_log(
     source: Source,
     reduce: Callable[[pd.DataFrame], Any],
     columns: Options | None = None,
-    until_h: float | None = None,
+    until_h: float | str | datetime | None = None,
     sensors: bool = True,
     in_memory: bool = False,
+    roles: tuple[str, ...] = ("time", "current", "voltage"),
+    span_h: tuple[float, float] | None = None,
 ) -> Scan:
     """`reduce` each block of whole hours up to `until_h`, in time order, holding a few blocks at a time.
 
     A log whose rows are out of order by more than a block is read again as one block, `in_memory`.
     """
+    if isinstance(until_h, str | datetime):
+        started_at = scan_log(source, len, columns, None, False).started_at
+        if started_at is None:
+            raise InputError("The log has no time stamps, so give the origin in hours.")
+        until_h = (pd.Timestamp(until_h) - started_at) / pd.Timedelta(hours=1)
     if until_h is not None and not np.isfinite(until_h):
         raise InputError(f"--until must be a time in hours, not {until_h}.")
-    scan, parts, zero_h = Scan(), list_parts(source), None
+    scan, parts, zero_h = Scan(until_h=until_h), list_parts(source), None
     # A row at a whole hour opens the next hour, so it lies after an origin there.
     limit_h = np.inf if until_h is None else until_h + (TICK_H if until_h % 1 else -TICK_H)
-    placed = _placed(parts, checked_options(columns, None), sensors, limit_h, scan)
+    placed = _placed(parts, checked_options(columns, None), sensors, limit_h, scan, roles, span_h)
     try:
         for block in _blocks(placed, np.inf if in_memory else BLOCK_VALUES):
             if zero_h is None:
@@ -84,7 +100,17 @@ def scan_log(
             if len(block):
                 scan.pieces.append(reduce(_counted(block, scan)))
     except _OutOfOrder:
-        return scan_log(source, reduce, columns, until_h, sensors, in_memory=True)
+        return scan_log(source, reduce, columns, until_h, sensors, True, roles, span_h)
+    except _Leap:
+        everything = _placed(
+            parts, checked_options(columns, None), False, np.inf, Scan(), roles, (-np.inf, np.inf), False
+        )
+        span_h = set_span_h(np.concatenate([frame["time_h"] for frame in everything]))
+        return scan_log(source, reduce, columns, until_h, sensors, in_memory, roles, span_h)
+    if zero_h:
+        scan.started_at = pd.Timestamp(round(zero_h * 3600), unit="s").to_pydatetime()
+    if unset := scan.left_out[UNSET]:
+        scan.findings.append(Finding("clock_unset", 0.0, f"Left out {unset:,} rows {UNSET}."))
     if until_h is not None and not scan.rows and scan.log_end_h > until_h:
         raise InputError(
             f"The log has no usable row up to --until {until_h:g} h. Its clock ends at {scan.log_end_h:g} h."
@@ -106,23 +132,45 @@ def scan_log(
 
 
 def _placed(
-    parts: list[Any], options: Options, sensors: bool, limit_h: float, scan: Scan
+    parts: list[Any],
+    options: Options,
+    sensors: bool,
+    limit_h: float,
+    scan: Scan,
+    roles: tuple[str, ...],
+    span_h: tuple[float, float] | None,
+    place: bool = True,
 ) -> Iterator[pd.DataFrame]:
     """Chunks of every part on one clock, in the order written."""
 
     def written_dates() -> Iterator[pd.Series]:
         for _, item, _ in parts:
             with suppress(NotALog):
-                part = open_log(item, options, False)
+                part = open_log(item, options, False, roles)
                 column = part.date or part.channels["time_h"]
                 yield from (cells[column.position] for cells in part.table.chunks([column]))
+
+    seen_h: list[float] = []
+
+    def when_set(frames: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+        for frame in frames:
+            time_h = np.r_[seen_h[-1:], frame["time_h"]]
+            seen_h.append(time_h[-1])
+            if span_h is None and time_h.max() > CALENDAR_H and (np.abs(np.diff(time_h)) > LEAP_H).any():
+                raise _Leap
+            if span_h is not None:
+                inside = frame["time_h"].between(*span_h)
+                scan.left_out[UNSET] += int((~inside).sum())
+                frame = frame[inside]
+            if len(frame):
+                yield frame
 
     order = cache(lambda: options.get("date") or date_order(written_dates()))
     clock, read, skipped = Clock(options.get("clock", "")), [], {}
     for name, item, in_folder in progress(parts, "Files") if len(parts) > 1 else parts:
         try:
             with blaming(name):
-                part = open_log(item, options, sensors)
+                part = open_log(item, options, sensors, roles)
         except NotALog as error:
             if not in_folder and not PHM_OTHERS.match(name):
                 raise
@@ -133,9 +181,9 @@ def _placed(
             clock.rule = clock.rule or "restarts"
         with blaming(name):
             for n, (run, fresh) in enumerate(
-                runs(_timed(progress(_ahead(chunks(part, order)), "Reading"), scan))
+                runs(when_set(_timed(progress(_ahead(chunks(part, order)), "Reading"), scan)))
             ):
-                run = clock.place(run, fresh)
+                run = clock.place(run, fresh) if place else run
                 if n == 0 and not limit_h < run["time_h"].min() < CALENDAR_H:
                     read.append(name)
                     scan.notes += describe(part)

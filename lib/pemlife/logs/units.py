@@ -27,6 +27,12 @@ SPELLINGS = {
     "ma/cm2": Unit("a_cm2", 1e-3),
     "v volt volts": Unit("v"),
     "mv": Unit("v", 1e-3),
+    "ohm ohms ω": Unit("ohm"),
+    "mohm mohms mω": Unit("ohm", 1e-3),
+    "ohmcm2": Unit("ohm_cm2"),
+    "mohmcm2": Unit("ohm_cm2", 1e-3),
+    "hz": Unit("hz"),
+    "khz": Unit("hz", 1e3),
     "w": Unit("w"),
     "kw": Unit("w", 1e3),
     "c oc degc celsius": Unit("c"),
@@ -46,6 +52,7 @@ def spelling(text: str) -> str:
     """The key of `UNITS` that this text stands for, or "". Exports garble the signs in °C and cm²."""
     key = re.sub(r"[\s_()\[\]{}]", "", text.lower())
     key = re.sub(r"^(m?a)[/.·*]?cm(\^?-?|\?+|[^ -~]+)2?$", r"\1/cm2", key)
+    key = re.sub(r"^(m?)(ohms?|ω)[.·*-]?cm\^?[2²]$", r"\1ohmcm2", key)
     key = re.sub(r"^(\?|[^ -~])+(?=[cfk]$)", "", key)
     return key if key in UNITS else ""
 
