@@ -17,6 +17,7 @@ from nbformat import NotebookNode
 from pemlife.commands.options import check_out, typed
 from pemlife.core import InputError, shipped
 from pemlife.output import staged
+from pemlife.report.blocks import Block
 from pemlife.report.page import page
 
 # Without these, the kernel logs a traceback on Ctrl-C, and says how to quit when a notebook ends early.
@@ -70,9 +71,23 @@ def run(
         with staged(out) as scratch:
             nbformat.write(executed, scratch / f"{path.stem}.ipynb")
             if title := executed.metadata.get("pemlife", {}).get("page_title"):
-                (scratch / f"{path.stem}.html").write_text(page(executed, title), encoding="utf-8")
+                (scratch / f"{path.stem}.html").write_text(
+                    page(title, [rendered(executed)]), encoding="utf-8"
+                )
             written += sorted(file.name for file in scratch.iterdir())
     return "".join(remarks) + "\n  ".join([f"The results are in {Path(out).resolve()}:", *written])
+
+
+def rendered(notebook: NotebookNode) -> Block:
+    """The prose and outputs of every cell that is not tagged `notebook-only`."""
+    from nbconvert import HTMLExporter
+
+    cells = [cell for cell in notebook.cells if "notebook-only" not in cell.metadata.get("tags", [])]
+    exporter = HTMLExporter(
+        template_name="basic", exclude_input=True, exclude_output_prompt=True, exclude_input_prompt=True
+    )
+    body, _ = exporter.from_notebook_node(NotebookNode({**notebook, "cells": cells, "metadata": {}}))
+    return Block(body, "")
 
 
 def find(name: str) -> Path:

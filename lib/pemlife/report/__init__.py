@@ -1,1 +1,1 @@
-"""The report on one stack: its words, its tables and its page."""
+"""Pages and what they are made of, and the report on one stack."""

@@ -1,10 +1,18 @@
-"""Headings, sentences and tables that a notebook shows. Whatever they hold is shown as text."""
+"""Headings, sentences, tables and figures, for a notebook or a page. Whatever they hold is shown as text."""
 
-from collections.abc import Iterable
+from base64 import b64encode
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from html import escape
+from typing import TYPE_CHECKING, Any
 
-import pandas as pd
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+DIGITS = 2
+PHONE_COLUMNS = 4  # a table with more shows each row as a card on a phone
+PHONE = "screen and (max-width: 600px)"
 
 
 @dataclass(frozen=True, repr=False)
@@ -25,8 +33,47 @@ class Block:
         return f'<div class="tex2jax_ignore mathjax_ignore">{self.html}</div>'
 
 
+@dataclass(frozen=True, repr=False)
+class Picture:
+    """A figure, and in `alt` what it shows, for a reader who cannot see it."""
+
+    figure: "Figure"
+    alt: str
+
+    @property
+    def html(self) -> str:
+        """The figure drawn twice, since a wide one shrunk to a phone's width cannot be read."""
+        from pemlife.plots.style import for_phone, png
+
+        wide, narrow = png(self.figure, dpi=110), png(for_phone(self.figure), dpi=150)
+        return (
+            f'<picture><source media="{PHONE}" srcset="{_address(narrow)}">'
+            f'<img src="{_address(wide)}" alt="{escape(self.alt)}"></picture>'
+        )
+
+    def __repr__(self) -> str:
+        return "<figure>"
+
+    def _repr_png_(self) -> tuple[bytes, dict[str, str]]:
+        from pemlife.plots.style import png
+
+        return png(self.figure), {"alt": self.alt}
+
+
+def _address(image: bytes) -> str:
+    return "data:image/png;base64," + b64encode(image).decode()
+
+
 def element(tag: str, text: str) -> Block:
     return Block(f"<{tag}>{escape(text)}</{tag}>", text)
+
+
+def heading(text: str, level: int = 2) -> Block:
+    return element(f"h{level}", text)
+
+
+def paragraph(*sentences: str) -> Block:
+    return element("p", " ".join(sentences))
 
 
 def bullets(sentences: Iterable[str]) -> Block:
@@ -34,8 +81,52 @@ def bullets(sentences: Iterable[str]) -> Block:
     return Block(f"<ul>{''.join(item.html for item in items)}</ul>", "\n".join(item.text for item in items))
 
 
-def table(frame: pd.DataFrame, digits: int = 2) -> Block:
-    shown = frame.map(
-        lambda value: f"{value:z,.{digits}f}" if isinstance(value, float) else value, na_action="ignore"
+def table(frame: "pd.DataFrame", caption: str, digits: int | Mapping[str, int] = DIGITS) -> Block:
+    """A captioned table. `digits` is the decimals of all columns, or of those that it names.
+
+    The index is shown unless it only numbers the rows. A missing value is an empty cell.
+    """
+    import pandas as pd
+
+    if frame.index.name or not pd.api.types.is_integer_dtype(frame.index):
+        frame = frame.reset_index(names=[name or "" for name in frame.index.names], allow_duplicates=True)
+    names = [_column_name(name) for name in frame.columns]
+    decimals = [digits if isinstance(digits, int) else digits.get(name, DIGITS) for name in names]
+    missing = frame.isna().to_numpy()
+    rows = [
+        ["" if absent else _shown(value, n) for value, absent, n in zip(row, gaps, decimals, strict=True)]
+        for row, gaps in zip(frame.itertuples(index=False, name=None), missing, strict=True)
+    ]
+    sides = ["right" if pd.api.types.is_numeric_dtype(kind) else "left" for kind in frame.dtypes]
+    text = pd.DataFrame(rows, columns=names).to_string(index=False) if rows else "(no rows)"
+    return Block(_table_html(caption, names, sides, rows), f"{caption}\n{text}")
+
+
+def _column_name(name: Any) -> str:
+    levels = name if isinstance(name, tuple) else (name,)
+    return ", ".join(str(level) for level in levels if level != "")
+
+
+def _shown(value: Any, decimals: int) -> str:
+    return f"{value:z,.{decimals}f}" if isinstance(value, float) else str(value)
+
+
+def _table_html(caption: str, names: list[str], sides: list[str], rows: list[list[str]]) -> str:
+    # Styles that must also hold in a notebook, which has no style sheet of ours, are inline.
+    head = "".join(
+        f'<th scope="col" style="text-align:{side}">{escape(name)}</th>'
+        for name, side in zip(names, sides, strict=True)
     )
-    return Block(shown.to_html(index=False, border=0, na_rep=""), shown.to_string(index=False, na_rep=""))
+    body = ""
+    for row in rows:
+        cells = "".join(
+            f'<td data-label="{escape(name)}" style="text-align:{side}">{escape(value)}</td>'
+            for name, side, value in zip(names, sides, row, strict=True)
+        )
+        body += f"<tr>{cells}</tr>"
+    kind = "wide" if len(names) > PHONE_COLUMNS else "narrow"
+    return (
+        f'<table class="{kind}">'
+        f'<caption style="caption-side:top;text-align:left;font-weight:600">{escape(caption)}</caption>'
+        f"<thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>"
+    )

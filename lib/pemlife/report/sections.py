@@ -56,7 +56,7 @@ def lives(result: Outlook) -> Block:
         }
         for life in result.lives
     ]
-    return table(pd.DataFrame(rows), digits=0)
+    return table(pd.DataFrame(rows), "Remaining life", digits=0)
 
 
 def backtest(result: Outlook) -> Block:
@@ -70,7 +70,7 @@ def backtest(result: Outlook) -> Block:
     }
     scores = 100 * model_scores(origin_scores(result.trials))[list(names)]
     scores["coverage"] = scores.coverage.round().astype(int)
-    return table(scores.rename(columns=names).reset_index())
+    return table(scores.rename(columns=names).reset_index(), "Errors on the history")
 
 
 def cells(health: Indicator) -> Block:
@@ -92,7 +92,7 @@ def cells(health: Indicator) -> Block:
         1,
     ]
     shown.columns = ["cell", "first day (mV)", "last day (mV)", "change (mV)", "below the median (mV)"]
-    return element("p", said) + table(shown.astype({"cell": int}).head(5), digits=1)
+    return element("p", said) + table(shown.astype({"cell": int}).head(5), "The lowest cells", digits=1)
 
 
 def cells_figure(health: Indicator, title: str) -> Figure | None:
@@ -114,7 +114,9 @@ def conditions(health: Indicator) -> Block:
     if len(found) > LONGEST_TABLE:
         said.append(f"The table has {LONGEST_TABLE} of {len(found)} channels, any that shifted first.")
     shown = found[["quantity", "unit", "first_day", "last_day", "largest_shift"]].head(LONGEST_TABLE)
-    return bullets(said) + table(shown.rename(columns=lambda name: name.replace("_", " ")), digits=1)
+    return bullets(said) + table(
+        shown.rename(columns=lambda name: name.replace("_", " ")), "Conditions", digits=1
+    )
 
 
 def conditions_figure(health: Indicator, title: str) -> Figure:
@@ -128,7 +130,7 @@ def conditions_figure(health: Indicator, title: str) -> Figure:
 def quality(health: Indicator) -> Block:
     """What was read, and what was left out."""
     facts = [(fact, f"{value:,.12g}") for fact, value in health.quality.items()]
-    return bullets(health.notes) + table(pd.DataFrame(facts, columns=["", "value"]))
+    return bullets(health.notes) + table(pd.DataFrame(facts, columns=["", "value"]), "What was read")
 
 
 def provenance(settings: Mapping[str, Any], inputs: Iterable[str | Path]) -> Block:
@@ -145,7 +147,7 @@ def provenance(settings: Mapping[str, Any], inputs: Iterable[str | Path]) -> Blo
     block = element("pre", shlex.join(words)) + element("p", f"Made with {', '.join(versions)}.")
     files = [part for name in inputs if name for _, part, _ in list_parts(name) if isinstance(part, Path)]
     hashes = [{"input": path.name, "SHA-256": _sha256(path)} for path in files]
-    return block + table(pd.DataFrame(hashes)) if hashes else block
+    return block + table(pd.DataFrame(hashes), "The inputs") if hashes else block
 
 
 def _shifts(health: Indicator) -> pd.DataFrame:

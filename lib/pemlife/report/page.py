@@ -1,0 +1,66 @@
+"""Blocks as one HTML page that loads nothing from anywhere, and reads on a phone and on paper."""
+
+from collections.abc import Iterable
+from datetime import date
+from html import escape
+
+from pemlife.report.blocks import PHONE, Block, Picture
+
+POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+STYLE = """
+body { font: 16px/1.5 system-ui, sans-serif; color: #222; background: #fff;
+       max-width: 54rem; margin: 2rem auto; padding: 0 1rem; overflow-wrap: break-word }
+h1 { font-size: 1.7rem; line-height: 1.25; margin-bottom: 0.2rem }
+h2 { margin-top: 2.2rem; border-bottom: 1px solid #ddd }
+h1, h2, h3, caption { break-after: avoid }
+table, picture, pre, li, aside { break-inside: avoid }
+.date { color: #555; margin-top: 0 }
+aside { border-left: 4px solid #0072B2; background: #f2f7fb; padding: 0.7rem 1rem; margin: 1rem 0 }
+picture { display: block; margin: 1rem 0 }
+img { width: 100% }
+pre { white-space: pre-wrap; background: #f5f5f5; padding: 0.6rem }
+li { margin: 0.3rem 0 }
+table { border-collapse: collapse; margin: 1.2rem 0; font-size: 0.9rem; width: 100%;
+        font-variant-numeric: tabular-nums }
+th, td { padding: 0.3rem 0.6rem; border-bottom: 1px solid #ddd; vertical-align: top }
+th { vertical-align: bottom }
+td[style*=left] { overflow-wrap: anywhere; min-width: 4.5em }
+@media print { body { font-size: 10.5pt; margin: 0 auto } table { font-size: 9pt } }
+"""
+PHONE_STYLE = """
+body { margin: 1rem auto }
+h1 { font-size: 1.35rem }
+ul { padding-left: 1.2rem }
+th, td { padding: 0.3rem }
+.narrow { table-layout: fixed }
+.wide, .wide caption, .wide tbody { display: block }
+.wide thead, .wide td:empty { display: none }
+.wide tr { display: grid; grid-template-columns: repeat(3, minmax(0, 1fr)); align-items: end;
+           border-bottom: 1px solid #ddd; padding: 0.2rem 0 }
+.wide td { border: 0; text-align: left !important }
+.wide td:first-child { font-weight: 600 }
+.wide td::before { content: attr(data-label); display: block; color: #555;
+                   font-size: 0.75rem; line-height: 1.2; font-weight: 400 }
+"""
+
+
+def page(title: str, blocks: Iterable[Block | Picture], made_on: date | None = None) -> str:
+    """The title as the first heading, the date (today by default), and then the blocks. Save it as UTF-8."""
+    day = (made_on or date.today()).isoformat()
+    body = "\n".join(block.html for block in blocks)
+    return f"""<!DOCTYPE html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="{POLICY}">
+<title>{escape(title)}</title>
+<style>{STYLE}@media {PHONE} {{{PHONE_STYLE}}}</style>
+</head>
+<body>
+<h1>{escape(title)}</h1>
+<p class="date">Made with pemlife on <time>{day}</time></p>
+{body}
+</body>
+</html>
+"""
