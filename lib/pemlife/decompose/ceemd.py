@@ -5,25 +5,28 @@ from functools import lru_cache, partial
 import numpy as np
 from numpy.typing import ArrayLike
 from PyEMD import EMD
-from scipy.interpolate import splev, splrep
 
 from pemlife.core import FloatArray, InputError
+from pemlife.decompose.envelopes import envelopes, extrema
 from pemlife.decompose.series import checked_series
 from pemlife.parallel import parallel_map
 
 # A fixed count (Wu and Huang 2009) gives IMF j the same band in every trial, and keeps the time linear
 # in the length. PyEMD's own stopping rule sifts a long series more often.
 SIFTINGS = 10
-WORTH_WORKERS = 50_000  # pairs × samples; a smaller job is over before the workers have started
+WORTH_WORKERS = 2_000_000  # pairs × samples; a smaller job is over before the workers have started
 
 
 class _Sifter(EMD):
-    """PyEMD's sifting. On a short series FITPACK builds the same envelopes in a fraction of the time."""
+    """PyEMD's sifting with compiled envelopes. Only a fixed count of siftings works: the rest is left out."""
 
-    def spline_points(self, time: FloatArray, extrema: FloatArray) -> tuple[FloatArray, FloatArray]:
-        if extrema.shape[1] <= 3 or len(time) > 2500:
-            return super().spline_points(time, extrema)
-        return time, splev(time, splrep(*extrema))
+    def find_extrema(self, time: FloatArray, series: FloatArray) -> tuple:
+        self.maxima, self.minima = extrema(series)
+        return self.maxima, None, self.minima, None, ()
+
+    def extract_max_min_spline(self, time: FloatArray, series: FloatArray) -> tuple:
+        """PyEMD has just called `find_extrema` on this series."""
+        return *envelopes(series, self.maxima, self.minima), None, None
 
 
 def pair_noise(seed: int, pair: int, count: int) -> FloatArray:
