@@ -17,7 +17,6 @@ from scipy.linalg.lapack import dposv
 from pemlife.core import FloatArray, InputError
 
 WASHOUT = 10  # first states, which remember the empty start and are not trained on
-Four = tuple[float, float, float, float]
 
 # numba caches beside this file, or in the user's cache folder where that is read-only.
 _compiled = njit(cache=True, nogil=True, fastmath={"contract", "reassoc"}, error_model="numpy")
@@ -95,39 +94,6 @@ def _run(
             rows[k, i] = ring[i] + leak * (_tanh(total) - ring[i])
 
 
-@_compiled
-def _add_products(sums: Four, a: float, b: Four) -> Four:
-    return sums[0] + a * b[0], sums[1] + a * b[1], sums[2] + a * b[2], sums[3] + a * b[3]
-
-
-@_compiled
-def _gram(rows: FloatArray, ridge: float) -> FloatArray:
-    """The lower triangle of C·Cᵀ + ε·E (Eq. 12), where most of a swarm's time goes.
-
-    It sums 4 × 4 tiles in registers, over blocks of time that stay in the cache. With AVX-512 that takes
-    half of OpenBLAS's time at this size, and with AVX2 about as long.
-    """
-    width = rows.shape[1]
-    gram = ridge * np.eye(-(-width // 4) * 4)
-    for start in range(0, len(rows), 512):
-        block = rows[start : start + 512]
-        c = np.zeros((len(gram), -(-len(block) // 8) * 8))  # padded to whole tiles and vectors
-        for i in range(width):
-            for k in range(len(block)):
-                c[i, k] = block[k, i]
-        for i in range(0, width, 4):
-            for j in range(0, i + 1, 4):
-                p = q = r = s = (0.0, 0.0, 0.0, 0.0)
-                for k in range(c.shape[1]):
-                    b = c[j, k], c[j + 1, k], c[j + 2, k], c[j + 3, k]
-                    p, q = _add_products(p, c[i, k], b), _add_products(q, c[i + 1, k], b)
-                    r, s = _add_products(r, c[i + 2, k], b), _add_products(s, c[i + 3, k], b)
-                for down, sums in enumerate((p, q, r, s)):
-                    for across in range(4):
-                        gram[j + across, i + down] += sums[across]
-    return gram[:width, :width].T  # in LAPACK's order
-
-
 def closed_loop(
     reservoir: Reservoir,
     signal: FloatArray,
@@ -148,6 +114,8 @@ def closed_loop(
     rows[0], rows[1 : known + 1, -1] = 0, signal
     _run(rows[: known + 1], *weights, np.empty(0), 0.0)
     features = rows[1 + WASHOUT : known]
-    _, readout, _ = dposv(_gram(features, ridge), signal[WASHOUT + 1 :] @ features, lower=True)
+    gram = features.T @ features
+    gram.flat[:: len(gram) + 1] += ridge  # the diagonal
+    _, readout, _ = dposv(gram.T, signal[WASHOUT + 1 :] @ features, lower=True, overwrite_a=True)
     _run(rows[known:], *weights, readout, np.abs(signal).max())
     return rows[known + 1 :, -1].copy()
