@@ -1,7 +1,4 @@
-"""The CV-TriESN paper's experiments (its Tables 1 to 4), run again on the simulated micro-CHP records.
-
-`python -m pemlife.studies.experiments data` records them at the paper's budget in the folder `data`.
-"""
+"""The CV-TriESN paper's experiments (its Tables 1 to 4), run again on the simulated micro-CHP records."""
 
 from functools import partial
 from itertools import product
@@ -16,7 +13,7 @@ from pemlife.health.rplr import indicator
 from pemlife.logs.simulate_chp import EXPERIMENTS, simulate_chp
 from pemlife.metrics import mape, rmse
 from pemlife.parallel import parallel_map
-from pemlife.studies.recorded import record_command, recorded
+from pemlife.studies.recorded import Recording, recorded
 
 PAPER_FILE, RECORDED_FILE = "cv-triesn-paper.csv", "cv-triesn-simulated.csv"
 CASE = ["experiment", "training_h"]
@@ -93,6 +90,6 @@ def ranking(scores: pd.DataFrame, models: list[str]) -> pd.DataFrame:
     return pd.DataFrame({"mean_rank": ranks.mean(), "wins": (ranks == 1).sum()})
 
 
-if __name__ == "__main__":
-    about = "Scores on simulated records, at the paper's budget."
-    record_command("pemlife.studies.experiments", RECORDED_FILE, run_experiments, about)
+RECORDINGS = (
+    Recording("cv-triesn-simulated", "Scores on simulated records, at the paper's budget.", run_experiments),
+)

@@ -2,12 +2,24 @@
 
 from argparse import ArgumentParser
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 
 from pemlife.core import shipped
 from pemlife.output import FORMAT_VERSION, staged
+
+COMMAND = "python -m pemlife.studies"
+
+
+@dataclass(frozen=True)
+class Recording:
+    """A study whose table is kept as data/NAME.csv. `about` becomes the file's first line."""
+
+    name: str
+    about: str
+    run: Callable[[], pd.DataFrame]
 
 
 def record(folder: str | Path, name: str, table: pd.DataFrame, about: str, command: str) -> None:
@@ -26,5 +38,5 @@ def record_command(module: str, name: str, study: Callable[[], pd.DataFrame], ab
 
 
 def recorded(name: str) -> pd.DataFrame:
-    """A table that ships with pemlife."""
+    """A table that ships with pemlife, by its file's name."""
     return pd.read_csv(shipped("data") / name, comment="#")
