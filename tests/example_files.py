@@ -8,6 +8,7 @@ import numpy as np
 from pemlife.logs.simulate import simulate_life
 from pemlife.logs.simulate_chp import AREA_CM2, CELLS, operate
 from pemlife.logs.simulate_fcdlc import simulate_fcdlc
+from pemlife.logs.simulate_sweeps import simulate_sweeps
 
 HEADERS = {"time_h": "Time (h)", "current_a": "Current (A)", "voltage_v": "Voltage (V)"}
 
@@ -16,7 +17,16 @@ def write(frame, path):
     frame.rename(columns=HEADERS).to_csv(path, index=False, float_format="%.6f")
 
 
-def write_all(folder):
+def write_sweeps(folder):
+    """Another stack's polarization curves at four ages."""
+    measured = simulate_sweeps(ages_h=[0, 200, 350, 500], rows=600)
+    (folder / "sweeps").mkdir(exist_ok=True)
+    for age_h, curve in measured.curves.items():
+        curve.to_csv(folder / f"sweeps/pola_{age_h:g}h.csv", index=False)
+    (folder / "sweeps.toml").write_text("cells = 5\narea_cm2 = 100\ntemperature_c = 65\n")
+
+
+def write_stack(folder):
     """One stack: 600 h at a constant load, whole and in parts; its first sweep; four drive cycles."""
     time_h = np.arange(0, 600, 0.1)
     record = operate(simulate_life(0, 1800), time_h, np.full(len(time_h), 0.4), np.random.default_rng(0))
@@ -31,4 +41,5 @@ def write_all(folder):
 
 
 if __name__ == "__main__":
-    write_all(Path(sys.argv[1]))
+    for write_files in (write_stack, write_sweeps):
+        write_files(Path(sys.argv[1]))

@@ -31,6 +31,7 @@ FLAGS = {
     "hold_h": "--hold",
     "horizon_h": "--horizon",
     "impedance": "--impedance",
+    "impedance_ages_h": "--impedance-ages",
     "like": "--like",
     "loss_percent": "--loss",
     "model": "--model",
@@ -216,7 +217,9 @@ def fit(
     )
 )
 def curves(
-    curves: Annotated[list[Path], Argument(metavar="CURVE", help="Curves at several ages, or their folder.")],
+    curves: Annotated[
+        list[Path], Argument(metavar="CURVE", help="Files, a folder, or one file of several ages.")
+    ],
     cell: CellFile,
     out: Out,
     ages: Annotated[
@@ -228,8 +231,15 @@ def curves(
     impedance: Annotated[
         list[Path] | None, option("FILE", "An impedance spectrum, or a folder of them. Repeatable.")
     ] = None,
-    at_age: Annotated[float | None, option("H", "A future age at which to give the curve.")] = None,
-    seed: Seed = None,
+    impedance_ages: Annotated[
+        str | None, option("H,H", "Each spectrum's age. Default: the last number in its name.")
+    ] = None,
+    at_age: Annotated[
+        float | None, option("H", "The age of the forecast curve. Default: 1.5 times the last.")
+    ] = None,
+    rated_current: Annotated[
+        float | None, option("A", "For the rated power. Default: the highest current of all curves.")
+    ] = None,
     columns: Columns = None,
 ) -> None:
     """Follow each voltage loss over age, from a series of polarization curves."""

@@ -14,8 +14,8 @@ from pemlife.core import InputError
 WRITTEN = {
     "forecast": ("indicator.csv", "forecast.csv", "summary.json"),
     "compare": ("stacks.csv", "summary.json"),
-    "fit": ("curve.csv", "fit.json"),
-    "curves": ("losses.csv", "impedance.csv", "summary.json"),
+    "fit": ("curve.csv", "conditions.csv", "fit.json"),
+    "curves": ("losses.csv", "impedance.csv", "power.csv", "forecast.csv", "summary.json"),
     "track": ("voltage.csv", "summary.json"),
 }
 INPUTS = ("logs", "like", "duty", "curve", "curves", "impedance", "cell", "polarization")
@@ -94,7 +94,7 @@ def prepare(command: str, options: dict[str, Any]) -> dict[str, Any]:
 
 def _parsed(name: str, value: Any) -> Any:
     flag = "--" + name.replace("_", "-")
-    if name in ("loss", "ages"):
+    if name in ("loss", "ages", "impedance_ages"):
         return typed(flag, value, "list[float]")
     if name == "until":
         return moment(flag, value)
