@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from pemlife.logs.registry import data_folder
+from pemlife.logs.registry import data_folder, is_fetched
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -18,8 +18,9 @@ def real():
 
     def find(name):
         path = data_folder() / name
-        if not path.exists():
-            pytest.skip(f"real data is absent: run `pemlife fetch {name.split('/')[0]}`")
+        data_set = name.split("/")[0]
+        if not (path.is_file() or (path.is_dir() and is_fetched(data_set))):
+            pytest.skip(f"real data is absent: run `pemlife fetch {data_set}`")
         return path
 
     return find

@@ -4,6 +4,7 @@ import threading
 import zipfile
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
+from types import SimpleNamespace
 
 import pytest
 
@@ -34,6 +35,7 @@ def served(tmp_path, monkeypatch):
         }
         monkeypatch.setattr(registry, "data_sets", lambda: {"demo": registry.DataSet("", "", "", files)})
         monkeypatch.setenv("PEMLIFE_DATA", str(tmp_path / "data"))
+        monkeypatch.setattr("pooch.core.time", SimpleNamespace(sleep=lambda seconds: None))
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         yield folder
         server.shutdown()
@@ -45,6 +47,31 @@ def test_fetch_downloads_once_and_unpacks(served, tmp_path):
     assert (tmp_path / "data/demo/FC1/part1.csv").read_text() == "a part"
     (served / "log.csv").unlink()
     assert registry.fetch("demo") == folder
+
+
+def test_a_set_counts_as_fetched_only_with_all_its_files(served, tmp_path):
+    archive = (served / "all.zip").rename(served / "away")
+    with pytest.raises(InputError, match="fetch again"):
+        registry.fetch("demo")
+    assert (tmp_path / "data/demo/raw/log.csv").exists() and not registry.is_fetched("demo")
+    archive.rename(served / "all.zip")
+    folder = registry.fetch("demo")
+    assert registry.is_fetched("demo")
+    (folder / "FC1/part1.csv").unlink()
+    assert not registry.is_fetched("demo")
+    registry.fetch("demo")
+    assert registry.is_fetched("demo")
+
+
+def test_a_download_that_fails_twice_is_tried_again(served, monkeypatch):
+    answers, serve = [503, 503], SimpleHTTPRequestHandler.do_GET
+
+    def flaky(handler):
+        handler.send_error(answers.pop()) if answers else serve(handler)
+
+    monkeypatch.setattr(SimpleHTTPRequestHandler, "do_GET", flaky)
+    assert (registry.fetch("demo") / "raw/log.csv").read_text() == "a log"
+    assert not answers
 
 
 def test_other_bytes_are_not_kept(served, tmp_path):
@@ -69,7 +96,7 @@ def test_every_entry_is_complete():
             assert file["address"].startswith("https://") and re.fullmatch("[0-9a-f]{64}", file["sha256"])
 
 
-@pytest.mark.parametrize("name", ["phm2014", "fcdlc", "greenlight", "stacks"])
+@pytest.mark.parametrize("name", ["phm2014", "fcdlc", "greenlight", "stacks", "zsw", "exports"])
 def test_hashes_are_those_of_the_real_files(real, name):
     for path, file in registry.data_sets()[name].files.items():
         assert sha256(real(f"{name}/{path}")) == file["sha256"]

@@ -4,12 +4,15 @@ import os
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
+from zipfile import ZipFile
 
 import pooch
 
 from pemlife.core import InputError, shipped
 from pemlife.output import FORMAT_VERSION
 from pemlife.parallel import progress
+
+RETRIES = 2
 
 
 @dataclass(frozen=True)
@@ -35,31 +38,51 @@ def data_sets() -> dict[str, DataSet]:
     return {name: DataSet(**entry) for name, entry in registry.items()}
 
 
-def fetch(name: str) -> Path:
-    """Download a data set into `data_folder()`, check each hash, unpack any archive, and return its folder.
+def is_fetched(name: str) -> bool:
+    """Whether every file of a data set is there. A file gets its name only once its hash is right."""
+    paths = [data_folder() / name / path for path in data_set(name).files]
+    return all(path.is_file() and _is_unpacked(path) for path in paths)
 
-    Files that are already there and whole are kept, so an interrupted fetch resumes.
-    """
+
+def _is_unpacked(path: Path) -> bool:
+    if path.suffix != ".zip":
+        return True
+    with ZipFile(path) as archive:
+        return all((path.parent / member).exists() for member in archive.namelist())
+
+
+def data_set(name: str) -> DataSet:
     known = data_sets()
     if name not in known:
         raise InputError(f"There is no data set {name!r}. The registry has {', '.join(known)}.")
-    folder = data_folder() / name
+    return known[name]
+
+
+def fetch(name: str) -> Path:
+    """Download a data set into `data_folder()`, check each hash, unpack any archive, and return its folder.
+
+    Each file is tried three times. Files that are already there and whole are kept, so a fetch resumes.
+    """
+    files, folder = data_set(name).files, data_folder() / name
     pooch.get_logger().setLevel("WARNING")
-    for path, file in progress(known[name].files.items(), name):
-        target, archive = folder / path, path.endswith(".zip")
+    source = pooch.Pooch(
+        folder,
+        base_url="",
+        registry={path: f"sha256:{file['sha256']}" for path, file in files.items()},
+        urls={path: file["address"] for path, file in files.items()},
+        retry_if_failed=RETRIES,
+    )
+    for path, file in progress(files.items(), name):
+        archive = path.endswith(".zip")
         try:
-            pooch.retrieve(
-                file["address"],
-                f"sha256:{file['sha256']}",
-                target.name,
-                target.parent,
-                processor=pooch.Unzip(extract_dir=".") if archive else None,
-                progressbar=archive,
-            )
+            source.fetch(path, pooch.Unzip(extract_dir=".") if archive else None, progressbar=archive)
         except ValueError as error:
             raise InputError(
                 f"{file['address']} served other bytes than the registry's hash allows; they were not kept."
             ) from error
         except OSError as error:
-            raise InputError(f"Could not fetch {file['address']} into {target}: {error}") from error
+            raise InputError(
+                f"Could not fetch {file['address']} into {folder / path}: {error}\n"
+                "The files fetched so far are kept; fetch again to go on."
+            ) from error
     return folder
