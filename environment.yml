@@ -8,13 +8,13 @@ dependencies:
   - python>=3.11
   - pip
   - charset-normalizer>=3.4
-  - ipykernel>=6.29
+  - ipykernel>=7.0
   - ipywidgets>=8.1
   - joblib>=1.4
   - jupyter_client>=8.10
   - jupyterlab>=4.2
   - matplotlib-base>=3.9
-  - nbconvert>=7.16
+  - nbconvert>=7.16.5
   - nbformat>=5.10
   - numba>=0.61
   - numpy>=2.0
@@ -22,9 +22,11 @@ dependencies:
   - papermill>=2.6
   - polars>=2.0
   - pooch>=1.8
+  - psutil>=5.9
   - pyarrow>=17
   - python-calamine>=0.3
   - pytorch-cpu>=2.5
+  - pyzmq>=25
   - scipy>=1.14
   - seaborn>=0.13
   - threadpoolctl>=3.5
@@ -37,11 +39,11 @@ dependencies:
   - nbval>=0.11
   - openpyxl>=3.1
   - pytest>=8.3
-  - pytest-xdist>=3.6
+  - pytest-xdist>=3.8
   - ruff>=0.8
   - pip:
       - asammdf>=8.0
-      - EMD-signal>=1.6
+      - EMD-signal>=1.6.2
       - npTDMS>=1.10
       - playwright>=1.50
       - reservoirpy>=0.4
