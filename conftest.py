@@ -1,10 +1,21 @@
 """How nbval treats the notebooks. It lies here so that it also applies when one notebook is tested alone."""
 
+import re
+from functools import cache, partial
+
 import pytest
+from jupyter_client import KernelManager
 
-from pemlife.logs.registry import data_folder
+from pemlife.commands.kernel import private_connection
+from pemlife.logs.registry import is_fetched
 
-REAL_DATA = ("phm2014", "fcdlc", "stacks")
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtestloop():
+    """Keep nbval's kernels off TCP ports, for which parallel workers would race."""
+    with private_connection() as connection, pytest.MonkeyPatch.context() as patch:
+        patch.setattr("nbval.kernel.KernelManager", partial(KernelManager, **connection))
+        return (yield)
 
 
 def pytest_collectstart(collector):
@@ -14,7 +25,14 @@ def pytest_collectstart(collector):
 
 
 def pytest_collection_modifyitems(items):
-    absent = [f"`pemlife fetch {name}`" for name in REAL_DATA if not (data_folder() / name).is_dir()]
     for item in items:
-        if absent and item.path.name == "08_real_data.ipynb":
+        if item.path.suffix == ".ipynb" and (absent := absent_data(item.path)):
             item.add_marker(pytest.mark.skip(f"real data is absent: run {', '.join(absent)}"))
+
+
+@cache
+def absent_data(notebook):
+    """The commands that fetch what a notebook names in its call of `needs_data`, and is not there."""
+    calls = re.findall(r"needs_data\((.*?)\)", notebook.read_text(encoding="utf-8"))
+    names = re.findall(r'\\"([\w-]+)\\"', "".join(calls))
+    return [f"`pemlife fetch {name}`" for name in names if not is_fetched(name)]

@@ -12,7 +12,7 @@ from pemlife.cli import app
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # These need the network, the real data or many minutes. Their options are still checked.
-NOT_RUN = re.compile(r"^pemlife (fetch|run$|run --)|--profile paper|PEMLIFE_DATA|^pemlife run 0?[0-8]")
+NOT_RUN = re.compile(r"^pemlife fetch|--profile paper|PEMLIFE_DATA|^pemlife run(?! (0?9|your_stack))")
 
 
 def blocks(page, language):
@@ -38,6 +38,10 @@ def test_command_examples_run(desk, line):
     arguments = shlex.split(line)[1:] + (["--help"] if NOT_RUN.search(line) else [])
     result = CliRunner().invoke(app, arguments)
     assert result.exit_code == 0, result.output
+
+
+def test_the_readmes_report_is_among_the_examples_that_run():
+    assert [line for line in commands(ROOT / "README.md") if "run 09" in line and not NOT_RUN.search(line)]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

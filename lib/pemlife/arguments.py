@@ -9,11 +9,16 @@ from contextlib import contextmanager
 _flags: dict[str, str] = {}
 
 
+def spell(flags: Mapping[str, str]) -> None:
+    """From now on, messages show these flags in place of the Python names that are their keys."""
+    _flags.update(flags)
+
+
 @contextmanager
 def spelled_as(flags: Mapping[str, str]) -> Iterator[None]:
-    """Inside the block, messages show these flags in place of the Python names that are their keys."""
+    """`spell`, inside the block only."""
     before = flags_in_use()
-    _flags.update(flags)
+    spell(flags)
     try:
         yield
     finally:

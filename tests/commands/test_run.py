@@ -26,6 +26,7 @@ log = ""
 until_h: float | None = None
 columns: dict[str, str] = {}
 """
+TRANSPORT = "import ipykernel; print(ipykernel.get_connection_info(unpack=True)['transport'])"
 
 
 def notebook(path, *sources, parameters=PARAMETERS):
@@ -138,11 +139,13 @@ def out(tmp_path):
     assert {path.name: path.read_text() for path in folder.iterdir()} == {"mine.ipynb": "earlier"}
 
 
-def test_a_refusal_inside_a_notebook_keeps_its_message(tmp_path, out):
+def test_a_refusal_inside_a_notebook_names_its_parameters_as_they_are_set(tmp_path, out):
     path = notebook(
-        tmp_path / "mine.ipynb", "from pemlife.core import InputError\nraise InputError('No voltage.')"
+        tmp_path / "mine.ipynb",
+        "from pemlife.arguments import argument, column_setting\nfrom pemlife.core import InputError",
+        "raise InputError(f\"my--until.csv: {argument('until_h', 5)}, {column_setting('time', 't')}\")",
     )
-    with pytest.raises(InputError, match=r"^No voltage\.$"):
+    with pytest.raises(InputError, match=r'^my--until\.csv: -p until_h 5, --column "time=t"$'):
         runner.run([path], out=out)
 
 
@@ -151,6 +154,29 @@ def test_any_other_failure_shows_where_it_happened(tmp_path, out):
         runner.run([notebook(tmp_path / "mine.ipynb", "1 / 0")], out=out)
 
 
+def test_a_failed_notebook_does_not_stop_the_rest(tmp_path):
+    killed = notebook(tmp_path / "killed.ipynb", "import os; os._exit(9)")
+    sound = notebook(tmp_path / "sound.ipynb", "print(6 * 7)")
+    with pytest.raises(SystemExit, match=r"(?s)sound\.ipynb.*killed has no new result.*lost its kernel"):
+        runner.run([killed, sound], out=tmp_path / "out")
+    assert printed(tmp_path / "out/sound.ipynb") == "42\n"
+    assert not (tmp_path / "out/killed.ipynb").exists()
+
+
+@pytest.mark.skipif(os.name != "posix", reason="Windows has only ports")
+def test_a_kernel_needs_no_port_that_another_could_take(tmp_path):
+    runner.run([notebook(tmp_path / "mine.ipynb", TRANSPORT)], out=tmp_path / "out")
+    assert printed(tmp_path / "out/mine.ipynb") == "ipc\n"
+
+
+def test_a_kernel_starts_on_ports_where_zmq_cannot_encrypt(tmp_path, monkeypatch):
+    monkeypatch.setattr("pemlife.commands.kernel.LONGEST_SOCKET_PATH", 0)
+    monkeypatch.setattr("zmq.has", lambda capability: False)
+    runner.run([notebook(tmp_path / "mine.ipynb", TRANSPORT)], out=tmp_path / "out")
+    assert printed(tmp_path / "out/mine.ipynb") == "tcp\n"
+
+
+@pytest.mark.skipif(os.name != "posix", reason="Windows cannot send Ctrl-C to one process")
 def test_ctrl_c_stops_the_kernel_without_a_traceback(tmp_path, out):
     started = tmp_path / "started"
     path = notebook(tmp_path / "mine.ipynb", "import time; open('started', 'w').close(); time.sleep(600)")

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from bs4 import BeautifulSoup
 
-from pemlife.commands.run import as_parameters, run
+from pemlife.commands.run import run
 from pemlife.forecast.outlook import outlook
 from pemlife.health.rplr import indicator
 from pemlife.report import sections
@@ -76,14 +76,6 @@ def test_a_real_log_is_reported(real):
     assert "weakest of 5" in sections.cells(health).text
     assert "No temperature" not in sections.conditions(health).text
     assert "µV/h per cell" in sections.answer(outlook(health), health).text
-
-
-def test_a_refusal_names_parameters_rather_than_options():
-    message = "Give --polarization, --reference-power or --until 5, or --column a=b, for 'my--cells.csv'."
-    names = ["polarization", "reference_power_w", "until_h", "columns", "cells", "cell"]
-    assert as_parameters(message, names) == (
-        "Give -p polarization, -p reference_power_w or -p until_h 5, or --column a=b, for 'my--cells.csv'."
-    )
 
 
 def test_the_slider_forecasts_from_the_hours_before_it(desk):

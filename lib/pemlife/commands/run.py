@@ -4,7 +4,7 @@ import ast
 import logging
 import re
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from jupyter_client import AsyncKernelManager
 from jupyter_client.kernelspec import KernelSpecManager
 from nbformat import NotebookNode
 
+from pemlife.commands.kernel import private_connection
 from pemlife.commands.options import check_out, typed
 from pemlife.core import InputError, shipped
 from pemlife.output import staged
@@ -27,6 +28,10 @@ KERNEL_OPTIONS = [
 ]
 
 
+class NotebookFailure(Exception):
+    """A notebook failed for another reason than its input."""
+
+
 def run(
     notebooks: Sequence[str] = (),
     profile: str | None = None,
@@ -37,45 +42,71 @@ def run(
     """Execute the notebooks (all of them by default) into `out`. `parameters` are (name, text) pairs.
 
     Every name and value is checked first. Each notebook replaces its earlier result only once it has ended.
+    One that fails does not stop the rest; the failures are raised at the end.
     """
     paths = [find(name) for name in notebooks] or sorted(shipped("notebooks").glob("*.ipynb"))
     loaded = {path: read(path) for path in paths}
     if len({path.stem for path in loaded}) < len(loaded):
         raise InputError("Two of these notebooks have the same name, so one result would replace the other.")
-    kinds = {path: parameter_kinds(notebook) for path, notebook in loaded.items()}
-    texts = dict(parameters) | ({"columns": repr(dict(columns))} if columns else {})
+    texts = dict(parameters)
+    if columns:
+        texts["columns"] = repr(dict(columns))
+    values = parameter_values(loaded, texts, profile)
+    results = tuple(path.stem + suffix for path in paths for suffix in (".ipynb", ".html"))
+    check_out(Path(out), [*paths, *named_paths(values.values())], results)
+
+    said, written = [], []
+    failures: dict[str, Exception] = {}
+    for path, notebook in loaded.items():
+        try:
+            executed = execute(notebook, values[path], path.stem)
+            if reason := cut_at_exit(executed):
+                said.append(f"{path.stem} ended early.\n{reason.rstrip()}")
+            written += save(executed, path.stem, out)
+        except (InputError, NotebookFailure) as failure:
+            failures[path.stem] = failure
+    if written:
+        said.append("\n  ".join([f"The results are in {Path(out).resolve()}:", *written]))
+    for name, error in failures.items():
+        said.append(str(error) if len(loaded) == 1 else f"{name} has no new result: {error}")
+    if any(isinstance(error, NotebookFailure) for error in failures.values()):
+        raise SystemExit("\n".join(said))
+    if failures:
+        raise InputError("\n".join(said))
+    return "\n".join(said)
+
+
+def parameter_values(
+    notebooks: Mapping[Path, NotebookNode], texts: Mapping[str, str], profile: str | None
+) -> dict[Path, dict[str, Any]]:
+    """For each notebook, the typed values of those parameters that it has. One that none has is refused."""
+    kinds = {path: parameter_kinds(notebook) for path, notebook in notebooks.items()}
     known = {name for names in kinds.values() for name in names}
     if unknown := texts.keys() - known:
         raise InputError(f"There is no parameter {min(unknown)!r}. Choose from: {', '.join(sorted(known))}.")
-    texts |= {"profile": profile} if profile else {}
-    values = {
+    if profile:
+        texts = {**texts, "profile": profile}
+    return {
         path: {name: typed(name, text, names[name]) for name, text in texts.items() if name in names}
         for path, names in kinds.items()
     }
-    named = [
-        Path(value)
-        for given in values.values()
-        for value in given.values()
-        if value and isinstance(value, str)
-    ]
-    inputs = [*paths, *named]
-    check_out(
-        Path(out), inputs, tuple(path.stem + suffix for path in paths for suffix in (".ipynb", ".html"))
-    )
 
-    written, remarks = [], []
-    for path, notebook in loaded.items():
-        executed = execute(notebook, values[path], path.stem)
-        if reason := cut_at_exit(executed):
-            remarks.append(f"{path.stem} ended early.\n{reason}")
-        with staged(out) as scratch:
-            nbformat.write(executed, scratch / f"{path.stem}.ipynb")
-            if title := executed.metadata.get("pemlife", {}).get("page_title"):
-                (scratch / f"{path.stem}.html").write_text(
-                    page(title, [rendered(executed)]), encoding="utf-8"
-                )
-            written += sorted(file.name for file in scratch.iterdir())
-    return "".join(remarks) + "\n  ".join([f"The results are in {Path(out).resolve()}:", *written])
+
+def named_paths(values: Iterable[Mapping[str, Any]]) -> Iterator[Path]:
+    """Every text among the parameters, since any of them may name an input."""
+    for given in values:
+        for value in given.values():
+            items = value if isinstance(value, list) else [value]
+            yield from (Path(item) for item in items if item and isinstance(item, str))
+
+
+def save(executed: NotebookNode, name: str, out: str | Path) -> list[str]:
+    """Write the executed notebook, and its page if it has one. Returns the files' names."""
+    with staged(out) as scratch:
+        if title := executed.metadata.get("pemlife", {}).get("page_title"):
+            (scratch / f"{name}.html").write_text(page(title, [rendered(executed)]), encoding="utf-8")
+        nbformat.write(executed, scratch / f"{name}.ipynb")
+        return sorted(file.name for file in scratch.iterdir())
 
 
 def rendered(notebook: NotebookNode) -> Block:
@@ -139,33 +170,28 @@ def kind_of(default: object) -> str:
     return type(default).__name__
 
 
-class OwnKernel(AsyncKernelManager):
-    """This interpreter's kernel, whatever else the user has registered as python3."""
-
-    def __init__(self, **options: Any) -> None:
-        specs = KernelSpecManager(kernel_dirs=[])
-        super().__init__(kernel_spec_manager=specs, transport_encryption="auto", **options)
-
-
 def execute(notebook: NotebookNode, values: dict[str, Any], label: str) -> NotebookNode:
     """The executed notebook. Its progress bars and warnings go to the terminal, not into the file."""
     notebook.metadata.kernelspec = {"name": "python3", "display_name": "Python 3", "language": "python"}
     logging.getLogger("papermill").setLevel(logging.ERROR)  # it takes `x: int | None` for an unknown name
     try:
-        executed = papermill.execute_notebook(
-            notebook,
-            None,
-            values,
-            kernel_manager_class=OwnKernel,
-            extra_arguments=KERNEL_OPTIONS,
-            progress_bar={"desc": label},
-            stderr_file=sys.stderr,
-        )
+        with private_connection() as connection:
+            executed = papermill.execute_notebook(
+                notebook,
+                None,
+                values,
+                kernel_manager_class=own_kernel(connection),
+                extra_arguments=[*KERNEL_OPTIONS, lending_flags(parameter_kinds(notebook))],
+                progress_bar={"desc": label},
+                stderr_file=sys.stderr,
+            )
     except papermill.PapermillExecutionError as error:
         if error.ename == "InputError":
-            raise InputError(as_parameters(error.evalue, parameter_kinds(notebook))) from None
+            raise InputError(error.evalue) from None
         trace = re.sub(r"\x1b\[[\d;]*m", "", "\n".join(error.traceback))
-        raise SystemExit(f"{trace}\n{label} failed in cell [{error.exec_count}].") from None
+        raise NotebookFailure(f"{trace}\n{label} failed in cell [{error.exec_count}].") from None
+    except RuntimeError as error:  # the kernel did not start, or died
+        raise NotebookFailure(f"{label} lost its kernel, which may have run out of memory: {error}") from None
     del executed.metadata.papermill["input_path"]  # a second copy of the whole notebook
     for cell in executed.cells:
         if cell.cell_type == "code":
@@ -186,9 +212,17 @@ def cut_at_exit(executed: NotebookNode) -> str:
     return ""
 
 
-def as_parameters(message: str, names: Iterable[str]) -> str:
-    """A refusal with the options that it names, such as --until, as the notebook spells them: -p until_h."""
-    for name in set(names) - {"profile"}:
-        flag = "--" + re.sub("_(h|w|percent)$", "", name).replace("_", "-")
-        message = re.sub(rf"(?<!\S){flag}(?![\w-])", f"-p {name}", message)
-    return message
+def own_kernel(connection: Mapping[str, str]) -> type[AsyncKernelManager]:
+    """A manager of this interpreter's kernel, whatever else the user has registered as python3."""
+
+    class OwnKernel(AsyncKernelManager):
+        def __init__(self, **options: Any) -> None:
+            super().__init__(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]), **connection, **options)
+
+    return OwnKernel
+
+
+def lending_flags(parameters: Iterable[str]) -> str:
+    """A kernel option that makes messages name a parameter as the user would set it here: -p until_h."""
+    flags = {name: "--column" if name == "columns" else f"-p {name}" for name in parameters}
+    return f"--IPKernelApp.exec_lines=__import__('pemlife.arguments').arguments.spell({flags!r})"
