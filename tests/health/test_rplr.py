@@ -46,7 +46,7 @@ def plain(log):
 def test_the_true_loss_of_a_micro_chp_record_is_recovered(experiment):
     record = simulate_chp(experiment)
     found = indicator(record.log, polarization=record.curve)
-    pd.testing.assert_frame_equal(found.hourly, record.truth, atol=1e-3)
+    pd.testing.assert_frame_equal(found.hourly[["time_h", "rplr"]], record.truth, atol=1e-3)
     assert found.cells == 8
     with pytest.raises(InputError, match=r"no reference power.*--polarization"):
         indicator(record.log)
@@ -57,7 +57,7 @@ def test_the_true_loss_of_a_micro_chp_record_is_recovered(experiment):
 def test_a_load_that_never_repeats(seed, with_curve):
     drive = simulate_drive(100, seed)
     found = indicator(drive.log, polarization=drive.curve if with_curve else None)
-    pd.testing.assert_frame_equal(found.hourly, drive.truth, atol=1.5e-3)
+    pd.testing.assert_frame_equal(found.hourly[["time_h", "rplr"]], drive.truth, atol=1.5e-3)
 
 
 @pytest.mark.parametrize(

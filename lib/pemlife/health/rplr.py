@@ -5,12 +5,17 @@ P0 is the initial power at the same current, so RPLR = V / V0(I) − 1.
 
 from collections import Counter
 from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 
-from pemlife.core import InputError
+from pemlife.core import Finding, InputError
+from pemlife.health import readings as tallied
+from pemlife.health.clock import Gaps, clock
+from pemlife.health.duty import highest_regular_load_a, hourly_duty
 from pemlife.health.loads import (
     NEAR_ZERO,
     SAME_LOAD,
@@ -22,6 +27,7 @@ from pemlife.health.loads import (
     usual_load_a,
 )
 from pemlife.health.reference import first_hour, reference, starting_up, unsettled
+from pemlife.health.tally import tally as tally_readings
 from pemlife.logs.headers import Options
 from pemlife.logs.parts import Source
 from pemlife.logs.read import read_curve
@@ -49,12 +55,23 @@ class Indicator:
     channels: pd.DataFrame = field(default_factory=pd.DataFrame)
     quality: dict[str, float] = field(default_factory=dict)
     files: tuple[Path, ...] = ()
+    operating_h: float = 0.0
+    starts_h: tuple[float, ...] = ()
+    started_at: datetime | None = None
+    rated_current_a: float = 0.0
+    findings: tuple[Finding, ...] = ()
+    failing_cells: tuple[int, ...] = ()
+    duty: pd.DataFrame = field(default_factory=pd.DataFrame)
 
 
 def indicator(
     source: Source,
     *,
-    until_h: float | None = None,
+    until_h: float | datetime | str | None = None,
+    rated_current_a: float | None = None,
+    gaps: Gaps = "stopped",
+    baseline: Literal["log", "curve"] = "log",
+    loss_at: Literal["rated", "duty"] = "rated",
     polarization: Source | None = None,
     reference_power_w: float | None = None,
     cells: int | None = None,
@@ -73,18 +90,24 @@ def indicator(
     curve = None if polarization is None else read_curve(polarization, columns)
     scan = scan_log(
         source,
-        lambda block: (tally(block), channel_means(block) if sensors else pd.DataFrame()),
+        lambda block: (
+            tally(block),
+            channel_means(block) if sensors else pd.DataFrame(),
+            tally_readings(block),
+        ),
         columns,
         until_h,
         sensors,
     )
-    origin_h = _origin_h(scan, until_h)
+    origin_h = _origin_h(scan, scan.until_h)
     loads = pd.concat([piece[0] for piece in scan.pieces], ignore_index=True)
     means = pd.concat([piece[1] for piece in scan.pieces])
-    scan.pieces.clear()
+    scan.pieces = [piece[2] for piece in scan.pieces]
+    readings = tallied.readings_of(scan)
     notes = [*scan.notes, *(f"Curve: {note}" for note in curve.notes)] if curve else scan.notes
     if load_sign(loads["current_a"].to_numpy(), loads["rows"].to_numpy()) < 0:
         loads["current_a"] *= -1
+        readings.table["current_a"] *= -1
         notes.append(FLIPPED)
 
     left_out: Counter[str] = Counter()
@@ -118,8 +141,13 @@ def indicator(
         )
     channels = _duty(loads).join(means).loc[hourly["time_h"]].rename_axis("time_h").reset_index()
     cells = _cells(cells, scan.cells, reference_v)
+    readings = readings.without(tallied.idling(readings.table["current_a"].to_numpy(), usual_a), IDLE)
+    timing = clock(readings, gaps=gaps)
+    rated_a = rated_current_a or highest_regular_load_a(readings.table[readings.used])
+    age_h = float(timing.age_h(origin_h))
+    middle_h = (timing.age_h(hourly["time_h"] - 0.5) + timing.age_h(hourly["time_h"] + 0.5)) / 2
     return Indicator(
-        hourly,
+        hourly.assign(operating_h=np.minimum(middle_h, age_h), step=0.0, doubt=0.0),
         origin_h,
         reference_v,
         cells,
@@ -127,6 +155,13 @@ def indicator(
         channels,
         _quality(scan, left_out, hourly),
         tuple(scan.files),
+        age_h,
+        tuple(timing.starts_h.tolist()),
+        scan.started_at,
+        rated_a,
+        tuple(scan.findings),
+        (),
+        hourly_duty(readings, timing, rated_a),
     )
 
 
@@ -210,8 +245,6 @@ def _quality(scan: Scan, left_out: Counter[str], hourly: pd.DataFrame) -> dict[s
         "Hours with a value": len(hourly),
         "Hours without one": round(np.ptp(hourly["time_h"])) + 1 - len(hourly),
         "Usual time step (s)": round(scan.step_h * 3600, 3),
-        "Gaps": len(scan.gaps_h),
-        "Longest gap (h)": round(max((end - start for start, end in scan.gaps_h), default=0), 1),
     }
 
 

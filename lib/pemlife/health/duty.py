@@ -1,0 +1,99 @@
+"""How hard a stack is worked, hour by hour, in the terms of Pei et al. 2008."""
+
+import numpy as np
+import pandas as pd
+
+from pemlife.arguments import argument
+from pemlife.core import InputError
+from pemlife.health.clock import Clock, Gaps, clock
+from pemlife.health.readings import IDLE, SENTINEL, Readings, idling, readings_of
+from pemlife.health.robust import numbered, quantile
+from pemlife.health.tally import load_change_a, tally
+from pemlife.logs.headers import Options
+from pemlife.logs.parts import Source
+from pemlife.logs.read import read_duty
+from pemlife.logs.scan import Scan
+
+LOW_LOAD, HIGH_LOAD = 0.1, 0.9  # of the rated current
+REGULAR_HOURS, REGULAR_ROWS = 0.05, 0.005  # a load in regular use has at least these shares of the log
+SAME_SET_POINT = 0.05
+FIRST_DAY_H = 24
+
+
+def highest_regular_load_a(used: pd.DataFrame) -> float:
+    """The highest load in regular use, as it read in its first hours, to three digits."""
+    current_a, rows = used["current_a"].to_numpy(), used["rows"].to_numpy()
+    hour, opens = numbered(used["hour"].to_numpy())
+    hourly_top_a = np.maximum.reduceat(current_a, opens)
+    top_a = min(
+        np.quantile(hourly_top_a, 1 - REGULAR_HOURS, method="higher"),
+        quantile(current_a, rows, 1 - REGULAR_ROWS),
+    )
+    near = np.flatnonzero(np.abs(current_a / top_a - 1) < SAME_SET_POINT)
+    early = near[numbered(hour[near])[0] < FIRST_DAY_H]
+    return float(f"{quantile(current_a[early], rows[early]):.3g}")
+
+
+def check_rated_current(rated_current_a: float) -> None:
+    if not 0 < rated_current_a < np.inf:
+        raise InputError(
+            f"{argument('rated_current_a')} must be a positive number of amperes, not {rated_current_a}."
+        )
+
+
+def hourly_duty(readings: Readings, timing: Clock, rated_current_a: float) -> pd.DataFrame:
+    """A row for each hour in which the stack ran, stamped mid-hour.
+
+    `load_changes` counts swings from zero to the rated current and back, and smaller ones in proportion.
+    `idle_h` is the running under 10 % of the rated current, and `high_load_h` that over 90 %.
+    An hour without rows has the mix of loads of the hours around it.
+    """
+    edges_h = np.arange(np.floor(timing.time_h[0] + 1e-8), np.ceil(timing.time_h[-1]) + 1)
+    running_h = np.diff(timing.age_h(np.minimum(edges_h, readings.origin_h)))
+
+    table = readings.table[~readings.left_out_as(SENTINEL)]
+    first_h, last_h = table["first_h"].to_numpy(), table["last_h"].to_numpy()
+    # Idle rows of a stop are no duty. Those that the clock runs through are.
+    ran_through = timing.age_h(last_h + 1e-6) > timing.age_h(first_h)
+    table = table[ran_through | (table["left_out"] != IDLE)]
+    load, rows = table["current_a"].to_numpy() / rated_current_a, table["rows"].to_numpy()
+    hour, opens = numbered(table["hour"].to_numpy())
+
+    last_h = table["last_h"].to_numpy()
+    closes = last_h == np.maximum.reduceat(last_h, opens)[hour]
+    swing = np.bincount(hour, table["swing_a"]) / rated_current_a
+    swing[1:] += load_change_a(load[closes][:-1], load[opens][1:])
+
+    def share(of: np.ndarray) -> np.ndarray:
+        logged = np.bincount(hour, rows * of) / np.bincount(hour, rows)
+        return np.interp(edges_h[:-1], table["hour"].to_numpy()[opens], logged)
+
+    duty = pd.DataFrame(
+        {
+            "time_h": edges_h[:-1] + 0.5,
+            "running_h": running_h,
+            "load_changes": pd.Series(swing / 2, table["hour"].to_numpy()[opens])
+            .reindex(edges_h[:-1], fill_value=0)
+            .to_numpy(),
+            "idle_h": running_h * share(load < LOW_LOAD),
+            "high_load_h": running_h * share(load > HIGH_LOAD),
+        }
+    )
+    return duty[running_h > 1e-6].reset_index(drop=True)
+
+
+def planned_duty(
+    source: Source, rated_current_a: float, *, columns: Options | None = None, gaps: Gaps = "stopped"
+) -> tuple[pd.DataFrame, Clock]:
+    """`Indicator.duty`, and the clock with its starts, for a log that has only time and current."""
+    check_rated_current(rated_current_a)
+    plan = read_duty(source, columns).frame.assign(voltage_v=1.0)  # any voltage that is alive
+    time_h = plan["time_h"].to_numpy()
+    step_h = float(np.median(np.diff(time_h))) if len(plan) > 1 else 1.0
+    scan = Scan(pieces=[tally(plan)], start_h=time_h[0], end_h=time_h[-1] + step_h)
+    readings = readings_of(scan)
+    readings = readings.without(idling(readings.table["current_a"].to_numpy(), rated_current_a), IDLE)
+    if not readings.used.any():
+        raise InputError(f"The duty draws no load beside a rated {rated_current_a:g} A. Check its unit.")
+    timing = clock(readings, gaps=gaps)
+    return hourly_duty(readings, timing, rated_current_a), timing

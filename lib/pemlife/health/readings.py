@@ -1,0 +1,120 @@
+"""A log of any length as one small table, on which the four steps work."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+import numpy as np
+import pandas as pd
+
+from pemlife.arguments import argument
+from pemlife.core import Finding, FloatArray, InputError
+from pemlife.health.robust import quantile
+from pemlife.health.tally import IDLE_SHARE, tally
+from pemlife.logs.headers import Options
+from pemlife.logs.parts import Source
+from pemlife.logs.scan import Scan, scan_log
+
+# Why a reading is left out. Each completes "Left out 12 rows ...".
+USED = ""
+IDLE = "at open circuit, near zero current or shut down"
+SENTINEL = "with a value that no stack gives"
+FROZEN = "with a frozen voltage"
+OFF_CURVE = "whose voltage does not fit their current"
+SPIKE = "with a spike or a brief collapse"
+PASSING = "from ramps and sweeps"
+WARM_UP = "from a warm-up"
+OTHER_LOAD = "at another load than that of the reference power"
+EARLIER_STACK = "from before the leap back to new"
+REASONS = (USED, IDLE, SENTINEL, FROZEN, OFF_CURVE, SPIKE, PASSING, WARM_UP, OTHER_LOAD, EARLIER_STACK)
+
+TALLIED = ("hour", "first_h", "last_h", "rows", "current_a", "voltage_v", "swing_a", "low_v", "high_v")
+COUNTER = ("first_counter_h", "last_counter_h")
+
+
+@dataclass(frozen=True)
+class Readings:
+    """A log up to its origin. Each reading is the mean of the rows of one hour at one current and voltage.
+
+    `table` has `hour`, `first_h`, `last_h`, `rows`, `current_a`, `voltage_v` and `left_out`, which is
+    empty for a reading in use and else says why not. `channels` has its cells and sensors, row for row.
+    """
+
+    table: pd.DataFrame
+    channels: pd.DataFrame
+    origin_h: float
+    scan: Scan
+    notes: tuple[str, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    cells: int | None = None
+
+    @property
+    def used(self) -> np.ndarray:
+        """Which readings are still in use."""
+        return self.left_out_as(USED)
+
+    def left_out_as(self, reason: str) -> np.ndarray:
+        return self.table["left_out"].cat.codes.to_numpy() == REASONS.index(reason)
+
+    def without(self, unwanted: np.ndarray, reason: str) -> "Readings":
+        """Leave out these readings too. One that is out already keeps its first reason."""
+        codes = np.where(unwanted & self.used, REASONS.index(reason), self.table["left_out"].cat.codes)
+        return replace(self, table=self.table.assign(left_out=pd.Categorical.from_codes(codes, REASONS)))
+
+    def saying(self, *said: str | Finding) -> "Readings":
+        """Add notes and findings."""
+        return replace(
+            self,
+            notes=(*self.notes, *(each for each in said if isinstance(each, str))),
+            findings=(*self.findings, *(each for each in said if isinstance(each, Finding))),
+        )
+
+
+def gather(
+    source: Source,
+    *,
+    until_h: float | datetime | str | None = None,
+    columns: Options | None = None,
+    sensors: bool = True,
+) -> Readings:
+    """Read a log in one pass, keeping only its readings. Nothing after `until_h` has any effect."""
+    scan = scan_log(source, tally, columns, until_h, sensors)
+    return readings_of(scan)
+
+
+def readings_of(scan: Scan) -> Readings:
+    """Join the blocks that a scan has tallied. A channel that only some blocks have is NaN in the others."""
+    names = dict.fromkeys(name for piece in scan.pieces for name in piece)
+    lengths = [len(piece["hour"]) for piece in scan.pieces]
+    joined = {}
+    for name in names:
+        parts = zip(scan.pieces, lengths, strict=True)
+        joined[name] = np.concatenate(
+            [piece.pop(name) if name in piece else np.full(length, np.nan) for piece, length in parts]
+        )
+    table = pd.DataFrame(
+        {name: joined.pop(name) for name in (*TALLIED, *COUNTER) if name in joined}, copy=False
+    )
+    table["left_out"] = pd.Categorical.from_codes(np.zeros(len(table), np.int8), REASONS)
+    channels = pd.DataFrame(joined, index=table.index, copy=False)
+    return Readings(table, channels, _origin_h(scan), scan, tuple(scan.notes), tuple(scan.findings))
+
+
+def _origin_h(scan: Scan) -> float:
+    if scan.until_h is None:  # in a log of one row an hour or fewer, the last row stands for its whole hour
+        return max(scan.end_h, np.floor(scan.end_h + 1e-8) + 0.5) if scan.step_h > 0.99 else scan.end_h
+    if scan.until_h > scan.log_end_h + scan.step_h + 1:
+        raise InputError(
+            f"{argument('until_h', scan.until_h)} lies beyond the end of the log, at {scan.log_end_h:g} h."
+        )
+    return float(scan.until_h)
+
+
+def usual_load_a(current_a: FloatArray, rows: np.ndarray) -> float:
+    """The current that half of the charge was drawn below, so time spent idle does not count."""
+    charge = rows * current_a.clip(min=0)
+    return quantile(current_a, charge) if charge.sum() > 0 else np.inf
+
+
+def idling(current_a: FloatArray, usual_a: float, idle_share: float = IDLE_SHARE) -> np.ndarray:
+    """Which currents are next to nothing."""
+    return current_a < idle_share * usual_a
