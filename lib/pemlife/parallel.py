@@ -2,20 +2,47 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from multiprocessing import parent_process
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from joblib import Parallel, delayed
 from tqdm import tqdm
+
+from pemlife.jupyter import watched_shell
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+QUIET_S = 2
+
+
+class NotebookLine:
+    """A stream whose last line shows under a cell. On standard error, a cleared bar leaves a pink strip."""
+
+    encoding = "utf-8"
+
+    def __init__(self) -> None:
+        self.shown: Any = None
+
+    def write(self, text: str) -> None:
+        from IPython.display import display
+
+        line = {"text/plain": text.strip()} if text.strip() else {}
+        if self.shown is not None:
+            self.shown.update(line, raw=True)
+        elif line:
+            self.shown = display(line, raw=True, display_id=True)
+
+    def flush(self) -> None:
+        """Each write is already shown."""
+
 
 def progress(items: Iterable[Item], label: str, total: int | None = None) -> Iterable[Item]:
-    """Show a bar on standard error once the loop has run for two seconds; it clears itself at the end."""
+    """Show a bar on standard error, or in the notebook, once the loop has run a while. It clears itself."""
     if parent_process():  # a worker's bar would write over its parent's
         return items
-    return tqdm(items, desc=label, total=total, delay=2, leave=False)
+    if watched_shell():
+        # At position 0, a bar inside another's loop writes no cursor movements.
+        return tqdm(items, label, total, delay=QUIET_S, leave=False, file=NotebookLine(), position=0)
+    return tqdm(items, label, total, delay=QUIET_S, leave=False)
 
 
 def parallel_map(
@@ -26,6 +53,9 @@ def parallel_map(
     A worker gets its share of the threads and starts no workers, so nested work does not oversubscribe.
     Inside `joblib.parallel_config(backend="dask")` the same call runs on a cluster.
     """
-    workers = 1 if parent_process() else workers
+    if workers == 1 or parent_process():
+        return [work(item) for item in progress(items, label)]
+    from joblib import Parallel, delayed  # slow to import, and a plain forecast needs no workers
+
     results = Parallel(n_jobs=workers, return_as="generator")(delayed(work)(item) for item in items)
     return list(progress(results, label, len(items)))

@@ -1,0 +1,96 @@
+"""Notebooks whose input is missing or refused, on a kernel that is spoken to as JupyterLab does."""
+
+import nbformat
+import pytest
+from jupyter_client import KernelManager
+from jupyter_client.kernelspec import KernelSpecManager
+from nbformat.v4 import new_code_cell, new_notebook, new_output
+
+from pemlife.commands.kernel import private_connection
+
+LOAD = """
+with reading_inputs():
+    if not log:
+        raise InputError("There is no <file>.")
+    health = log
+"""
+
+
+@pytest.fixture(scope="module")
+def run_cell():
+    """Runs a cell. Returns its status, and the text that is left under it."""
+
+    def run(source, watched=True):
+        shown = {}
+
+        def show(message):
+            content = message["content"]
+            place = content.get("transient", {}).get("display_id", len(shown))
+            if "data" in content:
+                shown[place] = content["data"].get("text/plain", "")
+            elif "text" in content or "traceback" in content:
+                shown[place] = content.get("text") or "\n".join(content["traceback"])
+
+        reply = client.execute_interactive(
+            source, allow_stdin=watched, stop_on_error=False, output_hook=show, timeout=120
+        )
+        return reply["content"]["status"], "".join(shown.values())
+
+    with private_connection() as connection:
+        manager = KernelManager(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]), **connection)
+        manager.start_kernel()
+        client = manager.client()
+        client.start_channels()
+        client.wait_for_ready(timeout=120)
+        run("from pemlife.core import InputError; from pemlife.jupyter import needs_data, reading_inputs")
+        yield run
+        client.stop_channels()
+        manager.shutdown_kernel(now=True)
+
+
+def test_after_a_refusal_no_cell_shows_the_last_stacks_answer(run_cell):
+    for source in ("log = 'first'", LOAD, "answer = health.upper()", "log = ''"):
+        run_cell(source)
+    assert run_cell(LOAD) == ("ok", "There is no <file>.")
+    for source in ("answer = health.upper()", "answer"):
+        assert run_cell(source) == ("ok", "No result. There is no <file>.")
+    for source in ("log = 'second'", LOAD, "answer = health.upper()"):
+        assert run_cell(source) == ("ok", "")
+    assert run_cell("answer") == ("ok", "'SECOND'")
+
+
+def test_any_other_failure_keeps_its_traceback_and_withholds_the_answer_too(run_cell):
+    run_cell("health = 'first'")
+    status, shown = run_cell("with reading_inputs():\n    health = 1 / 0")
+    assert status == "error" and "ZeroDivisionError" in shown
+    assert "did not finish" in run_cell("health")[1]
+
+
+def test_a_refusal_fails_a_run_that_nobody_watches(run_cell):
+    assert run_cell("log = ''" + LOAD, watched=False)[0] == "error"
+
+
+def test_without_its_data_a_notebook_keeps_its_stored_results(run_cell, tmp_path):
+    stored = [new_output("stream", text="score 3\n"), new_output("display_data", {"text/plain": "a table"})]
+    cells = [new_code_cell("needs_data('fcdlc')"), new_code_cell("print(6 * 7)", outputs=stored)]
+    nbformat.write(new_notebook(cells=cells), tmp_path / "real.ipynb")
+    run_cell(
+        f"import os, pathlib, pemlife.jupyter; os.environ['PEMLIFE_DATA'] = {str(tmp_path)!r}\n"
+        "pemlife.jupyter.shipped = lambda folder: pathlib.Path(os.environ['PEMLIFE_DATA'])"
+    )
+    (tmp_path / "fcdlc").mkdir()  # as a failed fetch leaves it
+    assert "SystemExit" in run_cell("needs_data('fcdlc')", watched=False)[1]
+    assert "pemlife fetch fcdlc" in run_cell("needs_data('fcdlc')")[1]
+    _, shown = run_cell("print(6 * 7)")
+    assert shown.startswith("score 3\na tableThis result is the stored one") and "fetch fcdlc" in shown
+
+    (tmp_path / "fcdlc/excerpt.csv").touch()
+    assert run_cell("needs_data('fcdlc')") == ("ok", "")
+    assert run_cell("print(6 * 7)") == ("ok", "42\n")
+
+
+def test_a_progress_bar_leaves_nothing_under_its_cell(run_cell):
+    run_cell("import time, pemlife.parallel; pemlife.parallel.QUIET_S = 0")
+    loop = "for _ in pemlife.parallel.progress(range(2), 'Reading'): time.sleep(0.11)"
+    assert run_cell(loop) == ("ok", "")
+    assert "Reading" in run_cell(loop, watched=False)[1]
