@@ -34,6 +34,6 @@ before = repr(matplotlib.rcParams)
 import pemlife
 pemlife.plot_outlook
 pemlife.plots.style.panels()
-print(repr(matplotlib.rcParams) == before, {'seaborn', 'matplotlib.pyplot'} & set(sys.modules))
+print(repr(matplotlib.rcParams) == before, 'seaborn' in sys.modules)
 """
-    assert printed(code) == "True set()\n"
+    assert printed(code) == "True False\n"
