@@ -32,6 +32,10 @@ class Decomposition:
     energy_share: FloatArray
     band: NDArray[np.str_]
 
+    def __repr__(self) -> str:
+        counts = [f"{np.count_nonzero(self.band == name)} {name}" for name in ("discarded", *BANDS)]
+        return f"Decomposition of {self.parts.shape[1]} values into parts: {', '.join(counts)}"
+
     def bands(self) -> FloatArray:
         """Always three rows: fast, medium and slow. A band with no part is zero."""
         return np.array([self.parts[self.band == name].sum(axis=0) for name in BANDS])
@@ -49,15 +53,9 @@ def group(parts: dict[str, FloatArray]) -> Decomposition:
     rows = np.array(list(parts.values()))
     period_h, energy = centre_period_h(rows), rows.var(axis=1)
     share = energy / (energy.sum() or 1)
-    band = np.select(
-        [
-            (share < NOISE_ENERGY) & (period_h < NOISE_BELOW_H),
-            period_h < FAST_BELOW_H,
-            period_h < SLOW_ABOVE_H,
-        ],
-        ["discarded", "fast", "medium"],
-        "slow",
-    )
+    is_noise = (share < NOISE_ENERGY) & (period_h < NOISE_BELOW_H)
+    is_fast, is_medium = period_h < FAST_BELOW_H, period_h < SLOW_ABOVE_H
+    band = np.select([is_noise, is_fast, is_medium], ["discarded", "fast", "medium"], "slow")
     band[-1] = "slow"
     return Decomposition(tuple(parts), rows, period_h, share, band)
 

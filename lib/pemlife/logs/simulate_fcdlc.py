@@ -7,6 +7,7 @@ real files, leaves no gap in the clock.
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,25 +18,34 @@ from pemlife.core import FloatArray, InputError
 # (seconds, % of 35.6 A), from JRC report EUR 27632 EN; the last step lasts 20 s, as in the measured data.
 URBAN = [(13, 12.5), (33, 5), (35, 26.7), (47, 5), (20, 41.7), (25, 29.2)]
 HIGHWAY = [(68, 5), (58, 58.3), (82, 41.7), (85, 58.3), (50, 83.3), (44, 100), (20, 0)]
-STEPS = np.array([(15, 0), *3 * [*URBAN, (22, 5)], *URBAN, *HIGHWAY])
-CYCLE_A = np.repeat(0.356 * STEPS[:, 1], STEPS[:, 0].astype(int))
+PAUSE = (22, 5)
+STEPS = [(15, 0), *URBAN, PAUSE, *URBAN, PAUSE, *URBAN, PAUSE, *URBAN, *HIGHWAY]
+CYCLE_A = np.concatenate([np.full(seconds, 0.356 * percent) for seconds, percent in STEPS])
 CYCLES, CYCLES_BETWEEN_RESTS = 3076, 304
 CYCLE_H = len(CYCLE_A) / 3600
 RESTS_H = CYCLE_H * np.arange(0, CYCLES, CYCLES_BETWEEN_RESTS)
 
-# name: (value at no load, change per ampere, lag behind the load in s, sensor noise, slow drift)
+
+class Sensor(NamedTuple):
+    at_no_load: float
+    per_a: float
+    lag_s: float
+    noise: float
+    drift: float
+
+
 SENSORS = {
-    "pressure_anode_inlet_kpa": (211.2, 0.01, 1, 0.13, 0.4),
-    "pressure_anode_outlet_kpa": (212.0, -0.01, 5, 0.11, 0.5),
-    "pressure_cathode_inlet_kpa": (210.2, 0.10, 2, 0.16, 0.9),
-    "pressure_cathode_outlet_kpa": (210.8, -0.17, 25, 0.2, 2.5),
-    "temp_anode_endplate_c": (83.4, 0.025, 10, 0.04, 0.4),
-    "temp_anode_dewpoint_water_c": (53.8, 0, 1, 0.03, 0.3),
-    "temp_anode_inlet_c": (68.3, 0.055, 10, 0.03, 0.9),
-    "temp_anode_outlet_c": (36.0, 0.22, 400, 0.03, 1.5),
-    "temp_cathode_dewpoint_water_c": (63.5, 0, 1, 0.03, 0.3),
-    "temp_cathode_inlet_c": (68.8, 0.045, 5, 0.03, 0.3),
-    "temp_cathode_outlet_c": (54.0, 0.42, 250, 0.04, 1.5),
+    "pressure_anode_inlet_kpa": Sensor(211.2, 0.01, 1, 0.13, 0.4),
+    "pressure_anode_outlet_kpa": Sensor(212.0, -0.01, 5, 0.11, 0.5),
+    "pressure_cathode_inlet_kpa": Sensor(210.2, 0.10, 2, 0.16, 0.9),
+    "pressure_cathode_outlet_kpa": Sensor(210.8, -0.17, 25, 0.2, 2.5),
+    "temp_anode_endplate_c": Sensor(83.4, 0.025, 10, 0.04, 0.4),
+    "temp_anode_dewpoint_water_c": Sensor(53.8, 0, 1, 0.03, 0.3),
+    "temp_anode_inlet_c": Sensor(68.3, 0.055, 10, 0.03, 0.9),
+    "temp_anode_outlet_c": Sensor(36.0, 0.22, 400, 0.03, 1.5),
+    "temp_cathode_dewpoint_water_c": Sensor(63.5, 0, 1, 0.03, 0.3),
+    "temp_cathode_inlet_c": Sensor(68.8, 0.045, 5, 0.03, 0.3),
+    "temp_cathode_outlet_c": Sensor(54.0, 0.42, 250, 0.04, 1.5),
 }
 NLPM_PER_A = {"total_anode_stack_flow_nlpm": 0.01399, "total_cathode_stack_flow_nlpm": 0.05827}
 COLUMNS = ["time_h", "current_a", "voltage_v", "power_w", *SENSORS, *NLPM_PER_A]
@@ -79,15 +89,14 @@ def _lagged(cycle: FloatArray, lag_s: float) -> FloatArray:
 
 def _checks(rng: np.random.Generator) -> pd.DataFrame:
     current_a = np.r_[0, 0.5, 1, 2, np.arange(2.5, 46, 2.5)]
-    checks = [(time_h, run_h) for time_h in RESTS_H for run_h in (RESTS_H[1], 0)][1:]
+    checks = [(0.0, True)] + [(time_h, rested) for time_h in RESTS_H[1:] for rested in (False, True)]
     curves = pd.DataFrame(
-        [(time_h, run_h, load_a) for time_h, run_h in checks for load_a in current_a],
-        columns=["time_h", "run_h", "current_a"],
+        [(time_h, load_a, rested) for time_h, rested in checks for load_a in current_a],
+        columns=["time_h", "current_a", "after_rest"],
     )
-    voltage_v = steady_voltage_v(curves.current_a, curves.time_h, curves.run_h) + rng.normal(
-        0, 5e-4, len(curves)
-    )
-    return curves.assign(after_rest=curves.pop("run_h") == 0, voltage_v=voltage_v)
+    run_h = np.where(curves.after_rest, 0, CYCLES_BETWEEN_RESTS * CYCLE_H)
+    noise_v = rng.normal(0, 5e-4, len(curves))
+    return curves.assign(voltage_v=steady_voltage_v(curves.current_a, curves.time_h, run_h) + noise_v)
 
 
 def simulate_fcdlc(cycles: Iterable[int] = range(CYCLES), seed: int = 0) -> DurabilityTest:
@@ -105,8 +114,11 @@ def simulate_fcdlc(cycles: Iterable[int] = range(CYCLES), seed: int = 0) -> Dura
         + 0.003 * (2 * oxide - _lagged(oxide, 1.5) - _lagged(oxide, 15))
         + 2e-4 * (CYCLE_A - _lagged(CYCLE_A, 200))
     )
-    base, per_a, lags_s, sensor_noise, sensor_drift = np.array(list(SENSORS.values())).T[..., None]
-    sensors = base + per_a * np.array([_lagged(CYCLE_A, lag_s) for lag_s in lags_s[:, 0]])
+    sensors = np.array(
+        [each.at_no_load + each.per_a * _lagged(CYCLE_A, each.lag_s) for each in SENSORS.values()]
+    )
+    sensor_noise = np.array([[each.noise] for each in SENSORS.values()])
+    sensor_drift = np.array([[each.drift] for each in SENSORS.values()])
     supply_a = np.maximum(0.8 * CYCLE_A + 0.2 * np.roll(CYCLE_A, 1), 6)
     flows = np.outer(list(NLPM_PER_A.values()), supply_a)
     rise_a = np.diff(CYCLE_A, prepend=0)
@@ -116,17 +128,17 @@ def simulate_fcdlc(cycles: Iterable[int] = range(CYCLES), seed: int = 0) -> Dura
     for row, cycle in enumerate(chosen):
         draw = np.random.default_rng([seed, cycle + 1])
         time_h = (cycle * seconds + np.arange(1, seconds + 1)) / 3600
-        drift = np.array([np.interp(time_h, knots_h, each) for each in drifts])
+        voltage_drift, *drift = (np.interp(time_h, knots_h, each) for each in drifts)
         droplets_v = draw.exponential(0.006, seconds) * (draw.random(seconds) < 0.002)
         noise_v[row] = draw.normal(0, spread_v) - droplets_v
         voltage_v = (
             steady_voltage_v(CYCLE_A, time_h, time_h - RESTS_H[cycle // CYCLES_BETWEEN_RESTS])
             - (1 + time_h / 3000) * undershoot_v
-            + drift[0] * (0.001 + 5e-5 * CYCLE_A)
+            + voltage_drift * (0.001 + 5e-5 * CYCLE_A)
             + noise_v[row]
         )
         current_a = CYCLE_A + draw.normal(0, 0.002, seconds) * (CYCLE_A > 0)
-        readings = sensors + sensor_drift * drift[1:] + sensor_noise * draw.normal(size=sensors.shape)
+        readings = sensors + sensor_drift * np.array(drift) + sensor_noise * draw.normal(size=sensors.shape)
         table[:, row] = np.vstack([time_h, current_a, voltage_v, current_a * voltage_v, readings, flows])
     log = pd.DataFrame(table.reshape(len(COLUMNS), -1).T, columns=COLUMNS, copy=False)
     return DurabilityTest(log, _checks(rng), noise_v.ravel())

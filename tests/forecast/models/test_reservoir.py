@@ -56,7 +56,7 @@ def test_refuses_a_reservoir_without_links():
 def test_the_kernel_is_cached_when_the_package_cannot_be_written_to(tmp_path):
     package = tmp_path / "pemlife"
     shutil.copytree(Path(pemlife.__file__).parent, package, ignore=shutil.ignore_patterns("__pycache__"))
-    (package / "forecast" / "__pycache__").touch()  # a file in the folder's place stops even root
+    (package / "forecast/models/triesn/__pycache__").touch()  # a file in the folder's place stops even root
     script = (
         "import numpy as np; from pemlife.forecast.models.triesn import reservoir as r;"
         "r.closed_loop(r.random_reservoir(10, 0.1, 0), np.ones(30), 5, 0.5, 0.5, 0.1, 1.0);"

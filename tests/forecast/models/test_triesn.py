@@ -88,6 +88,26 @@ def test_the_swarm_is_scored_on_tails_that_its_bands_have_not_seen(monkeypatch):
     assert sorted(lengths) == [120, 160, 200]
 
 
+def test_each_reservoir_is_fed_a_spread_of_three_hundredths(monkeypatch):
+    """The paper's ridge is absolute, so this scale decides how much it matters."""
+    spreads, closed_loop = [], triesn.closed_loop
+
+    def watched(reservoir, signal, *rest):
+        spreads.append(signal.std())
+        return closed_loop(reservoir, signal, *rest)
+
+    monkeypatch.setattr(triesn, "closed_loop", watched)
+    fit_triesn(NOISY[:200], **SMALL)
+    assert (min(spreads), max(spreads)) == pytest.approx((0.03, 0.03))
+
+
+def test_a_comparator_trains_on_the_cpu_unless_told_otherwise(monkeypatch):
+    with pytest.raises(InputError, match='device="cuda:99" does not work'):
+        fit_comparator(NOISY[:60], device="cuda:99")
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    assert np.isfinite(fit_comparator(NOISY[:60]).predict(5)).all()
+
+
 def test_the_forecast_is_proportional_to_the_input():
     fraction, percent = (fit_triesn(factor * NOISY[:200], **SMALL).predict(50) for factor in (1, 100))
     np.testing.assert_allclose(percent / 100, fraction, atol=1e-7)

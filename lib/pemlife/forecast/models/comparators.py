@@ -13,12 +13,16 @@ from torch import Tensor, nn
 
 from pemlife.core import FloatArray, InputError, check_profile
 from pemlife.decompose.series import checked_series
+from pemlife.device import working_device
 from pemlife.forecast.models.triesn import MINIMUM_HOURS
 from pemlife.forecast.models.triesn.scaling import Trend, trend
 from pemlife.health.lms import lms_filter
 from pemlife.parallel import progress
 
-WINDOW_H, WIDTH, BATCH = 24, 16, 32
+WINDOW_H = 24
+WIDTH = 16
+BATCH = 32
+FIRST_RATE = 0.003  # it falls to zero over the updates
 UPDATES = {"quick": 150, "paper": 600}
 
 
@@ -30,7 +34,8 @@ class Lstm(nn.Module):
         self.layer, self.head = nn.LSTM(1, WIDTH, batch_first=True), nn.Linear(WIDTH, 1)
 
     def forward(self, windows: Tensor) -> Tensor:
-        return self.head(self.layer(windows[..., None])[0][:, -1])[:, 0]
+        states, _ = self.layer(windows[..., None])
+        return self.head(states[:, -1]).squeeze(1)
 
 
 class Transformer(nn.Module):
@@ -43,7 +48,8 @@ class Transformer(nn.Module):
         self.head = nn.Linear(WIDTH, 1)
 
     def forward(self, windows: Tensor) -> Tensor:
-        return self.head(self.layer(self.embed(windows[..., None]) + self.positions)[:, -1])[:, 0]
+        tokens = self.layer(self.embed(windows[..., None]) + self.positions)
+        return self.head(tokens[:, -1]).squeeze(1)
 
 
 KINDS = {"lstm": Lstm, "transformer": Transformer}
@@ -51,8 +57,9 @@ KINDS = {"lstm": Lstm, "transformer": Transformer}
 
 def _next_values(network: nn.Module, windows: Tensor) -> Tensor:
     """A flat window gives zero, as in the ESN. In closed loop any bias would add up to a wrong slope."""
-    outputs = network(nn.functional.pad(windows, (0, 0, 0, 1)))
-    return outputs[:-1] - outputs[-1]
+    flat = windows.new_zeros(1, WINDOW_H)
+    outputs, bias = network(torch.cat([windows, flat])).split([len(windows), 1])
+    return outputs - bias
 
 
 @dataclass(frozen=True)
@@ -72,12 +79,13 @@ class Comparator:
 
 
 def fit_comparator(
-    values: ArrayLike, kind: str = "lstm", profile: str = "quick", seed: int = 0
+    values: ArrayLike, kind: str = "lstm", profile: str = "quick", seed: int = 0, device: str = "cpu"
 ) -> Comparator:
-    """Train a network with Adam to predict unfiltered hourly RPLR a step ahead, on a GPU if there is one."""
+    """Train a network with Adam to predict unfiltered hourly RPLR a step ahead, on torch's `device`."""
     check_profile(profile)
     if kind not in KINDS:
         raise InputError(f"The comparator must be one of {', '.join(KINDS)}, not {kind!r}.")
+    chosen = working_device(device)
     seen = trend(lms_filter(checked_series(values, MINIMUM_HOURS, kind)))
     generator, network = torch.Generator().manual_seed(seed), KINDS[kind]()
     for name, weights in network.named_parameters():  # drawn again, so that no global seed matters
@@ -85,9 +93,8 @@ def fit_comparator(
             nn.init.xavier_uniform_(weights, generator=generator)
         elif "bias" in name:
             nn.init.zeros_(weights)
-    device = "cuda" if torch.cuda.is_available() else "cpu"
-    windows = torch.tensor(seen.signal, dtype=torch.float32, device=device).unfold(0, WINDOW_H + 1, 1)
-    optimiser = torch.optim.Adam(network.to(device).parameters(), lr=0.003)
+    windows = torch.tensor(seen.signal, dtype=torch.float32, device=chosen).unfold(0, WINDOW_H + 1, 1)
+    optimiser = torch.optim.Adam(network.to(chosen).parameters(), lr=FIRST_RATE)
     schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0, UPDATES[profile])
     for rows in progress(torch.randint(len(windows), (UPDATES[profile], BATCH), generator=generator), kind):
         optimiser.zero_grad()

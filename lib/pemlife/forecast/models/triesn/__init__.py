@@ -4,6 +4,7 @@ The variants differ in how many reservoirs they have and in what each is shown. 
 scaling and tuning all happen in the fit, on the values that it is given.
 """
 
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
@@ -28,7 +29,9 @@ VARIANTS = ("esn", "triesn", *DECOMPOSITIONS)
 # A particle holds these four for each reservoir, then e1 and e2. The paper bounds all but radius and scaling.
 BOUNDS = {"leak": (0.001, 0.999), "radius": (0.1, 1.2), "ridge": (0.001, 0.009), "scaling": (0.01, 1.0)}
 MIXING_BOUNDS = (0.001, 0.999)
-SPREAD = 0.03  # of the signal that a reservoir sees: small enough for the paper's ridge to matter
+# The standard deviation of what a reservoir is fed. It is small enough for the paper's ridge to matter, and
+# it keeps many reservoirs nearly linear.
+INPUT_SCALE = 0.03
 TAIL_STARTS = (0.6, 0.8)  # shares of the history; the swarm scores forecasts from there to its end
 
 Inputs = list[Oscillation | Trend]
@@ -68,6 +71,9 @@ class TriEsn:
         """The next `steps` hourly values, in closed loop."""
         return _forecast(self.variant, self.reservoirs, self.inputs, self.swarm.position, steps)
 
+    def __repr__(self) -> str:
+        return f"TriEsn: {self.variant}, with an RMSE of {self.swarm.costs[-1]:.2%} on its history's tails"
+
     def tuned(self) -> pd.DataFrame:
         """What the swarm chose for each reservoir, and the weight that e1 and e2 give its forecast."""
         names = BANDS if self.variant in DECOMPOSITIONS else range(1, len(self.reservoirs) + 1)
@@ -83,32 +89,64 @@ def _unpack(variant: str, position: FloatArray) -> tuple[FloatArray, list[float]
     """
     if variant == "esn":
         return position[None], [1.0]
-    e1, e2 = position[-2:]
+    settings, (e1, e2) = np.split(position, [3 * len(BOUNDS)])
     weights = [e2 * e1, e2, 1.0] if variant in DECOMPOSITIONS else [e2 * e1, e2 * (1 - e1), 1 - e2]
-    return position[:-2].reshape(3, -1), weights
+    return settings.reshape(3, len(BOUNDS)), weights
+
+
+def forecast_part(
+    reservoir: Reservoir, part: Oscillation | Trend, steps: int, settings: Iterable[float]
+) -> FloatArray:
+    """One reservoir's forecast of what it is shown, in RPLR. `settings` are in the order of `BOUNDS`."""
+    leak, radius, ridge, scaling = settings
+    ahead = closed_loop(reservoir, INPUT_SCALE * part.signal, steps, leak, radius, ridge, scaling)
+    return part.restore(ahead / INPUT_SCALE)
 
 
 def _forecast(
     variant: str, reservoirs: list[Reservoir], inputs: Inputs, position: FloatArray, steps: int
 ) -> FloatArray:
+    settings, weights = _unpack(variant, position)
     total = np.zeros(steps)
-    for reservoir, seen, settings, weight in zip(
-        reservoirs, inputs, *_unpack(variant, position), strict=True
-    ):
-        total += weight * seen.restore(
-            closed_loop(reservoir, SPREAD * seen.signal, steps, *settings) / SPREAD
-        )
+    for reservoir, part, its_settings, weight in zip(reservoirs, inputs, settings, weights, strict=True):
+        total += weight * forecast_part(reservoir, part, steps, its_settings)
     return total
+
+
+def band_inputs(bands: FloatArray) -> Inputs:
+    """The fast and medium bands are learnt as they are, and the slow one as increments."""
+    fast, medium, slow = bands
+    return [oscillation(fast), oscillation(medium), trend(slow)]
 
 
 def _inputs(values: FloatArray, variant: str, settings: Settings, seed: int) -> Inputs:
     filtered = lms_filter(values, settings.lms_order, settings.lms_step)
-    if variant not in DECOMPOSITIONS:
-        return [trend(filtered)] * (1 if variant == "esn" else 3)
-    fast, medium, slow = decompose(
-        filtered, DECOMPOSITIONS[variant], settings.pairs, settings.modes, seed
-    ).bands()
-    return [oscillation(fast), oscillation(medium), trend(slow)]
+    if variant in DECOMPOSITIONS:
+        split = decompose(filtered, DECOMPOSITIONS[variant], settings.pairs, settings.modes, seed)
+        return band_inputs(split.bands())
+    whole = trend(filtered)
+    return [whole] if variant == "esn" else [whole, whole, whole]
+
+
+def search_box(reservoirs: int) -> tuple[FloatArray, FloatArray]:
+    """The lowest and the highest particle: `BOUNDS` for each reservoir, then the weights that mix them."""
+    settings = [bounds for _ in range(reservoirs) for bounds in BOUNDS.values()]
+    mixing = [MIXING_BOUNDS for _ in range(reservoirs - 1)]
+    low, high = np.transpose(settings + mixing)
+    return low, high
+
+
+def _tune(cost: Callable[[FloatArray], float], reservoirs: int, settings: Settings, seed: int) -> Swarm:
+    # Matrices this small gain nothing from BLAS's threads, so the particles get them. In a parallel
+    # backtest that is only this worker's share of the cores.
+    with threadpool_limits(1) as limits:
+        threads = min(limits.get_original_num_threads().get("blas") or 1, settings.threads)
+        with ThreadPoolExecutor(threads) as pool:
+
+            def costs(particles: FloatArray) -> list[float]:
+                return list(pool.map(cost, particles) if threads > 1 else map(cost, particles))
+
+            return pso(costs, *search_box(reservoirs), settings.particles, settings.iterations, seed)
 
 
 def fit_triesn(
@@ -132,19 +170,4 @@ def fit_triesn(
         ]
         return sum(errors) / len(errors)
 
-    low, high = np.transpose([*BOUNDS.values()] * len(inputs) + [MIXING_BOUNDS] * (len(inputs) - 1))
-    # Matrices this small gain nothing from BLAS's threads, so the particles get them. In a parallel
-    # backtest that is only this worker's share of the cores.
-    with threadpool_limits(1) as limits:
-        threads = min(limits.get_original_num_threads().get("blas") or 1, settings.threads)
-        with ThreadPoolExecutor(threads) as pool:
-            spread = pool.map if threads > 1 else map
-            swarm = pso(
-                lambda rows: list(spread(cost, rows)),
-                low,
-                high,
-                settings.particles,
-                settings.iterations,
-                seed,
-            )
-    return TriEsn(variant, reservoirs, inputs, swarm)
+    return TriEsn(variant, reservoirs, inputs, _tune(cost, len(reservoirs), settings, seed))

@@ -17,6 +17,7 @@ from scipy.linalg.lapack import dposv
 from pemlife.core import FloatArray, InputError
 
 WASHOUT = 10  # first states, which remember the empty start and are not trained on
+NO_READOUT = np.empty(0)  # the loop is open
 
 # numba caches beside this file, or in the user's cache folder where that is read-only.
 _compiled = njit(cache=True, nogil=True, fastmath={"contract", "reassoc"}, error_model="numpy")
@@ -109,13 +110,16 @@ def closed_loop(
     the loop cannot run away.
     """
     weights = scaling * reservoir.input_weights, radius * reservoir.diagonals, reservoir.offsets, leak
-    known = len(signal)
-    rows = np.empty((1 + known + steps, len(reservoir.input_weights) + 1))
-    rows[0], rows[1 : known + 1, -1] = 0, signal
-    _run(rows[: known + 1], *weights, np.empty(0), 0.0)
+    known, neurons = len(signal), len(reservoir.input_weights)
+    rows = np.empty((1 + known + steps, neurons + 1))  # each is [b(k); a(k)], after an empty start
+    inputs = rows[1:, neurons]
+    rows[0], inputs[:known] = 0, signal
+    _run(rows[: known + 1], *weights, NO_READOUT, 0.0)
+
     features = rows[1 + WASHOUT : known]
     gram = features.T @ features
     gram.flat[:: len(gram) + 1] += ridge  # the diagonal
     _, readout, _ = dposv(gram.T, signal[WASHOUT + 1 :] @ features, lower=True, overwrite_a=True)
+
     _run(rows[known:], *weights, readout, np.abs(signal).max())
-    return rows[known + 1 :, -1].copy()
+    return inputs[known:].copy()
