@@ -22,13 +22,13 @@ def epoch(count, plain):
     from torch.utils.data import DataLoader, TensorDataset
 
     from pemlife.voltage.tracker import Design, fit_tracker, windows_of
-    from pemlife.voltage.tracker.training import DEVICE, Schedule, outputs, train
+    from pemlife.voltage.tracker.training import Schedule, Task, outputs, train
     from pemlife.voltage.tracker.windows import Windows
 
     test, cell = _test(range(80))
     warm_up = Schedule(1, epoch_windows=BATCH)
     tracker = fit_tracker(test.log, cell, Design("hybrid-lstm"), schedule=warm_up)
-    few, network = windows_of(test.log, "hybrid-lstm", tracker.inputs), tracker.network
+    few, network = windows_of(test.log, tracker.design, tracker.inputs), tracker.network
     measured, planned = (np.resize(each, (count + 10, each.shape[1])) for each in (few.measured, few.planned))
     windows, answers = Windows(measured, planned, np.zeros(count + 10, int)), measured[:, 0]
     if plain:
@@ -40,12 +40,12 @@ def epoch(count, plain):
         start = time.perf_counter()
         for _, (x, y) in zip(range(TIMED_BATCHES), batches, strict=False):
             adam.zero_grad()
-            torch.nn.functional.mse_loss(network(x.to(DEVICE)), y.to(DEVICE)).backward()
+            torch.nn.functional.mse_loss(network(x), y).backward()
             adam.step()
     else:
         start = time.perf_counter()
         schedule = Schedule(1, epoch_windows=TIMED_BATCHES * BATCH)
-        train(network, windows, answers, torch.nn.functional.mse_loss, schedule, 0)
+        train(network, Task(windows, answers, torch.nn.functional.mse_loss), schedule, 0)
     seconds = (time.perf_counter() - start) * count / (TIMED_BATCHES * BATCH)
     some = np.arange(10, 20_000)
     return {"seconds": seconds, "error": float(np.std(outputs(network, windows, some) - answers[some]))}

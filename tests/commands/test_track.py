@@ -3,12 +3,14 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from typer.testing import CliRunner
 
+from pemlife.cli import app
 from pemlife.commands import track
 from pemlife.core import InputError, shipped
 from pemlife.logs.simulate_fcdlc import simulate_fcdlc
 from pemlife.metrics import rmse
-from pemlife.voltage import tracker
+from pemlife.voltage.tracker.paper import SCHEDULES
 from pemlife.voltage.tracker.training import Schedule
 
 CELL = shipped("data") / "cells/fcdlc.toml"
@@ -17,8 +19,8 @@ TEST = simulate_fcdlc([0, 300, 600, 900, 1200])
 
 @pytest.fixture(autouse=True)
 def brief_training(monkeypatch):
-    for profile in tracker.SCHEDULES:
-        monkeypatch.setitem(tracker.SCHEDULES, profile, Schedule(epochs=2, epoch_windows=512))
+    for profile in SCHEDULES:
+        monkeypatch.setitem(SCHEDULES, profile, Schedule(epochs=2, epoch_windows=512))
 
 
 def test_every_sample_after_training_gets_a_row_beside_the_baselines(tmp_path):
@@ -64,3 +66,40 @@ def test_a_constant_load_has_no_error_at_steps_and_a_refusal_keeps_earlier_resul
     summary = json.loads((tmp_path / "out/summary.json").read_text())
     assert (summary["at_steps_v"], summary["samples"]) == (None, 99)
     assert summary["rmse_v"] < 1e-5
+
+
+def tracked(log, folder, train_until_h):
+    """What `track` prints and its summary, for a frame saved as a file."""
+    log.to_parquet(folder / "log.parquet")
+    words = track.run([folder / "log.parquet"], CELL, train_until_h, folder / "out")
+    return words, json.loads((folder / "out/summary.json").read_text())
+
+
+def best_baseline_v(summary):
+    return min(each["rmse_v"] for each in summary["baselines"].values())
+
+
+@pytest.mark.parametrize(("before_s", "after_s"), [(1, 2), (1, 10), (3, 1)])
+def test_a_new_sampling_rate_is_named_and_still_beats_the_baselines(tmp_path, before_s, after_s):
+    log = simulate_fcdlc(range(12)).log
+    log = pd.concat([log[:5400:before_s], log[5400::after_s]])
+    words, summary = tracked(log, tmp_path, 1)
+    (finding,) = summary["findings"]
+    assert (finding["kind"], finding["time_h"]) == ("sampling_changed", pytest.approx(1.5, abs=0.01))
+    assert f"every {after_s} s, where the training span has one every {before_s} s" in words
+    assert summary["rmse_v"] < 0.9 * best_baseline_v(summary)
+
+
+def test_lost_rows_are_counted_where_many_predictions_are_the_baseline(tmp_path):
+    log = simulate_fcdlc(range(4)).log
+    assert tracked(log, tmp_path, 1)[1]["findings"] == []
+    words, summary = tracked(log.drop(range(3700, 4700, 10)), tmp_path, 1)
+    assert [finding["kind"] for finding in summary["findings"]] == ["many_gaps"]
+    assert "100 of the 1,020 predicted samples" in words
+
+
+def test_a_device_that_does_not_work_is_refused_by_its_flag_before_any_reading(desk):
+    options = "--cell cell.toml --train-until 1 --out out --device cuda:99"
+    result = CliRunner().invoke(app, ["track", "absent.csv", *options.split()])
+    assert result.exit_code == 2
+    assert "--device cuda:99 does not work here" in result.output

@@ -5,7 +5,7 @@ import pytest
 from pemlife.core import InputError
 from pemlife.logs.read import read_log
 from pemlife.logs.simulate_fcdlc import CYCLE_A, CYCLE_H, CYCLES, simulate_fcdlc
-from pemlife.voltage.tracker.windows import correlations
+from pemlife.voltage.tracker.paper import correlations
 
 
 def test_the_test_lasts_1008_hours_at_1_hz():

@@ -3,12 +3,14 @@
 import json
 import shutil
 from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from pathlib import Path
 
-import pyarrow as pa
-from pyarrow import csv
+import pandas as pd
+import polars as pl
 
 from pemlife.core import Profile, check_profile
+from pemlife.device import working_device
 from pemlife.logs.read import read_curve, read_log
 from pemlife.output import staged, write_json
 from pemlife.plots.voltage import plot_tracking
@@ -16,6 +18,15 @@ from pemlife.voltage.cell import read_cell
 from pemlife.voltage.scores import errors_v, predictions, split
 from pemlife.voltage.store import save_tracker
 from pemlife.voltage.tracker import DEFAULT, Design, fit_tracker
+from pemlife.voltage.tracker.faults import sampling_findings
+
+HEADINGS = {"rmse": "RMSE", "at_steps": "at load steps", "between_steps": "between steps", "worst": "worst"}
+
+
+def _write_voltages(table: pd.DataFrame, model: str, path: Path) -> None:
+    columns = {"time_h": table.time_h, "measured_v": table.measured_v, "predicted_v": table[model]}
+    # pandas is slow to write millions of rows.
+    pl.DataFrame({name: values.to_numpy() for name, values in columns.items()}).write_csv(path)
 
 
 def run(
@@ -28,18 +39,29 @@ def run(
     profile: Profile = "quick",
     seed: int = 0,
     columns: Mapping[str, str] | None = None,
+    device: str = "cpu",
 ) -> str:
     """Write voltage.csv, summary.json, voltage.png and tracker.npz into `out`, and return the scores."""
     check_profile(profile)
+    working_device(device)  # before a long log is read
     design, stack = Design(model), read_cell(cell)
     log = read_log(logs, columns, stack.area_cm2)
     curve = read_curve(polarization, columns, stack.area_cm2).frame if polarization else None
-    training = split(log.frame, train_until)[0]
+    training, _ = split(log.frame, train_until)
     checkpoints = Path(out) / ".checkpoints" if profile == "paper" else None
     tracker = fit_tracker(
-        training, stack, design, curve=curve, profile=profile, seed=seed, checkpoints=checkpoints
+        training,
+        stack,
+        design,
+        curve=curve,
+        profile=profile,
+        seed=seed,
+        checkpoints=checkpoints,
+        device=device,
     )
     table = predictions(tracker, log.frame, train_until)
+    findings = sampling_findings(log.frame.time_h.to_numpy(), train_until)
+
     errors = errors_v(table)
     scores = json.loads(errors.add_suffix("_v").to_json(orient="index", double_precision=15))  # NaN to null
     summary = {
@@ -55,14 +77,13 @@ def run(
         "assumed": {name: getattr(stack, name) for name in stack.assumed},
         "profile": profile,
         "seed": seed,
+        "device": device,
+        "findings": [asdict(finding) for finding in findings],
         "notes": log.notes,
     }
     with staged(out) as folder:
         write_json(folder / "summary.json", summary)
-        with (folder / "voltage.csv").open("wb") as file:  # pandas is slow to write millions of rows
-            file.write(b"time_h,measured_v,predicted_v\n")
-            rows = pa.Table.from_pandas(table[["time_h", "measured_v", model]], preserve_index=False)
-            csv.write_csv(rows, file, csv.WriteOptions(include_header=False))
+        _write_voltages(table, model, folder / "voltage.csv")
         plot_tracking(table, "One step ahead").savefig(folder / "voltage.png", dpi=130)
         save_tracker(tracker, folder / "tracker.npz")
     if checkpoints:
@@ -70,8 +91,9 @@ def run(
     return "\n".join(
         [
             *log.notes,
+            *(finding.text for finding in findings),
             f"Errors in mV of stack voltage, over the {len(table):,} samples after {train_until:g} h:",
-            (1000 * errors).to_string(float_format="{:.2f}".format, na_rep="none"),
+            (1000 * errors).rename(columns=HEADINGS).to_string(float_format="{:.2f}".format, na_rep="none"),
             f"Wrote voltage.csv, summary.json, voltage.png and tracker.npz to {out}.",
         ]
     )

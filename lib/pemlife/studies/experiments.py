@@ -32,7 +32,7 @@ def recorded_scores() -> pd.DataFrame:
 def simulated_history(experiment: int, until_h: float | None = None) -> History:
     """Hourly RPLR of a simulated record, from its log up to `until_h` or to its end."""
     stack = simulate_chp(experiment)
-    return history_of(indicator(stack.log, polarization=stack.curve, until_h=until_h))
+    return history_of(indicator(stack.log, polarization=stack.curve, until_h=until_h, loss_at="duty"))
 
 
 def forecast_rest(

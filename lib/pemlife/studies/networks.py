@@ -14,7 +14,8 @@ from pemlife.parallel import parallel_map
 from pemlife.studies.recorded import Recording, recorded
 from pemlife.voltage.cell import read_cell
 from pemlife.voltage.scores import errors_v, predictions, split
-from pemlife.voltage.tracker import DEFAULT, MODELS, SCHEDULES, Design, fit_tracker
+from pemlife.voltage.tracker import DEFAULT, MODELS, Design, fit_tracker
+from pemlife.voltage.tracker.paper import SCHEDULES
 from pemlife.voltage.tracker.training import Schedule
 
 SEEDS = (0, 1, 2)

@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 
 from pemlife.core import InputError
-from pemlife.metrics import rmse
 from pemlife.voltage.tracker import Tracker, baselines, predict
 from pemlife.voltage.tracker.windows import WINDOW
 
 LOAD_STEP = 0.02  # a change of this share of the usual highest current is a load step
+LEAD_IN = 2 * WINDOW  # rows before the first scored one, so that its window is full
 
 
 def split(log: pd.DataFrame, train_until_h: float) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -25,7 +25,7 @@ def split(log: pd.DataFrame, train_until_h: float) -> tuple[pd.DataFrame, pd.Dat
 def predictions(tracker: Tracker, log: pd.DataFrame, after_h: float, adapt: bool = True) -> pd.DataFrame:
     """Each sample after `after_h`: `time_h`, `load_step`, `measured_v`, and a column for each predictor."""
     before, after = split(log, after_h)
-    rows = log.iloc[max(len(before) - 2 * WINDOW, 0) :]
+    rows = log.iloc[max(len(before) - LEAD_IN, 0) :]
     table = {
         "time_h": rows.time_h,
         "load_step": rows.current_a.diff().abs() > LOAD_STEP * log.current_a.quantile(0.99),
@@ -36,19 +36,20 @@ def predictions(tracker: Tracker, log: pd.DataFrame, after_h: float, adapt: bool
     return pd.DataFrame(table).iloc[-len(after) :]
 
 
+def predictors(table: pd.DataFrame) -> pd.Index:
+    """The columns of a table from `predictions` that hold a prediction."""
+    return table.columns.drop(["time_h", "load_step", "measured_v"])
+
+
 def errors_v(table: pd.DataFrame) -> pd.DataFrame:
     """Each predictor's RMSE overall, at load steps and between them, and its worst error."""
-    parts = {
-        "rmse": np.ones(len(table), bool),
-        "at_steps": table.load_step,
-        "between_steps": ~table.load_step,
-    }
-    scores = {
-        name: {
-            part: rmse(table.measured_v[rows], table[name][rows]) if rows.any() else np.nan
-            for part, rows in parts.items()
+    scores = {}
+    for name in predictors(table):
+        squared = (table[name] - table.measured_v) ** 2
+        scores[name] = {
+            "rmse": squared.mean(skipna=False),
+            "at_steps": squared[table.load_step].mean(skipna=False),
+            "between_steps": squared[~table.load_step].mean(skipna=False),
+            "worst": squared.max(),
         }
-        | {"worst": (table[name] - table.measured_v).abs().max()}
-        for name in table.columns.drop(["time_h", "load_step", "measured_v"])
-    }
-    return pd.DataFrame.from_dict(scores, orient="index")
+    return pd.DataFrame.from_dict(scores, orient="index").apply(np.sqrt)

@@ -7,9 +7,11 @@ import numpy as np
 import torch
 
 from pemlife.core import InputError
+from pemlife.device import working_device
 from pemlife.output import staged
-from pemlife.voltage.tracker import Design, Inputs, Tracker
+from pemlife.voltage.tracker import Design, Tracker
 from pemlife.voltage.tracker.static import StaticModel
+from pemlife.voltage.tracker.windows import Inputs
 
 FORMAT_VERSION = 1
 
@@ -23,8 +25,9 @@ def save_tracker(tracker: Tracker, path: str | Path) -> None:
         np.savez(file, **arrays)
 
 
-def load_tracker(path: str | Path) -> Tracker:
-    """The tracker that `save_tracker` wrote. It gives identical predictions."""
+def load_tracker(path: str | Path, device: str = "cpu") -> Tracker:
+    """The tracker that `save_tracker` wrote, on whichever device it was trained."""
+    chosen = working_device(device)
     try:
         with Path(path).open("rb") as file, np.load(file, allow_pickle=False) as stored:
             if (version := stored["format_version"].item()) != FORMAT_VERSION:
@@ -39,4 +42,4 @@ def load_tracker(path: str | Path) -> Tracker:
             )
     except (OSError, EOFError, BadZipFile, KeyError, TypeError, ValueError, RuntimeError) as error:
         raise InputError(f"Cannot load a tracker from {path}: {error}") from error
-    return Tracker(design, inputs, network)
+    return Tracker(design, inputs, network.to(chosen))

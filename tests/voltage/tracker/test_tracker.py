@@ -1,9 +1,11 @@
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from scipy.signal import lfilter
 
 from pemlife.core import InputError
@@ -14,13 +16,14 @@ from pemlife.voltage.cell import Cell
 from pemlife.voltage.free_run import free_run, horizon_errors_v
 from pemlife.voltage.scores import errors_v, predictions, split
 from pemlife.voltage.store import load_tracker, save_tracker
-from pemlife.voltage.tracker import DEFAULT, MODELS, Design, baselines, feedback, fit_tracker, predict
+from pemlife.voltage.tracker import DEFAULT, MODELS, Design, baselines, fit_tracker, predict, residual
 from pemlife.voltage.tracker.training import Schedule
 
 CELL, STACK = Cell(1, 25, 85), Cell(300, 300, 75)
 BRIEF = Schedule(epochs=2, batch=256, epoch_windows=512)
 LIFE = simulate_fcdlc(range(0, 3076, 100))
 TRAINING = split(LIFE.log, 250)[0]
+FORMAT_1 = Path(__file__).with_name("format_1")  # written by pemlife 0.1.0, on a simulated log
 
 
 @pytest.fixture(scope="module")
@@ -147,12 +150,12 @@ def test_a_checkpoint_of_other_data_is_not_resumed(tmp_path):
 
 
 def test_adaptation_is_weighted_ridge_regression_across_blocks(monkeypatch):
-    monkeypatch.setattr(feedback, "BLOCK", 64)
+    monkeypatch.setattr(residual, "BLOCK", 64)
     x = np.random.default_rng(0).uniform(1, 9, (200, 2))
-    errors, weights = x @ [0.3, -0.2], (1 - 1 / feedback.MEMORY) ** (np.arange(199)[::-1] / 2)
-    system = np.vstack([x[:199] * weights[:, None], feedback.PRIOR * np.eye(2)])
+    errors, weights = x @ [0.3, -0.2], (1 - 1 / residual.MEMORY) ** (np.arange(199)[::-1] / 2)
+    system = np.vstack([x[:199] * weights[:, None], residual.PRIOR_NOISES * np.eye(2)])
     gains = np.linalg.lstsq(system, np.r_[errors[:199] * weights, 0, 0])[0]
-    assert feedback.adaptation(errors, x)[199] == pytest.approx(x[199] @ gains)
+    assert residual.adaptation(errors, x)[199] == pytest.approx(x[199] @ gains)
 
 
 @pytest.mark.parametrize(
@@ -164,6 +167,9 @@ def test_adaptation_is_weighted_ridge_regression_across_blocks(monkeypatch):
         (lambda: fit_tracker(TRAINING.drop(columns="time_h"), CELL), "time_h"),
         (lambda: fit_tracker(TRAINING[::-1], CELL), "order of time"),
         (lambda: fit_tracker(TRAINING.assign(voltage_v=np.nan), CELL), "a voltage"),
+        (lambda: fit_tracker(TRAINING, CELL, device="gpu"), 'device="gpu" does not work'),
+        (lambda: fit_tracker(TRAINING, CELL, device="cuda:99"), 'Use device="cpu"'),
+        (lambda: load_tracker(FORMAT_1 / "hybrid-lstm.npz", device="meta"), "does not work"),
         (lambda: Design("transformer"), "hybrid-lstm"),
         (lambda: split(TRAINING, 5000), "nothing to predict"),
         (lambda: split(TRAINING, -1), "nothing to train on"),
@@ -186,6 +192,18 @@ def test_saved_trackers_predict_the_same_in_a_new_process(default, tmp_path):
     )
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
     assert np.array_equal(np.load(tmp_path / "v.npy"), [predict(each, TRAINING) for each in trackers])
+
+
+@pytest.mark.parametrize("model", ["hybrid-residual", "hybrid-lstm"])
+def test_a_tracker_saved_in_format_1_predicts_as_it_did(model):
+    log = pd.read_csv(FORMAT_1 / "simulated-log-and-predictions.csv")
+    assert predict(load_tracker(FORMAT_1 / f"{model}.npz"), log) == pytest.approx(log[model], abs=1e-6)
+
+
+def test_a_card_that_torch_claims_to_have_is_not_used_unasked(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    tracker = fit_tracker(TRAINING, CELL, schedule=BRIEF)
+    assert {weight.device.type for weight in tracker.network.parameters()} == {"cpu"}
 
 
 def test_a_damaged_newer_or_pickled_file_is_refused(default, tmp_path):

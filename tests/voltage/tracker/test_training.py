@@ -3,8 +3,8 @@ import pytest
 import torch
 from torch.nn.functional import mse_loss
 
-from pemlife.voltage.tracker.networks import PaperNetwork
-from pemlife.voltage.tracker.training import DEVICE, Schedule, train
+from pemlife.voltage.tracker.paper import PaperNetwork
+from pemlife.voltage.tracker.training import Schedule, Task, outputs, train
 from pemlife.voltage.tracker.windows import Windows
 
 TABLE = np.random.default_rng(0).normal(size=(700, 3))
@@ -13,7 +13,7 @@ WINDOWS, ANSWERS = Windows(TABLE[:, :2], TABLE[:, 2:], np.zeros(700, int)), TABL
 
 def network(gru=False, bidirectional=False):
     torch.manual_seed(0)
-    return PaperNetwork(gru, 3, 8, bidirectional).to(DEVICE)
+    return PaperNetwork(gru, 3, 8, bidirectional)
 
 
 def weights(net):
@@ -25,16 +25,25 @@ def test_the_network_has_the_weights_of_table_4():
     assert len(weights(PaperNetwork(False, 9, 64, False))) == lstm + dense + output
 
 
+def test_half_of_the_hidden_state_is_dropped_in_training_and_none_in_prediction():
+    net, dropped = network(), []
+    dense = next(layer for layer in net.modules() if isinstance(layer, torch.nn.Linear))
+    dense.register_forward_pre_hook(lambda _, seen: dropped.append((seen[0] == 0).float().mean().item()))
+    net.eval()
+    train(net, Task(WINDOWS, ANSWERS, mse_loss), Schedule(epochs=1), seed=0)
+    assert np.mean(dropped) == pytest.approx(0.5, abs=0.03)
+    outputs(net, WINDOWS, WINDOWS.targets)
+    assert dropped[-1] == 0
+
+
 @pytest.mark.parametrize(("gru", "bidirectional"), [(False, False), (True, True)])
 def test_training_in_chunks_equals_a_plain_loop_over_whole_batches(gru, bidirectional):
     ours, plain = network(gru, bidirectional), network(gru, bidirectional)
     ours.head[0].p = plain.head[0].p = 0.0  # the two would draw different dropout
-    train(ours, WINDOWS, ANSWERS, mse_loss, Schedule(epochs=4, drop_every=2), seed=0)
+    train(ours, Task(WINDOWS, ANSWERS, mse_loss), Schedule(epochs=4, drop_every=2), seed=0)
     adam = torch.optim.Adam(plain.parameters(), 0.005)
     steps = torch.optim.lr_scheduler.StepLR(adam, 2, 0.2)
-    x, y = (
-        torch.tensor(each[WINDOWS.targets], dtype=torch.float32, device=DEVICE) for each in (WINDOWS, ANSWERS)
-    )
+    x, y = (torch.tensor(each[WINDOWS.targets], dtype=torch.float32) for each in (WINDOWS, ANSWERS))
     for _ in range(4):
         adam.zero_grad()
         mse_loss(plain(x), y).backward()
@@ -53,9 +62,9 @@ def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path):
         return mse_loss(output, answer)
 
     whole, resumed = network(), network()
-    train(whole, WINDOWS, ANSWERS, mse_loss, schedule, 0)
+    train(whole, Task(WINDOWS, ANSWERS, mse_loss), schedule, 0)
     with pytest.raises(KeyboardInterrupt):
-        train(network(), WINDOWS, ANSWERS, loss, schedule, 0, checkpoint)
-    train(resumed, WINDOWS, ANSWERS, loss, schedule, 0, checkpoint)
+        train(network(), Task(WINDOWS, ANSWERS, loss), schedule, 0, checkpoint)
+    train(resumed, Task(WINDOWS, ANSWERS, loss), schedule, 0, checkpoint)
     assert len(calls) == 8 + 3 * 3
     assert np.array_equal(weights(resumed), weights(whole))

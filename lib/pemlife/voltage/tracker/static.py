@@ -10,6 +10,12 @@ from pemlife.voltage.cell import Cell
 from pemlife.voltage.fit import fit_curve, fit_loads
 from pemlife.voltage.model import limiting_current_a_cm2, stack_voltage_v
 
+LOADS_PER_ROOT_A_CM2 = 50  # rows are binned by the root of current density, finest where the curve bends
+GAS_OFF_SHARE = 0.9  # a load with under this share of a higher load's voltage had no gas
+TABLE_ROWS = 1000
+TABLE_PAST_FIT, TABLE_AT_LEAST_A_CM2 = 1.2, 0.8  # how far the table goes beyond the fitted loads
+PLUNGE_SHARE = 0.8  # of the limiting current; the table ends before the model plunges
+
 
 @dataclass(frozen=True)
 class StaticModel:
@@ -19,8 +25,9 @@ class StaticModel:
     voltage_v: FloatArray
 
     def __call__(self, current_a: FloatArray) -> FloatArray:
-        knee = 3 * len(self.current_a) // 4
-        slope = (self.voltage_v[-1] - self.voltage_v[knee]) / (self.current_a[-1] - self.current_a[knee])
+        tail = slice(3 * len(self.current_a) // 4, None)
+        tail_a, tail_v = self.current_a[tail], self.voltage_v[tail]
+        slope = (tail_v[-1] - tail_v[0]) / (tail_a[-1] - tail_a[0])
         beyond_v = slope * np.maximum(current_a - self.current_a[-1], 0)
         return np.maximum(np.interp(current_a, self.current_a, self.voltage_v) + beyond_v, 0)
 
@@ -28,12 +35,15 @@ class StaticModel:
 def _loads(log: pd.DataFrame, cell: Cell) -> pd.DataFrame:
     """Each row replaced by the medians at its load, so that spikes and shutdowns do not shape the model."""
     neighbour_a = np.fmax(log.current_a.shift(1), log.current_a.shift(-1))
-    rows = log.loc[log.current_a <= 2 * neighbour_a.abs(), ["current_a", "voltage_v"]]
-    levels = rows.groupby(np.round(50 * np.sqrt(rows.current_a.clip(0) / cell.area_cm2)))
-    loads = levels.median()[levels.size() >= levels.size().max() ** 0.25]
-    # Far less voltage at less load means that the gas was off.
-    loads = loads[loads.voltage_v.abs() >= 0.9 * loads.voltage_v.iloc[::-1].cummax().iloc[::-1]]
-    return loads.loc[loads.index.repeat(levels.size()[loads.index])]
+    is_spike = log.current_a > 2 * neighbour_a.abs()
+    rows = log.loc[~is_spike, ["current_a", "voltage_v"]]
+    by_load = rows.groupby(np.round(LOADS_PER_ROOT_A_CM2 * np.sqrt(rows.current_a.clip(0) / cell.area_cm2)))
+    counts = by_load.size()
+    is_passed_through = counts < counts.max() ** 0.25  # on the way between two loads
+    loads = by_load.median()[~is_passed_through]
+    best_at_higher_load_v = loads.voltage_v.iloc[::-1].cummax().iloc[::-1]
+    loads = loads[loads.voltage_v.abs() >= GAS_OFF_SHARE * best_at_higher_load_v]
+    return loads.loc[loads.index.repeat(counts[loads.index])]
 
 
 def fit_static(
@@ -44,7 +54,8 @@ def fit_static(
     fit = fit_loads(loads.current_a, loads.voltage_v, cell, seed)  # also checks the log against the cell
     if curve is not None:
         fit = fit_curve(curve.current_a, curve.voltage_v, cell, seed)
-    fitted = fit.points.current_a_cm2.max()
-    end = np.clip(0.8 * limiting_current_a_cm2(cell, fit.parameters), fitted, max(1.2 * fitted, 0.8))
-    current_a = cell.area_cm2 * end * np.linspace(0, 1, 1000) ** 2  # finest where the curve bends most
+    fitted_a_cm2 = fit.points.current_a_cm2.max()
+    plunge_a_cm2 = PLUNGE_SHARE * limiting_current_a_cm2(cell, fit.parameters)
+    end_a_cm2 = np.clip(plunge_a_cm2, fitted_a_cm2, max(TABLE_PAST_FIT * fitted_a_cm2, TABLE_AT_LEAST_A_CM2))
+    current_a = cell.area_cm2 * end_a_cm2 * np.linspace(0, 1, TABLE_ROWS) ** 2
     return StaticModel(current_a, stack_voltage_v(current_a, cell, fit.parameters))

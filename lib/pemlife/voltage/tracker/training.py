@@ -12,9 +12,10 @@ from pemlife.core import FloatArray
 from pemlife.parallel import progress
 from pemlife.voltage.tracker.windows import Rows, Windows
 
-DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-# On a CPU, a chunk this small keeps a recurrent layer's work in the cache; the gradient is the same.
-CHUNK = 256 if DEVICE.type == "cpu" else 4096
+CPU_CHUNK = (
+    256  # windows at a time; so few keep a recurrent layer's work in the cache, with the same gradient
+)
+GPU_CHUNK = 4096
 
 
 @dataclass(frozen=True)
@@ -30,8 +31,18 @@ class Schedule:
     weight_decay: float = 0.0
 
 
-def _tensor(values: np.ndarray) -> Tensor:
-    return torch.as_tensor(values, dtype=torch.float32, device=DEVICE)
+@dataclass(frozen=True)
+class Task:
+    """What a network learns: an answer for each row of the windows, and a loss that is a mean over them."""
+
+    windows: Windows
+    answers: FloatArray
+    loss: Callable[[Tensor, Tensor], Tensor]
+
+
+def _device_and_chunk(network: nn.Module) -> tuple[torch.device, int]:
+    device = next(network.parameters()).device
+    return device, CPU_CHUNK if device.type == "cpu" else GPU_CHUNK
 
 
 def _state(network: nn.Module, adam: torch.optim.AdamW) -> list[Tensor]:
@@ -49,48 +60,47 @@ def _resume(network: nn.Module, adam: torch.optim.AdamW, checkpoint: Path) -> in
         return int(stored["epochs"])
 
 
+def _save(network: nn.Module, adam: torch.optim.AdamW, epochs: int, checkpoint: Path) -> None:
+    unfinished = checkpoint.with_suffix(".part.npz")
+    np.savez(unfinished, *(tensor.cpu().numpy() for tensor in _state(network, adam)), epochs=epochs)
+    unfinished.replace(checkpoint)
+
+
 def train(
-    network: nn.Module,
-    windows: Windows,
-    answers: FloatArray,
-    loss: Callable[[Tensor, Tensor], Tensor],
-    schedule: Schedule,
-    seed: int,
-    checkpoint: Path | None = None,
+    network: nn.Module, task: Task, schedule: Schedule, seed: int, checkpoint: Path | None = None
 ) -> None:
-    """Train in place. `loss` gives a mean over windows. A run resumed from `checkpoint` ends the same."""
-    network.to(DEVICE).train()
+    """Train in place, on the network's own device. A run resumed from `checkpoint` ends the same."""
+    network.train()
+    device, chunk = _device_and_chunk(network)
     adam = torch.optim.AdamW(network.parameters(), weight_decay=schedule.weight_decay, fused=True)
-    targets = windows.targets
+    targets = task.windows.targets
     done = _resume(network, adam, checkpoint) if checkpoint and checkpoint.exists() else 0
     for epoch in progress(range(done, schedule.epochs), "training"):
         rng = np.random.default_rng([seed, epoch])
         torch.manual_seed(rng.integers(2**32))
-        order = (
-            rng.choice(targets, schedule.epoch_windows)
-            if schedule.epoch_windows
-            else rng.permutation(targets)
-        )
+        drawn = schedule.epoch_windows
+        order = rng.choice(targets, drawn) if drawn else rng.permutation(targets)
         adam.param_groups[0]["lr"] = schedule.rate * schedule.drop_factor ** (epoch // schedule.drop_every)
         for first in range(0, len(order), schedule.batch):
             batch = order[first : first + schedule.batch]
+            windows = torch.as_tensor(task.windows[batch], dtype=torch.float32, device=device)
+            answers = torch.as_tensor(task.answers[batch], dtype=torch.float32, device=device)
             adam.zero_grad()
-            for x, y in zip(
-                _tensor(windows[batch]).split(CHUNK), _tensor(answers[batch]).split(CHUNK), strict=True
-            ):
-                (loss(network(x), y) * (len(y) / len(batch))).backward()
+            for x, y in zip(windows.split(chunk), answers.split(chunk), strict=True):
+                (task.loss(network(x), y) * (len(y) / len(batch))).backward()
             adam.step()
         if checkpoint:
-            unfinished = checkpoint.with_suffix(".part.npz")
-            np.savez(unfinished, *(each.cpu().numpy() for each in _state(network, adam)), epochs=epoch + 1)
-            unfinished.replace(checkpoint)
+            _save(network, adam, epoch + 1, checkpoint)
 
 
 @torch.no_grad()
 def outputs(network: nn.Module, windows: Windows, targets: Rows) -> FloatArray:
     """The network's output for each target row."""
-    network.to(DEVICE).eval()
-    result, size = np.empty(len(targets)), 4 * CHUNK
+    network.eval()
+    device, chunk = _device_and_chunk(network)
+    result, size = np.empty(len(targets)), 4 * chunk  # without gradients, more fit in the cache
     for first in progress(range(0, len(targets), size), "predicting"):
-        result[first : first + size] = network(_tensor(windows[targets[first : first + size]])).cpu().numpy()
+        rows = slice(first, first + size)
+        batch = torch.as_tensor(windows[targets[rows]], dtype=torch.float32, device=device)
+        result[rows] = network(batch).cpu().numpy()
     return result

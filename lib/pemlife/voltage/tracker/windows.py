@@ -1,40 +1,47 @@
-"""Screening of channels, and the sliding windows of Eq. 38 (Liu et al. 2025, sections 3.2 and 3.3)."""
+"""The sliding windows of Eq. 38 (Liu et al. 2025, section 3.3), and the gaps that no window may cross."""
 
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from pemlife.core import FloatArray
+from pemlife.voltage.tracker.static import StaticModel
 
 WINDOW = 10
-THRESHOLD = 0.3
+JITTER = 1.5  # a step up to this many times the usual one is no gap
+RECENT_STEPS = 5  # their median is the present sampling interval
 Rows = NDArray[np.intp]
 
 
-def correlations(log: pd.DataFrame) -> pd.DataFrame:
-    """Pearson's and Spearman's coefficient of each candidate with the voltage, and whether either passes 0.3.
+@dataclass(frozen=True)
+class Inputs:
+    """All that turns a log into a network's windows. It comes from the training span alone."""
 
-    Time is no candidate. Nor are power and other voltages, which contain the answer.
-    """
-    names = [name for name in log.select_dtypes("number") if not name.endswith(("_h", "_w", "_v"))]
-    voltage_rank, found = log.voltage_v.rank(), {}
-    for name in names:  # one at a time, to keep the ranks of a long log small
-        if log[name].count() > len(log) / 2 and log[name].min() < log[name].max() and voltage_rank.std() > 0:
-            found[name] = (log[name].corr(log.voltage_v), log[name].rank().corr(voltage_rank))
-    table = pd.DataFrame.from_dict(found, orient="index", columns=["pearson", "spearman"], dtype=float)
-    return table.assign(kept=table.abs().max(axis=1) > THRESHOLD)
+    static: StaticModel
+    step_h: float
+    channels: tuple[str, ...]
+    centre: FloatArray
+    scale: FloatArray
 
 
 def longest_step_h(time_h: FloatArray) -> float:
-    """Two samples further apart than this have a gap between them. It allows for a logger's jitter."""
-    return 1.5 * float(np.quantile(np.diff(time_h), 0.9))
+    """The longest step between samples that this log's own sampling explains."""
+    return JITTER * float(np.quantile(np.diff(time_h), 0.9))
 
 
 def run_starts(time_h: FloatArray, step_h: float) -> Rows:
-    """For each row, the first row of its unbroken run."""
-    return np.maximum.accumulate(np.arange(len(time_h)) * (np.diff(time_h, prepend=time_h[0]) > step_h))
+    """For each row, the first row of its unbroken run.
+
+    A step over `step_h` is a gap, unless the steps just before it were as long: then the logger has slowed.
+    """
+    steps_h = np.diff(time_h, prepend=time_h[0])
+    long = np.flatnonzero(steps_h > step_h)
+    just_before = np.maximum(long[:, None] - np.arange(1, RECENT_STEPS + 1), 0)
+    gaps = long[steps_h[long] > JITTER * np.median(steps_h[just_before], axis=1)]
+    starts = np.zeros(len(time_h), np.intp)
+    starts[gaps] = gaps
+    return np.maximum.accumulate(starts)
 
 
 @dataclass(frozen=True)
@@ -60,6 +67,17 @@ class Windows:
     def __getitem__(self, targets: Rows) -> NDArray[np.floating]:
         """Eq. 38, as (targets, 10, features): a past sample's measurements beside the next one's plan."""
         rows = self.spans(targets)
-        return np.concatenate(
-            [self.measured.take(rows[:, :-1], 0), self.planned.take(rows[:, 1:], 0)], axis=2
-        )
+        past, following = rows[:, :-1], rows[:, 1:]
+        return np.concatenate([self.measured.take(past, 0), self.planned.take(following, 0)], axis=2)
+
+
+def scaled_windows(
+    time_h: FloatArray, measured: list[FloatArray], planned: list[FloatArray], inputs: Inputs
+) -> Windows:
+    """Windows over the features, scaled as in training. A missing value becomes its feature's centre."""
+    table = np.empty((len(time_h), len(inputs.scale)), np.float32)
+    for column, values in enumerate(measured + planned):
+        scaled = (values - inputs.centre[column]) / inputs.scale[column]
+        table[:, column] = np.nan_to_num(scaled, posinf=0, neginf=0)
+    scaled_measured, scaled_planned = np.hsplit(table, [len(measured)])
+    return Windows(scaled_measured.copy(), scaled_planned.copy(), run_starts(time_h, inputs.step_h))
