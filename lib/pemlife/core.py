@@ -14,6 +14,10 @@ Profile = Literal["quick", "paper"]
 class InputError(ValueError):
     """Input that cannot be used. The message names the cause; the command line exits with status 2."""
 
+    def _render_traceback_(self) -> list[str]:
+        """What a notebook shows in place of a traceback: the message alone."""
+        return str(self).splitlines()
+
 
 @dataclass(frozen=True)
 class Finding:

@@ -7,8 +7,8 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from pemlife.core import InputError, Profile
-from pemlife.forecast.history import History
+from pemlife.core import FloatArray, InputError, Profile
+from pemlife.forecast.history import Forecast, History
 from pemlife.forecast.life import HOLD_H, life_samples_h, remaining_life
 from pemlife.forecast.models import check_model, fit
 from pemlife.metrics import crps
@@ -26,12 +26,14 @@ def backtest(
     profile: Profile = "quick",
     seed: int = 0,
     workers: int = -1,
+    most_hours: int | None = None,
 ) -> pd.DataFrame:
     """Fit each model at each origin, and set what it forecast beside what the record then did.
 
     Each row has `model`, `origin_h`, `measured`, `predicted` and a 90 % interval, `low` to `high`.
     Rows whose `quantity` is "rplr" stand for one measured hour, `time_h`, and have its `crps`. Rows whose
     `quantity` is "life_h" stand for the remaining life to `loss_percent`; infinity means not reached.
+    `most_hours` scores no more than that many evenly spread hours of each forecast.
     """
     for name in models:
         check_model(name)
@@ -39,7 +41,7 @@ def backtest(
         raise InputError(
             f"A backtest needs a model and origins before the record ends at {record.time_h[-1]:g} h."
         )
-    work = partial(_trial, record, horizon_h, tuple(loss_percent), hold_h, profile, seed)
+    work = partial(_trial, record, horizon_h, tuple(loss_percent), hold_h, most_hours, profile, seed)
     return pd.concat(
         parallel_map(work, list(product(models, origins_h)), "backtest", workers), ignore_index=True
     )
@@ -50,30 +52,50 @@ def _trial(
     horizon_h: float,
     losses_percent: tuple[float, ...],
     hold_h: float,
+    most_hours: int | None,
     profile: Profile,
     seed: int,
     case: tuple[str, float],
 ) -> pd.DataFrame:
     name, origin_h = case
     past = record.until(origin_h)
-    whole = fit(name, past, profile, seed).forecast(horizon_h + (hold_h if losses_percent else 0))
-    forecast = whole.first(round(horizon_h))
-    _, at, known = np.intersect1d(np.floor(forecast.time_h), np.floor(record.time_h), return_indices=True)
-    rows = {
-        "quantity": "rplr",
-        "time_h": forecast.time_h[at],
-        "measured": record.rplr[known],
-        "predicted": forecast.rplr[at],
-        "low": forecast.band[0, at],
-        "high": forecast.band[1, at],
-        "crps": crps(record.rplr[known], forecast.paths[:, at]),
-    }
-    tables, later = [pd.DataFrame(rows)], record.time_h > origin_h
-    for loss in losses_percent:
-        life = remaining_life(past, whole, loss, hold_h, horizon_h)
-        hours = np.nan_to_num(np.array([life.median_h, life.low_h, life.high_h], dtype=float), nan=np.inf)
-        true_h = life_samples_h(past, record.time_h[later], record.rplr[None, later], loss, hold_h)
-        row = dict(zip(("predicted", "low", "high"), hours, strict=True))
-        tables.append(pd.DataFrame({"quantity": "life_h", "loss_percent": loss, "measured": true_h, **row}))
-    table = pd.concat(tables, ignore_index=True)
+    model, later = fit(name, past, profile, seed), record.time_h > past.origin_h
+    scored = np.flatnonzero(later & (record.time_h < past.future_h(horizon_h)[-1] + 0.5))
+    if most_hours and len(scored) > most_hours:
+        scored = scored[np.linspace(0, len(scored) - 1, most_hours).astype(int)]
+    tables = (
+        [_scored_hours(model.forecast_at(record.time_h[scored]), record.rplr[scored])] if len(scored) else []
+    )
+    if losses_percent:
+        whole = model.forecast(horizon_h + hold_h)
+        tables += [_scored_life(record, past, whole, loss, hold_h, horizon_h) for loss in losses_percent]
+    table = pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
     return table.assign(model=name, origin_h=float(origin_h))[["model", "origin_h", *table.columns]]
+
+
+def _scored_hours(forecast: Forecast, measured: FloatArray) -> pd.DataFrame:
+    low, high = forecast.band
+    return pd.DataFrame(
+        {
+            "quantity": "rplr",
+            "time_h": forecast.time_h,
+            "measured": measured,
+            "predicted": forecast.rplr,
+            "low": low,
+            "high": high,
+            "crps": crps(measured, forecast.paths),
+        }
+    )
+
+
+def _scored_life(
+    record: History, past: History, forecast: Forecast, loss_percent: float, hold_h: float, horizon_h: float
+) -> pd.DataFrame:
+    life, later = (
+        remaining_life(past, forecast, loss_percent, hold_h, horizon_h),
+        record.time_h > past.origin_h,
+    )
+    true_h = life_samples_h(past, record.time_h[later], record.rplr[None, later], loss_percent, hold_h)
+    ends_h = {"predicted": life.median_h, "low": life.low_h, "high": life.high_h}
+    row = {name: np.inf if hours is None else hours for name, hours in ends_h.items()}
+    return pd.DataFrame({"quantity": "life_h", "loss_percent": loss_percent, "measured": true_h, **row})

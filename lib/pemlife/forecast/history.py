@@ -53,6 +53,11 @@ class History:
         """From the start of the first hour to the end of the last."""
         return float(self.time_h[-1] - self.time_h[0] + 1)
 
+    @property
+    def step_h(self) -> float:
+        """The usual time from one value to the next."""
+        return float(np.median(np.diff(self.time_h))) if len(self.time_h) > 1 else 1.0
+
     def until(self, origin_h: float) -> "History":
         """The hours that had ended by an earlier origin."""
         ended = self.time_h + 0.5 <= origin_h
@@ -102,8 +107,8 @@ class Forecast:
         return Forecast(self.time_h[:hours], self.rplr[:hours], self.paths[:, :hours])
 
 
-def replay(residuals: FloatArray, hours: int, rng: np.random.Generator) -> FloatArray:
-    """Noise for each path: the past residuals from a random start, run forwards and back without a seam."""
+def replay(residuals: FloatArray, steps: FloatArray, rng: np.random.Generator) -> FloatArray:
+    """Noise for each path, some `steps` ahead: past residuals from a random start, run forwards and back."""
     loop = np.concatenate([residuals, residuals[::-1]])
-    windows = np.lib.stride_tricks.sliding_window_view(np.resize(loop, len(loop) + hours), hours)
-    return windows[rng.integers(len(loop), size=PATHS)]
+    ahead = np.round(steps).astype(int) % len(loop)
+    return np.tile(loop, 2)[rng.integers(len(loop), size=(PATHS, 1)) + ahead]

@@ -6,62 +6,102 @@ from numpy.lib.stride_tricks import sliding_window_view
 from pemlife.core import FloatArray
 from pemlife.forecast.history import History
 
-DIP_H = 72  # a loss that lasts longer than three days is not a dip
-SCHEDULES = 50
+SHARP_SPREADS = 4  # a recovery is a rise of this many usual ones
+SMALLEST_RISE = 1e-4
+DIP_H = 72  # a rise that only makes up the loss of the last three days ends a dip
+SHORTEST_RUN_H = 12  # of two rises this close, only the larger is a stop
+SAME_STOP_H = 3
+RECENT_RUNS = 10  # that set the rhythm of future stops
+SCHEDULES = 20
 
 
-def spread(values: FloatArray) -> float:
-    """A standard deviation that outliers do not move: the scaled median absolute deviation."""
-    return float(1.4826 * np.median(np.abs(values - np.median(values))))
+def spread(values: FloatArray) -> FloatArray:
+    """A standard deviation along the last axis that outliers do not move: the scaled median deviation."""
+    return 1.4826 * np.median(np.abs(values - np.median(values, axis=-1, keepdims=True)), axis=-1)
 
 
-def _level(values: FloatArray, first: int, count: int, quantile: float = 0.5) -> FloatArray:
-    """For each value, a quantile of `count` values that begin `first` places from it."""
-    padded = np.pad(values, abs(first) + count, mode="edge")
-    return np.quantile(
-        sliding_window_view(padded[abs(first) + count + first :], count)[: len(values)], quantile, axis=1
-    )
-
-
-def jumps(rplr: FloatArray) -> FloatArray:
-    """The rise at each value. The one just before it is skipped, as its hour may hold the stop itself."""
-    return _level(rplr, 0, 3) - _level(rplr, -4, 3)
+def _windows(values: FloatArray, first: int, count: int) -> FloatArray:
+    """For each value, a row of `count` values that begins `first` places from it."""
+    margin = abs(first) + count
+    return sliding_window_view(np.pad(values, margin, mode="edge")[margin + first :], count)[: len(values)]
 
 
 def find_stops_h(history: History) -> FloatArray:
     """Times of sharp rises that end above the level of the days before, which the end of a dip does not."""
-    time_h, rplr = history.time_h, history.rplr
-    jump = jumps(rplr)
-    fall = min(np.polyfit(np.arange(len(rplr)), rplr, 1)[0], 0) * DIP_H * 0.75
-    sharp = jump > max(np.median(jump), 0) + 4 * spread(jump) + 1e-4
-    high = _level(rplr, 0, 3) > _level(rplr, -DIP_H, DIP_H, 0.75) + fall
-    peak = jump == sliding_window_view(np.pad(jump, 12, mode="edge"), 25).max(axis=1)
+    time_h, rplr, step_h = history.time_h, history.rplr, history.step_h
+    if step_h < SAME_STOP_H:  # the hour just before a rise is skipped, as it may hold the stop itself
+        after, before = np.median(_windows(rplr, 0, 3), axis=1), np.median(_windows(rplr, -4, 3), axis=1)
+    else:
+        after, before = rplr, _windows(rplr, -1, 1)[:, 0]
+    rise = after - before
+    sharp = rise > np.median(rise) + max(SHARP_SPREADS * float(spread(rise)), SMALLEST_RISE)
+    apart = max(round(SHORTEST_RUN_H / step_h), 1)
+    largest = rise == _windows(rise, -apart, 2 * apart + 1).max(axis=1)
+    candidates = np.flatnonzero(sharp & largest)
     # The first hours rise as the stack warms up, and the last value alone could be a spike.
-    found = np.flatnonzero((sharp & high & peak)[12:-1]) + 12
-    return np.unique([time_h[at - 2 + np.argmax(np.diff(rplr[at - 3 : at + 3]))] - 0.5 for at in found])
+    candidates = candidates[(candidates >= max(apart, 3)) & (candidates < len(rplr) - 1)]
+
+    days = max(round(DIP_H / step_h), 4)
+    fall = min(np.polyfit(np.arange(len(rplr)), rplr, 1)[0], 0) * 0.75 * days
+    usual = np.quantile(_windows(rplr, -days, days)[candidates], 0.75, axis=1) + fall
+    found = candidates[after[candidates] > usual]
+    steepest = [at - 2 + np.argmax(np.diff(rplr[at - 3 : at + 3])) for at in found]
+    return np.unique(time_h[np.array(steepest, dtype=int)] - 0.5)
 
 
 def restarts_h(history: History) -> FloatArray:
-    """When each run begins, the first one included. After a past stop, that is when the log resumes."""
-    stops_h = find_stops_h(history) if history.stops_h is None else np.array(history.stops_h, dtype=float)
-    planned_h = np.ceil(stops_h[stops_h > history.time_h[-1]] - 0.5)  # the first hour that it shows in
-    resumed = np.searchsorted(history.time_h, stops_h[stops_h <= history.time_h[-1]])
-    return np.unique(np.concatenate([history.time_h[[0, *resumed]] - 0.5, planned_h]))
+    """When each run begins, past and planned, the first one included.
+
+    The log's own starts always count. Sharp recoveries count too, unless the user gave the past stops.
+    """
+    first_h, last_h = history.time_h[0] - 0.5, history.time_h[-1]
+    given_h = np.array(history.stops_h or (), dtype=float)
+    only_planned = len(given_h) > 0 and not ((given_h > first_h + SAME_STOP_H) & (given_h < last_h)).any()
+    found_h = find_stops_h(history) if history.stops_h is None or only_planned else np.array([])
+    known_h = np.array([first_h])
+    for more_h in (np.array(history.starts_h, dtype=float), given_h, found_h):
+        known_h = _merged(known_h, more_h[more_h > first_h])
+    return known_h
+
+
+def _merged(known_h: FloatArray, more_h: FloatArray) -> FloatArray:
+    """Add the stops that are not known ones over again."""
+    edges_h = np.concatenate([[-np.inf], known_h, [np.inf]])
+    after = np.searchsorted(edges_h, more_h)
+    distance_h = np.minimum(more_h - edges_h[after - 1], edges_h[after] - more_h)
+    merged_h = np.sort(np.concatenate([known_h, more_h[distance_h > SAME_STOP_H]]))
+    return merged_h[np.diff(merged_h, prepend=-np.inf) > 0.5]
+
+
+def usual_run_h(restarts_h: FloatArray, end_h: float) -> float:
+    """The length of the run that an average hour up to `end_h` lies in."""
+    runs_h = np.diff(restarts_h[restarts_h < end_h], append=end_h)
+    return float(np.average(runs_h, weights=runs_h))
+
+
+def recent_runs_h(known_h: FloatArray, origin_h: float) -> FloatArray:
+    """The runs whose rhythm goes on: the planned ones, else the latest. None if the rhythm has lapsed."""
+    planned_h = known_h[known_h > origin_h]
+    if len(planned_h) > 1:
+        return np.diff(planned_h)[-RECENT_RUNS:]
+    runs_h = np.diff(known_h)
+    if len(runs_h) > 1:  # the log may have begun in the middle of the first
+        runs_h = runs_h[1:][-RECENT_RUNS:]
+    lapsed = len(runs_h) > 0 and origin_h - known_h[-1] > 2 * runs_h.max()
+    return runs_h[:0] if lapsed else runs_h
 
 
 def draw_schedules_h(
-    known_h: FloatArray, origin_h: float, end_h: float, rng: np.random.Generator
+    known_h: FloatArray, runs_h: FloatArray, origin_h: float, end_h: float, rng: np.random.Generator
 ) -> FloatArray:
-    """Possible times of all restarts, one row each: the known ones, then more at their rhythm.
-
-    No more are drawn where there is no rhythm, or where the present run has long outlasted it.
-    """
-    runs_h, running_h = np.diff(known_h), max(origin_h - known_h[-1], 0)
-    if len(runs_h) == 0 or running_h > 2 * runs_h.max():
+    """Possible times of all restarts to `end_h`, one row each: the known ones, then runs like `runs_h`."""
+    if len(runs_h) == 0 or known_h[-1] > end_h:
         return known_h[None]
-    count = int(np.ceil((end_h - origin_h) / (0.8 * runs_h.min()))) + 1
+    count = int((end_h - known_h[-1]) / (0.7 * runs_h.mean())) + RECENT_RUNS
     pick, stretch = np.moveaxis(rng.random((count, SCHEDULES, 2)), 2, 0)
-    drawn_h = runs_h[(pick * len(runs_h)).astype(int)] * (0.8 + 0.4 * stretch)
+    looseness = 0.4 / len(runs_h) ** 2  # a few runs say little about how regular the stops are
+    drawn_h = runs_h[(pick * len(runs_h)).astype(int)] * (1 + looseness * (2 * stretch - 1))
     # A stop that is overdue comes some way into another run's length.
-    drawn_h[0] = np.where(drawn_h[0] > running_h, drawn_h[0], running_h + stretch[0] * drawn_h[0])
+    running_h = max(origin_h - known_h[-1], 0)
+    drawn_h[0] = np.where(drawn_h[0] >= running_h, drawn_h[0], running_h + stretch[0] * drawn_h[0] / 2)
     return np.hstack([np.tile(known_h, (SCHEDULES, 1)), known_h[-1] + np.cumsum(drawn_h, axis=0).T])

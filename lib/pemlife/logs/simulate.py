@@ -145,7 +145,9 @@ def simulate_rough_life(seed: int, loss: float = 0.10, span: float = 2.0) -> Lif
     build_up = -np.expm1(-(((time_h - stops_h[run]) / (run_h * _log_uniform(rng, 0.1, 0.7))) ** 0.8))
     ceilings = (1 + rng.uniform(0, 1) * stops_h / life_h) * rng.lognormal(0, 0.2, len(stops_h))
     left_over = rng.uniform(0, 0.3, len(stops_h))
-    reversible = -_log_uniform(rng, 0.004, 0.014) * (ceilings[run] * build_up + left_over[run] * (1 - build_up))
+    reversible = -_log_uniform(rng, 0.004, 0.014) * (
+        ceilings[run] * build_up + left_over[run] * (1 - build_up)
+    )
 
     disturbance = (
         -_log_uniform(rng, 0.004, 0.015) * _ragged_dips(rng, time_h)

@@ -50,13 +50,16 @@ class PointModel:
         return np.array(lines), np.concatenate(leftovers)
 
     def forecast(self, horizon_h: float) -> Forecast:
+        return self.forecast_at(self.history.future_h(horizon_h))
+
+    def forecast_at(self, time_h: FloatArray) -> Forecast:
         """The curve, with paths that err as the trials did. Student's t allows for how few they are."""
-        time_h, curve = self.history.future_h(horizon_h), self.predict(horizon_h)
+        curve, ahead_h = _predict_at(self.predictor, self.history, time_h), time_h - self.history.time_h[-1]
         lines, leftovers = self.trial_errors
         rng = np.random.default_rng(self.seed)
         drawn = rng.standard_t(len(lines), (PATHS, 2)) * np.sqrt(np.mean(lines**2, axis=0))
-        errors = drawn[:, :1] + drawn[:, 1:] * (time_h - self.history.time_h[-1])
-        return Forecast(time_h, curve, curve + errors + replay(leftovers, len(time_h), rng))
+        errors = drawn[:, :1] + drawn[:, 1:] * ahead_h
+        return Forecast(time_h, curve, curve + errors + replay(leftovers, ahead_h / self.history.step_h, rng))
 
 
 def _predict_at(predictor: Predictor, history: History, time_h: FloatArray) -> FloatArray:

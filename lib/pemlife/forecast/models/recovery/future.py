@@ -1,0 +1,111 @@
+"""The three parts of the recovery model's forecast: trend, recoveries and noise."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from pemlife.core import FloatArray
+from pemlife.forecast.history import PATHS, Forecast, replay
+from pemlife.forecast.models.recovery.terms import RECOVERY, recovery_columns
+from pemlife.forecast.stops import draw_schedules_h
+
+if TYPE_CHECKING:
+    from pemlife.forecast.models.recovery import RecoveryModel
+
+STEP = 0.04  # the future trend is built in steps of this share of the age
+SURPRISE = 0.35  # how far the logarithm of the rate may move, unforeseen, while the age grows e-fold
+WANDER = 4.5  # how far the level may move, unforeseen, in the history's length, in units of the misfit
+GAIN_FADE = 0.25  # of the history: a stack that is improving does not go on for ever
+LASTING_SHARE, LASTING_SPAN = 0.5, 0.15  # of the mean residual over this share of the history, that stays
+PRESENT_SPAN = 0.4  # of the recovery's time constant: the values that give the present residual
+HEALING = np.exp(np.linspace(-1.8, 1.8, 10))  # how long the present residual lasts, in that time constant
+
+
+def _mirrored(rng: np.random.Generator, steps: int, count: int) -> FloatArray:
+    """`count` tables of normal draws, paths × steps, whose first steps do not depend on the later ones."""
+    half = rng.normal(size=(steps, PATHS // 2, count)).T
+    return np.concatenate([half, -half], axis=1)
+
+
+def _without_endless_gain(trend: FloatArray, age: FloatArray) -> FloatArray:
+    steps = np.diff(trend)
+    return np.where(steps > 0, steps * np.exp((1 - age[1:]) / GAIN_FADE), steps)
+
+
+def future_trend(
+    model: "RecoveryModel",
+    course: np.ndarray,
+    coefficients: FloatArray,
+    time_h: FloatArray,
+    rng: np.random.Generator,
+) -> Forecast:
+    """Each path's course goes on, while its rate and its level wander."""
+    history = model.history
+    age = np.exp(STEP * np.arange(int(np.log(model.age(time_h)[-1]) / STEP) + 2))
+    nodes_h = model.restarts_h[0] + age * history.span_h
+    fitted = model.trends(nodes_h, np.arange(len(model.courses)), model.fits.coefficients)
+    best_steps = model.weights @ _without_endless_gain(fitted, age)
+    best = model.weights @ fitted[:, 0] + np.cumsum([0, *best_steps])
+
+    drawn = model.trends(nodes_h, course, coefficients)
+    for_rate, for_level, for_doubt = _mirrored(rng, len(age) - 1, 3)
+    steps = _without_endless_gain(drawn, age) * np.exp(SURPRISE * np.sqrt(STEP) * for_rate.cumsum(axis=1))
+    steps += WANDER * np.sqrt(model.weights @ model.fits.misfit * np.diff(age)) * for_level
+    steps += history.rate_doubt_per_h * for_doubt[:, :1] * np.diff(nodes_h)
+    levels = np.cumsum(np.hstack([drawn[:, :1], steps]), axis=1)
+
+    position = np.interp(time_h, nodes_h, np.arange(len(age)))
+    step = np.minimum(position.astype(int), len(age) - 2)
+    paths = levels[:, step] + steps[:, step] * (position - step)
+    return Forecast(time_h, np.interp(time_h, nodes_h, best), paths)
+
+
+def future_recoveries(
+    model: "RecoveryModel",
+    coefficients: FloatArray,
+    runs_h: FloatArray,
+    time_h: FloatArray,
+    rng: np.random.Generator,
+) -> Forecast:
+    """What the last stop and the coming ones give back. Paths share a few schedules of stops."""
+    schedules_h = draw_schedules_h(model.restarts_h, runs_h, model.history.origin_h, time_h[-1], rng)
+    best, paths = np.zeros(len(time_h)), np.empty((PATHS, len(time_h)))
+    for number, schedule_h in enumerate(schedules_h):
+        columns = recovery_columns(time_h, schedule_h, model.fade_h)
+        best += columns @ model.coefficients[RECOVERY] / len(schedules_h)
+        rows = slice(number, None, len(schedules_h))
+        paths[rows] = coefficients[rows, RECOVERY] @ columns.T
+    return Forecast(time_h, best, paths)
+
+
+def future_residuals(
+    model: "RecoveryModel",
+    course: np.ndarray,
+    coefficients: FloatArray,
+    time_h: FloatArray,
+    rng: np.random.Generator,
+) -> Forecast:
+    """The present residual fades, and stretches of the past ones, dips and all, take its place."""
+    history, fits = model.history, model.fits
+    recency = fits.weights * np.exp(np.linspace(-1, 0, fits.weights.shape[1]) / LASTING_SPAN)
+    lasting = LASTING_SHARE * np.average(fits.residuals, axis=1, weights=recency)
+
+    latest = history.time_h >= history.time_h[-1] - PRESENT_SPAN * model.fade_h
+    latest_h = history.time_h[latest]
+    residuals = history.rplr[latest] - model.fitted_courses(latest_h)
+    present = model.weights @ (np.median(residuals, axis=1) - lasting)
+    drawn = model.trends(latest_h[-1:], course, coefficients)[:, 0] + lasting[course]
+    drawn += coefficients[:, RECOVERY] @ recovery_columns(latest_h[-1:], model.restarts_h, model.fade_h)[0]
+    own_error = drawn.mean() - drawn  # whatever its fit, each path sets out from the present level
+
+    ahead_h = time_h - history.time_h[-1]
+    kept = np.exp(-ahead_h / (model.fade_h * HEALING[:, None]))
+    past = model.fit_weights @ (history.rplr - model.fitted_courses(history.time_h))
+    # What changes from one value to the next is noise from the first hour on.
+    slow_share = max(1 - np.var(np.diff(past)) / (2 * np.var(past) + 1e-30), 0)
+    fresh = np.sqrt(1 - slow_share * kept**2)
+    paths = replay(past, ahead_h / history.step_h, rng)
+    for number, rows in enumerate(np.array_split(rng.permutation(PATHS), len(HEALING))):
+        paths[rows] = paths[rows] * fresh[number] + np.outer(present + own_error[rows], kept[number])
+    paths += lasting[course, None]
+    return Forecast(time_h, model.weights @ lasting + present * kept.mean(axis=0), paths)
