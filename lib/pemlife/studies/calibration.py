@@ -1,7 +1,4 @@
-"""Whether bands and intervals hold what they promise, on simulated lives with known truth.
-
-`python -m pemlife.studies.calibration data` records the large study in the folder `data`.
-"""
+"""Whether bands and intervals hold what they promise, on simulated lives with known truth."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -14,24 +11,24 @@ from pemlife.forecast.history import History
 from pemlife.forecast.life import HOLD_H, end_of_life_h
 from pemlife.forecast.models import BASELINES, DEFAULT
 from pemlife.forecast.scores import covered, origin_scores
-from pemlife.logs.simulate import Life, simulate_life
+from pemlife.logs.simulate import Life, simulate_life, simulate_rough_life
 from pemlife.parallel import parallel_map
-from pemlife.studies.recorded import record_command
+from pemlife.studies.recorded import Recording
 
 LOSS_PERCENT = 10.0
-RECORDED_FILE = "simulated-lives.csv"
 RECORDED_SEEDS = range(1000)  # the model was shaped on seeds from 1,000 up
 
 Simulator = Callable[[int], Life]
-PAST_THE_END = partial(simulate_life, span=2)
+tame_life = partial(simulate_life, span=2)
 
 
 def _at_half_life(seed: int, simulate: Simulator) -> pd.DataFrame:
     life = simulate(seed)
-    whole = History(life.time_h, life.rplr, len(life.time_h), life.stops_h)
+    whole = History(life.time_h, life.rplr, life.time_h[-1] + 0.5, life.stops_h)
     origin_h = end_of_life_h(life.time_h, life.rplr, LOSS_PERCENT, HOLD_H)[0] // 2
+    models = (DEFAULT, *BASELINES)
     table = backtest(
-        whole, (DEFAULT, *BASELINES), [origin_h], 3 * origin_h, loss_percent=[LOSS_PERCENT], workers=1
+        whole, models, [origin_h], 3 * origin_h, loss_percent=[LOSS_PERCENT], workers=1, most_hours=300
     )
     lives = table[table.quantity == "life_h"].set_index("model")
     scores = origin_scores(table[table.time_h < 2 * origin_h]).set_index("model")
@@ -43,7 +40,7 @@ def _at_half_life(seed: int, simulate: Simulator) -> pd.DataFrame:
     )
 
 
-def study(seeds: Sequence[int], simulate: Simulator = PAST_THE_END) -> pd.DataFrame:
+def study(seeds: Sequence[int], simulate: Simulator = simulate_rough_life) -> pd.DataFrame:
     """Forecast each life from halfway to a 10 % loss, and score the curve up to that loss and the life.
 
     `life_error` is a share of the true remaining life, and infinite where the loss was not foreseen.
@@ -58,6 +55,15 @@ def summary(scores: pd.DataFrame, by: str | list[str] = "model") -> pd.DataFrame
     return scores.groupby(by, sort=False).agg({**means, "life_error": "median"})
 
 
-if __name__ == "__main__":
-    about = "Forecasts of simulated lives from half-life, with their stops given."
-    record_command("pemlife.studies.calibration", RECORDED_FILE, partial(study, RECORDED_SEEDS), about)
+RECORDINGS = (
+    Recording(
+        "simulated-lives",
+        "Forecasts of simulated rough lives from half-life, with their stops given.",
+        partial(study, RECORDED_SEEDS),
+    ),
+    Recording(
+        "simulated-tame-lives",
+        "The same for simulated lives with brief dips, hourly values and few stops.",
+        partial(study, RECORDED_SEEDS, tame_life),
+    ),
+)

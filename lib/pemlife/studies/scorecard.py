@@ -1,106 +1,107 @@
-"""Every forecaster on the PHM 2014 stacks, under one protocol.
+"""The real benchmark: every forecaster on three real stacks, under one protocol.
 
-`python -m pemlife.studies.scorecard data` records the slow models' scores in the folder `data`.
-The stacks were measured by FCLAB Federation, FR CNRS 3539 (doi:10.25666/DATAUBFC-2021-07-19).
+The series is the measured hourly mean voltage over the first hour's, minus one; nothing is filtered or
+corrected. From 25 origins, "near" is the error over the next fifth of the record and "far" that to its end.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from pemlife.core import InputError, Profile
+from pemlife.core import FloatArray, InputError, Profile
 from pemlife.forecast.backtest import backtest
 from pemlife.forecast.history import History
-from pemlife.forecast.life import end_of_life_h, remaining_life
-from pemlife.forecast.models import BASELINES, DEFAULT, NETWORKS, RESERVOIRS, fit
-from pemlife.forecast.outlook import history_of
-from pemlife.forecast.scores import origin_scores, phm_score
-from pemlife.health.rplr import indicator
-from pemlife.logs.parts import Source
+from pemlife.forecast.scores import origin_scores
+from pemlife.logs.read import read_log
 from pemlife.logs.registry import data_folder
-from pemlife.studies.recorded import record_command
 
-HORIZON_H = 200
-SLOW_FILE, PEERS_FILE = "phm2014-paper-models.csv", "phm2014-peers.csv"
-CREDIT = "Scores on IEEE PHM 2014 data, provided by FCLAB Federation, FR CNRS 3539, France."
+CREDIT = (
+    "FC1 and FC2: IEEE PHM 2014 data, provided by FCLAB Federation, FR CNRS 3539, France. "
+    "BZ1508: from Luis Winkler's FuelCellOED."
+)
+PEERS_FILE, ANCHOR = "benchmark-peers.csv", "Chronos-2 with stops"
 
-CHALLENGE_ORIGIN_H, CHALLENGE_REFERENCE_W = 550, 232.68
-CHALLENGE_LOSSES_PERCENT = (3.5, 4.0, 4.5, 5.0, 5.5)
-
-
-@dataclass(frozen=True)
-class Stack:
-    file: str
-    stops_h: tuple[float, ...]
-    origins_h: range
-
-
-STACKS = {
-    "FC1": Stack("FC1_Without_Ripples_Excel.csv", (0, 48, 185, 348, 515, 658, 823, 991), range(300, 951, 50)),
-    "FC2": Stack("FC2_Ageing_part1.csv", (0, 35, 182, 343, 515), range(150, 301, 50)),
+FILES = {
+    "FC1": ("phm2014/thinned/FC1_Without_Ripples_Excel.csv",),
+    "FC2": ("phm2014/thinned/FC2_Ageing_part1.csv", "phm2014/thinned/FC2_Ageing_part2.csv"),
+    "BZ1508": ("zsw/bz1508.csv",),
 }
+STOPS_H = {"FC1": (0, 48, 185, 348, 515, 658, 823, 991), "FC2": (0, 35, 182, 343, 505, 666, 830, 1016)}
+BZ1508_LOAD_A = 504
 
 
-def log_path(stack: str) -> Path:
+def log_paths(stack: str) -> list[Path]:
     """Where a stack's log is, once fetched."""
-    path = data_folder() / "phm2014" / "thinned" / STACKS[stack].file
-    if not path.exists():
-        raise InputError(f"The log of {stack} is absent. Run `pemlife fetch phm2014`.")
-    return path
+    paths = [data_folder() / name for name in FILES[stack]]
+    if not all(path.exists() for path in paths):
+        data_set = FILES[stack][0].partition("/")[0]
+        raise InputError(f"The log of {stack} is absent. Run `pemlife fetch {data_set}`.")
+    return paths
+
+
+def hourly_record(time_h: pd.Series, ratio: pd.Series, stops_h: Sequence[float]) -> History:
+    """The hourly means of a ratio, minus one."""
+    means = ratio.groupby(np.floor(time_h) + 0.5).mean()
+    middles_h = means.index.to_numpy(float)
+    return History(middles_h, means.to_numpy() - 1, middles_h[-1] + 0.5, tuple(map(float, stops_h)))
 
 
 def stack_record(stack: str) -> History:
-    """A stack's whole hourly RPLR, with its stops."""
-    return history_of(indicator(log_path(stack)), STACKS[stack].stops_h)
+    """A stack's whole series, with its stops."""
+    if stack == "BZ1508":
+        rows = pd.read_csv(log_paths(stack)[0], usecols=["CalHrs [h]", "OpHrs [h]", "I.S [A]", "U.S [V]"])
+        time_h = rows["OpHrs [h]"] - rows["OpHrs [h]"].iloc[0]
+        paused = (rows["CalHrs [h]"] - time_h).diff() > 0.5
+        stops_h = (0, *time_h[paused])
+        voltage_v = rows["U.S [V]"][rows["I.S [A]"].round() == BZ1508_LOAD_A]
+    else:
+        rows = read_log(log_paths(stack)).frame
+        time_h, voltage_v, stops_h = rows["time_h"], rows["voltage_v"], STOPS_H[stack]
+    return hourly_record(time_h, voltage_v / voltage_v[time_h < 1].mean(), stops_h)
 
 
-def protocol_scores(
+def origins_h(record: History) -> FloatArray:
+    """25 origins, from a fifth to four fifths of the record."""
+    return np.round(np.linspace(0.2, 0.8, 25) * record.time_h[-1])
+
+
+def near_and_far(table: pd.DataFrame, record: History) -> pd.DataFrame:
+    """The scores of a backtest's table for each model and origin, at both horizons."""
+    near = table.time_h < table.origin_h + round(record.time_h[-1] / 5)
+    return pd.concat(
+        [origin_scores(table[near]).assign(horizon="near"), origin_scores(table).assign(horizon="far")]
+    )
+
+
+def benchmark(
     models: Sequence[str],
+    stacks: Sequence[str] = tuple(FILES),
+    *,
     with_stops: bool = True,
+    every: int = 1,
     profile: Profile = "quick",
     seed: int = 0,
-    workers: int = -1,
+    workers: int = 1,
 ) -> pd.DataFrame:
-    """Scores of 200 h forecasts from origins 50 h apart, for each stack, model and origin."""
+    """Scores for each stack, model, horizon and origin. `every=4` takes every fourth origin."""
     scores = []
-    for name, stack in STACKS.items():
-        whole = stack_record(name) if with_stops else replace(stack_record(name), stops_h=None)
-        table = backtest(
-            whole, models, stack.origins_h, HORIZON_H, profile=profile, seed=seed, workers=workers
-        )
-        scores.append(origin_scores(table).assign(stack=name))
-    return pd.concat(scores, ignore_index=True)
+    for stack in stacks:
+        record = stack_record(stack) if with_stops else replace(stack_record(stack), stops_h=None)
+        chosen_h = list(origins_h(record)[::every])
+        table = backtest(record, models, chosen_h, record.span_h, profile=profile, seed=seed, workers=workers)
+        scores.append(near_and_far(table, record).assign(stack=stack))
+    return pd.concat(scores, ignore_index=True).drop(columns="mape")
 
 
-def whole_fc2() -> Path | None:
-    """The folder with all of FC2, if the official archive has been fetched."""
-    return next((data_folder() / "phm2014-official").rglob("FC2_With_Ripples_Excel"), None)
+def mean_errors(scores: pd.DataFrame) -> pd.DataFrame:
+    """The mean RMSE over the origins: a row for each model, a column for each stack and horizon."""
+    return scores.pivot_table("rmse", "model", ["stack", "horizon"], sort=False)
 
 
-def challenge(log: Source, models: Sequence[str] = (DEFAULT, *BASELINES), seed: int = 0) -> pd.DataFrame:
-    """The PHM 2014 challenge: life after 550 h to five power losses, by the first touch of hourly power."""
-    past, whole = (
-        history_of(
-            indicator(log, until_h=until_h, reference_power_w=CHALLENGE_REFERENCE_W), STACKS["FC2"].stops_h
-        )
-        for until_h in (CHALLENGE_ORIGIN_H, None)
-    )
-    later, rows = whole.time_h > past.origin_h, []
-    for model in models:
-        forecast = fit(model, past, seed=seed).forecast(2 * past.span_h)
-        for loss in CHALLENGE_LOSSES_PERCENT:
-            true_h = end_of_life_h(whole.time_h[later], whole.rplr[later], loss, 0)[0] - past.origin_h
-            median_h = remaining_life(past, forecast, loss, hold_h=0).median_h
-            rows.append((model, loss, true_h, np.inf if median_h is None else median_h))
-    table = pd.DataFrame(rows, columns=["model", "loss_percent", "true_h", "predicted_h"])
-    known = table[np.isfinite(table.true_h)]
-    return table.assign(score=pd.Series(phm_score(known.true_h, known.predicted_h), known.index))
-
-
-if __name__ == "__main__":
-    study = partial(protocol_scores, (*RESERVOIRS, *NETWORKS), profile="paper")
-    record_command("pemlife.studies.scorecard", SLOW_FILE, study, f"{CREDIT} The paper profile, seed 0.")
+def over_anchor(errors: pd.DataFrame, anchor: str = ANCHOR) -> pd.DataFrame:
+    """The headline: the geometric mean over the stacks of `mean_errors` over the anchor's, by horizon."""
+    ratios = np.log(errors / errors.loc[anchor])
+    return np.exp(ratios.T.groupby("horizon", sort=False).mean().T)
