@@ -45,7 +45,7 @@ def test_help_imports_nothing_heavy():
 def test_the_default_forecast_does_not_import_torch(desk):
     imported = imports_of(f"{FORECAST} --out results")
     assert "pandas" in imported
-    assert not imported & {"torch", "seaborn"}
+    assert not imported & {"torch", "seaborn", "scipy", "numba"}
 
 
 def test_options_arrive_typed_and_only_when_given(monkeypatch, tmp_path):

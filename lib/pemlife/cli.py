@@ -4,8 +4,10 @@ Nothing heavy is imported until a command runs, and only the options that the us
 so each default is kept in one place: the command's own `run`.
 """
 
+import gc
 import io
 import sys
+from contextlib import nullcontext
 from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -14,6 +16,7 @@ import typer
 from typer import Argument, Option
 
 from pemlife.arguments import spelled_as
+from pemlife.plots import painter
 
 # The flag for each argument that the library's messages name.
 FLAGS = {
@@ -33,6 +36,7 @@ FLAGS = {
     "impedance": "--impedance",
     "impedance_ages_h": "--impedance-ages",
     "like": "--like",
+    "loss_at": "--loss-at",
     "loss_percent": "--loss",
     "model": "--model",
     "out": "--out",
@@ -43,6 +47,7 @@ FLAGS = {
     "train_until_h": "--train-until",
     "until_h": "--until",
 }
+YOUNG_OBJECTS = 200_000  # between two searches for garbage
 
 
 def examples(*lines: str) -> str:
@@ -144,6 +149,10 @@ def forecast(
     hold: Hold = None,
     cells: Cells = None,
     rated_current: RatedCurrent = None,
+    loss_at: Annotated[
+        Literal["rated", "duty"] | None,
+        Option(help="'duty' averages the loss over the loads, as the paper's RPLR does. Default: rated."),
+    ] = None,
     gaps: Gaps = None,
     like: Annotated[
         list[Path] | None, option("LOG", "An earlier stack of the same kind to learn from. Repeatable.")
@@ -271,13 +280,18 @@ def fetch(name: Annotated[str, Argument(metavar="NAME", help="A data set, such a
 
 def call(command: str, **options: Any) -> None:
     """Run a command. A refusal, or a file that cannot be read or written, ends in exit status 2."""
+    worth_a_painter = command == "forecast" and "matplotlib" not in sys.modules
+    with spelled_as(FLAGS), painter.standing_by() if worth_a_painter else nullcontext():
+        _run(command, options)
+
+
+def _run(command: str, options: dict[str, Any]) -> None:
     from pemlife.commands.options import prepare
     from pemlife.core import InputError
 
     try:
-        with spelled_as(FLAGS):
-            arguments = prepare(command, options)
-            typer.echo(import_module(f"pemlife.commands.{command}").run(**arguments))
+        arguments = prepare(command, options)
+        typer.echo(import_module(f"pemlife.commands.{command}").run(**arguments))
     except (InputError, OSError) as refusal:
         typer.echo(f"pemlife {command}: {refusal}", err=True)
         raise typer.Exit(2) from None
@@ -291,4 +305,9 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
-    app(prog_name="pemlife")
+    # Imports make many objects and no garbage. Searching them, then and at exit, is a tenth of a run.
+    gc.set_threshold(YOUNG_OBJECTS)
+    try:
+        app(prog_name="pemlife")
+    finally:
+        gc.freeze()

@@ -28,7 +28,7 @@ def forecast(folder, log=None, **options):
 def test_files_defaults_and_each_kind_of_answer(tmp_path):
     text, summary, table = forecast(tmp_path, until=400, loss=[1, 10, 90], cells=5)
     assert list(table) == ["time_h", "rplr", "rplr_low", "rplr_high"]
-    assert table.time_h.iloc[[0, -1]].tolist() == [400.5, 1199.5]
+    assert table.time_h.tolist() == np.arange(400.5, 4400).tolist()  # ten histories, for the loss of 90 %
     assert pd.read_csv(tmp_path / "out/indicator.csv").rplr.to_numpy() == pytest.approx(
         LIFE.rplr[:400], abs=1e-6
     )
@@ -38,7 +38,11 @@ def test_files_defaults_and_each_kind_of_answer(tmp_path):
     assert summary["rul"][1]["median_h"] == pytest.approx(400, rel=0.3)
     assert summary["ageing"]["rate_uv_per_h_per_cell"][0] == pytest.approx(0.1 / 800 * 0.66e6, rel=0.25)
     assert set(summary["backtest"]) == {"recovery", "last-value", "drift"}
-    assert "for drift" in text
+    assert "for a straight line" in text
+    assert (summary["operating_h"], summary["starts"], summary["rated_current_a"]) == (400, 0, 70)
+    assert summary["failing_cells"] == []
+    assert summary["rul"][1]["median_operating_h"] == summary["rul"][1]["median_h"]
+    assert summary["rul"][1]["date"] is None
     assert (tmp_path / "out/forecast.png").stat().st_size > 10_000
 
 

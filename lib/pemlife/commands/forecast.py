@@ -3,27 +3,32 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any, Literal
 
 import pandas as pd
+import polars as pl
 
 from pemlife.core import Profile, check_profile
+from pemlife.forecast import words
 from pemlife.forecast.life import HOLD_H
 from pemlife.forecast.models import DEFAULT, check_model
-from pemlife.forecast.outlook import outlook
-from pemlife.forecast.scores import model_scores, origin_scores
-from pemlife.forecast.words import sentences
+from pemlife.forecast.outlook import Outlook, outlook
+from pemlife.forecast.timeline import Moment
 from pemlife.health.rplr import indicator
 from pemlife.output import staged, write_json
-from pemlife.plots.forecast import plot_outlook
+from pemlife.plots.painter import paint
+from pemlife.plots.sketch import sketch_of
+
+PERIODS_SHOWN = 8
 
 
 def run(
     logs: Sequence[Path],
     out: Path,
-    until: float | None = None,
+    until: Moment | None = None,
     horizon: float | None = None,
     loss: Sequence[float] | None = None,
-    stops: Sequence[float] | None = None,
+    stops: Sequence[Moment] | None = None,
     hold: float = HOLD_H,
     cells: int | None = None,
     polarization: Path | None = None,
@@ -32,6 +37,10 @@ def run(
     profile: Profile = "quick",
     seed: int = 0,
     columns: Mapping[str, str] | None = None,
+    rated_current: float | None = None,
+    gaps: Literal["stopped", "running"] = "stopped",
+    baseline: Literal["log", "curve"] = "log",
+    loss_at: Literal["rated", "duty"] = "rated",
 ) -> str:
     """Write indicator.csv, forecast.csv, summary.json and forecast.png, and return the answer in words."""
     check_model(model)
@@ -43,6 +52,10 @@ def run(
         reference_power_w=reference_power,
         cells=cells,
         columns=columns,
+        rated_current_a=rated_current,
+        gaps=gaps,
+        baseline=baseline,
+        loss_at=loss_at,
     )
     result = outlook(
         health,
@@ -54,27 +67,56 @@ def run(
         profile=profile,
         seed=seed,
     )
-    forecast, scores = result.forecast, None
-    if result.trials is not None:
-        scores = model_scores(origin_scores(result.trials))[["rmse", "crps", "coverage", "width"]].to_dict(
-            "index"
-        )
-    summary = {
-        "origin_h": result.history.origin_h,
-        "model": model,
+    picture = paint(sketch_of(result))
+    text = _text(result)
+    with staged(out) as folder:
+        _write_csv(health.hourly[["time_h", "rplr", "operating_h"]], folder / "indicator.csv")
+        _write_csv(result.forecast_table(), folder / "forecast.csv")
+        write_json(folder / "summary.json", _summary(result, profile, seed))
+        (folder / "forecast.png").write_bytes(picture())
+    return text
+
+
+def _write_csv(table: pd.DataFrame, path: Path) -> None:
+    """pandas takes half a second over the longest forecast."""
+    pl.DataFrame({name: table[name].to_numpy() for name in table}).write_csv(path)
+
+
+def _summary(result: Outlook, profile: Profile, seed: int) -> dict[str, Any]:
+    health, scores = result.health, None
+    if result.scores is not None:
+        scores = result.scores[["rmse", "crps", "coverage", "width"]].to_dict("index")
+    return {
+        "origin_h": health.origin_h,
+        "operating_h": health.operating_h,
+        "starts": len(health.starts_h),
+        "rated_current_a": health.rated_current_a,
+        "operating_h_per_week": result.timeline.weekly_h,
+        "model": result.model,
         "profile": profile,
         "seed": seed,
-        "hold_h": hold,
+        "hold_h": result.hold_h,
+        "horizon_h": result.horizon_h,
         "rul": [asdict(life) for life in result.lives],
         "ageing": asdict(result.ageing),
+        "findings": [asdict(finding) for finding in result.findings],
+        "failing_cells": list(health.failing_cells),
+        "stops_not_shown_h": result.stops_not_shown_h,
+        "periods": result.periods.to_dict("records"),
         "backtest": scores,
+        "tested_ahead_operating_h": result.tested_ahead_h,
         "notes": list(health.notes),
     }
-    low, high = forecast.band
-    with staged(out) as folder:
-        health.hourly[["time_h", "rplr"]].to_csv(folder / "indicator.csv", index=False)
-        table = {"time_h": forecast.time_h, "rplr": forecast.rplr, "rplr_low": low, "rplr_high": high}
-        pd.DataFrame(table).to_csv(folder / "forecast.csv", index=False)
-        write_json(folder / "summary.json", summary)
-        plot_outlook(result).savefig(folder / "forecast.png", dpi=110)
-    return "\n".join([*health.notes, "", *sentences(result)])
+
+
+def _text(result: Outlook) -> str:
+    periods = words.period_table(result).tail(PERIODS_SHOWN)
+    sections = {
+        "What was read": result.health.notes,
+        "The latest periods": periods.to_string(index=False, float_format="{:z.2f}".format).splitlines(),
+        "Ageing": words.ageing_sentences(result),
+        "Remaining life": [words.life_sentence(life, result) for life in result.lives],
+        "Findings": words.finding_sentences(result),
+        "How far to trust it": words.trust_sentences(result),
+    }
+    return "\n\n".join("\n  ".join([title, *lines]) for title, lines in sections.items() if lines)

@@ -3,12 +3,11 @@
 import ast
 import math
 import os
-from contextlib import suppress
-from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 from pemlife.core import InputError
+from pemlife.forecast.timeline import moment
 
 # What each command writes, figures apart, so that no input is replaced by it.
 WRITTEN = {
@@ -52,20 +51,6 @@ def typed(name: str, text: str, kind: str) -> Any:
     except (KeyError, ValueError, SyntaxError, TypeError):
         pass
     raise InputError(f"{name} must be {EXPECTED.get(outer, 'set in the notebook itself')}, not {text!r}.")
-
-
-def moment(name: str, text: str) -> float | datetime:
-    """Hours on the log's clock, or a date. The year comes first, since 03/04 is ambiguous."""
-    with suppress(ValueError):
-        if math.isfinite(float(text)):
-            return float(text)
-    try:
-        return datetime.fromisoformat(text.strip())
-    except ValueError:
-        raise InputError(
-            f"{name} must be a number of hours, or a date such as 2026-05-01 or 2026-05-01T14:30, "
-            f"not {text!r}."
-        ) from None
 
 
 def pairs(name: str, texts: list[str], form: str) -> dict[str, str]:

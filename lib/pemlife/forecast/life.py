@@ -1,23 +1,26 @@
 """Remaining life: when the indicator goes past a loss and stays there."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
+import pandas as pd
 
 from pemlife.core import FloatArray, InputError
 from pemlife.forecast.history import MAX_HOLD_H, Forecast, History
+from pemlife.forecast.timeline import Timeline
 
 HOLD_H = 24.0
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class RemainingLife:
     """Hours from the origin to a loss: the median and a 90 % interval, each None beyond the horizon.
 
-    `probability` is the share of paths that end within the horizon. `earlier_h` is when the history
-    first met the rule, if it did; a stack that has recovered since still gets a forecast.
+    `median_h`, `low_h` and `high_h` are on the log's clock, and `date` is the median's day where the log has
+    time stamps. `probability` is the share of paths that end within the horizon. `earlier_h` is when the
+    history first met the rule, if it did; a stack that has recovered since still gets a forecast.
     """
 
     loss_percent: float
@@ -28,6 +31,42 @@ class RemainingLife:
     probability: float
     further_than_history: bool
     earlier_h: float | None
+    median_operating_h: float | None
+    low_operating_h: float | None
+    high_operating_h: float | None
+    date: str | None = None
+
+    def __repr__(self) -> str:
+        name = f"Life to a loss of {self.loss_percent:g} %"
+        if self.status != "forecast":
+            return f"{name}: {self.status.replace('_', ' ')}"
+        high = "beyond the horizon" if self.high_operating_h is None else f"{self.high_operating_h:,.0f}"
+        text = (
+            f"{name}: {self.median_operating_h:,.0f} operating hours ({self.low_operating_h:,.0f} to {high})"
+        )
+        return f"{text}, about {self.date}" if self.date else text
+
+    def _repr_html_(self) -> str:
+        return life_table([self]).to_html(index=False, border=0)
+
+
+def life_table(lives: Sequence[RemainingLife]) -> pd.DataFrame:
+    """A row of text for each life. The log's clock and the date have a column only where they add to it."""
+
+    def hours(value: float | None) -> str:
+        return "beyond the horizon" if value is None else f"{value:,.0f}"
+
+    columns = {
+        "loss (%)": [f"{life.loss_percent:g}" for life in lives],
+        "operating hours left": [hours(life.median_operating_h) for life in lives],
+        "90 % interval, from": [hours(life.low_operating_h) for life in lives],
+        "to": [hours(life.high_operating_h) for life in lives],
+    }
+    if any(life.median_h != life.median_operating_h for life in lives):
+        columns["hours on the log's clock"] = [hours(life.median_h) for life in lives]
+    if any(life.date for life in lives):
+        columns["date"] = [life.date or "" for life in lives]
+    return pd.DataFrame(columns)
 
 
 def check_rule(losses_percent: Sequence[float], hold_h: float) -> None:
@@ -48,11 +87,15 @@ def end_of_life_h(time_h: FloatArray, rplr: FloatArray, loss_percent: float, hol
     """For each row of `rplr`, the first time that it is past the loss and stays for the hold, or infinity."""
     check_rule([loss_percent], hold_h)
     count = _values_to_hold(time_h, hold_h)
-    past = np.atleast_2d(rplr) <= -loss_percent / 100
-    if past.shape[1] < count:
-        return np.full(len(past), np.inf)
-    total = np.pad(np.cumsum(past, axis=1, dtype=np.int32), ((0, 0), (1, 0)))
-    held = total[:, count:] - total[:, :-count] == count
+    held = np.atleast_2d(rplr) <= -loss_percent / 100
+    if held.shape[1] < count:
+        return np.full(len(held), np.inf)
+    # `held` says whether `spell` values in a row are past the loss. Each round doubles that spell.
+    spell = 1
+    while spell < count:
+        more = min(spell, count - spell)
+        held = held[:, :-more] & held[:, more:]
+        spell += more
     return np.where(held.any(axis=1), time_h[held.argmax(axis=1)], np.inf)
 
 
@@ -87,7 +130,10 @@ def remaining_life(
     hold_h: float = HOLD_H,
     horizon_h: float = np.inf,
 ) -> RemainingLife:
-    """Sum up the life on each path. Give a forecast `hold_h` longer than `horizon_h` to judge its end."""
+    """Sum up the life on each path, in the history's own hours, as if the stack never paused again.
+
+    Give a forecast `hold_h` longer than `horizon_h` to judge its end.
+    """
     samples_h = life_samples_h(history, forecast.time_h, forecast.paths, loss_percent, hold_h)
     samples_h[samples_h > horizon_h] = np.inf
     low_h, median_h, high_h = np.quantile(samples_h, [0.05, 0.5, 0.95], method="inverted_cdf")
@@ -101,6 +147,29 @@ def remaining_life(
         probability=float(np.isfinite(samples_h).mean()),
         further_than_history=bool(history.span_h < median_h < np.inf),
         earlier_h=_finite(end_of_life_h(history.time_h, history.rplr, loss_percent, hold_h)[0]),
+        median_operating_h=_finite(median_h),
+        low_operating_h=_finite(low_h),
+        high_operating_h=_finite(high_h),
+    )
+
+
+def on_the_logs_clock(life: RemainingLife, timeline: Timeline) -> RemainingLife:
+    """The same life with the pauses of the recent pattern of use counted in, and with its date."""
+    now_h = timeline.operating_h(timeline.origin_h)
+
+    def ahead_h(operating_h: float | None) -> float | None:
+        if not operating_h:
+            return operating_h
+        return round(float(timeline.log_h(now_h + operating_h)) - timeline.origin_h, 3)
+
+    median_h = ahead_h(life.median_operating_h)
+    return replace(
+        life,
+        median_h=median_h,
+        low_h=ahead_h(life.low_operating_h),
+        high_h=ahead_h(life.high_operating_h),
+        earlier_h=None if life.earlier_h is None else float(timeline.log_h(life.earlier_h)),
+        date=None if median_h is None else timeline.date(timeline.origin_h + median_h),
     )
 
 

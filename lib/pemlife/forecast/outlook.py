@@ -1,41 +1,48 @@
 """Everything that one forecast answers: how the stack ages, how long it lasts, and how far to trust that."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from pemlife.core import FloatArray, Profile
+from pemlife.core import Finding, FloatArray, Profile
+from pemlife.forecast.ageing import Ageing, ageing
 from pemlife.forecast.backtest import backtest
-from pemlife.forecast.history import MAX_HORIZON_H, Forecast, History, check_horizon
-from pemlife.forecast.life import HOLD_H, RemainingLife, check_rule, remaining_life
+from pemlife.forecast.history import MAX_HORIZON_H, PATHS, Forecast, History, check_horizon
+from pemlife.forecast.life import (
+    HOLD_H,
+    RemainingLife,
+    check_rule,
+    life_table,
+    on_the_logs_clock,
+    remaining_life,
+)
 from pemlife.forecast.models import BASELINES, DEFAULT, fit, minimum_hours
+from pemlife.forecast.models.baselines import fit_drift
 from pemlife.forecast.models.recovery import RecoveryModel, fit_recovery
+from pemlife.forecast.review import periods, shows_a_stop
+from pemlife.forecast.scores import model_scores, origin_scores
+from pemlife.forecast.timeline import Moment, Timeline, timeline
 from pemlife.health.rplr import Indicator
 
 LOSSES_PERCENT = (5.0, 10.0)
+FEWEST_HISTORIES, MOST_HISTORIES = 2, 10  # the default horizon lies between these multiples of the history
+EVERY_HOUR_H = 2_000  # beyond this, a default horizon is forecast in stretches
+EVERY_HOUR_IF_ASKED_H = 10_000
+STRETCH_SPACING = 1.02  # each stretch lies this many times as far ahead as the one before
+SCORED_HOURS = 300  # of each trial in the backtest
 
 
-@dataclass(frozen=True)
-class Ageing:
-    """How the stack has aged, by the default model. Rates are a median and a 90 % interval.
-
-    The rate per cell is None where the number of cells is unknown. The recoverable share of the loss is
-    None where there is no loss, or where no stop has yet shown a recovery.
-    """
-
-    loss_percent: float
-    rate_percent_per_kh: tuple[float, ...]
-    rate_uv_per_h_per_cell: tuple[float, ...] | None
-    recoverable_share: float | None
-    past_stops_h: tuple[float, ...]
-    in_dip: bool
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Outlook:
-    """A forecast and what goes with it. `trials` is the backtest on the history, if that is long enough."""
+    """A forecast and what goes with it.
+
+    The times of `history`, `measured`, `forecast` and `trials` are operating hours, which `timeline` turns
+    into the log's own clock. `measured` keeps the lasting steps that `history` is rid of. `trials` is the
+    backtest on the history, if that is long enough. `fitted` is the default model.
+    """
 
     model: str
     history: History
@@ -44,31 +51,120 @@ class Outlook:
     lives: tuple[RemainingLife, ...]
     ageing: Ageing
     trials: pd.DataFrame | None
+    health: Indicator
+    measured: History
+    timeline: Timeline
+    horizon_operating_h: float
+    fitted: RecoveryModel
+    findings: tuple[Finding, ...]
+
+    @property
+    def horizon_h(self) -> float:
+        """How far the forecast goes on the log's clock."""
+        end_h = self.timeline.log_h(self.history.origin_h + self.horizon_operating_h)
+        return float(end_h) - self.timeline.origin_h
+
+    @cached_property
+    def scores(self) -> pd.DataFrame | None:
+        """Each model's mean scores in the backtest."""
+        return None if self.trials is None else model_scores(origin_scores(self.trials))
+
+    @property
+    def tested_ahead_h(self) -> int | None:
+        """How many operating hours ahead the backtest looked."""
+        return None if self.trials is None else trial_origins_h(self.history, self.model)[1]
+
+    @cached_property
+    def periods(self) -> pd.DataFrame:
+        """The history run by run, or week by week."""
+        return periods(self.measured, self.fitted.past_stops_h, self.timeline)
+
+    @property
+    def stops_not_shown_h(self) -> tuple[float, ...]:
+        """The given past stops at which the log neither pauses nor recovers, on its own clock."""
+        stops_h, time_h = np.array(self.history.stops_h or ()), self.history.time_h
+        past_h = stops_h[(stops_h > time_h[0]) & (stops_h < time_h[-1] - 1)]
+        return tuple(self.timeline.log_h(past_h[~shows_a_stop(self.history, past_h)]).tolist())
+
+    def drift_at(self, time_h: FloatArray) -> FloatArray:
+        """The naive forecast at these ages: the line through the history's first and last value."""
+        line = fit_drift(self.history.regular())
+        return line.last + line.slope_per_h * (time_h - self.history.time_h[-1])
+
+    def forecast_table(self) -> pd.DataFrame:
+        """The forecast and its 90 % band at each hour of the log's clock. It stands still during pauses."""
+        first_h = np.floor(max(self.timeline.origin_h, self.health.hourly.time_h.iloc[-1]) + 0.5) + 0.5
+        hours = max(round(self.horizon_h), 1)
+        time_h = first_h + np.arange(0, hours, np.ceil(hours / MAX_HORIZON_H))
+        age_h, (low, high) = self.timeline.operating_h(time_h), self.forecast.band
+        curves = {"rplr": self.forecast.rplr, "rplr_low": low, "rplr_high": high}
+        values = {name: np.interp(age_h, self.forecast.time_h, curve) for name, curve in curves.items()}
+        return pd.DataFrame({"time_h": time_h, **values})
+
+    def _heading(self) -> str:
+        return f"Outlook of the {self.model} model after {self.health.operating_h:,.0f} operating hours"
+
+    def __repr__(self) -> str:
+        state = self.ageing
+        lines = [
+            self._heading(),
+            f"Lost so far: {state.loss_percent:z.2f} %",
+            f"Present rate: {state.rate_percent_per_kh:.2f} % in 1,000 operating hours",
+            *map(repr, self.lives),
+            f"Findings: {len(self.findings) or 'none'}",
+        ]
+        return "\n  ".join(lines)
+
+    def _repr_html_(self) -> str:
+        lives = life_table(self.lives).to_html(index=False, border=0)
+        return f"<p><b>{self._heading()}</b></p>{self.ageing._repr_html_()}{lives}"
 
 
-def history_of(indicator: Indicator, stops_h: Sequence[float] | None = None) -> History:
-    """An indicator as forecasters take it."""
-    time_h, rplr = indicator.hourly.time_h.to_numpy(float), indicator.hourly.rplr.to_numpy(float)
-    return History(time_h, rplr, indicator.origin_h, None if stops_h is None else tuple(map(float, stops_h)))
-
-
-def ageing(model: RecoveryModel, cell_voltage_v: float | None = None) -> Ageing:
-    """Read a fitted model. `cell_voltage_v` is the voltage of one cell at an RPLR of zero."""
-    history = model.history
-    stops_h, restored = model.past_stops_h, model.irreversible(np.ones(1)).mean()
-    now = float(np.median(history.rplr[history.time_h > stops_h.max(initial=-np.inf)][-5:]))
-    rate_per_h = np.quantile(model.rate_per_h(), [0.5, 0.05, 0.95])
-    recoverable = float(np.clip(1 - restored / now, 0, 1)) if now < 0 and len(stops_h) else None
-    return Ageing(
-        loss_percent=-100 * now,
-        rate_percent_per_kh=tuple((1e5 * rate_per_h).tolist()),
-        rate_uv_per_h_per_cell=tuple((1e6 * cell_voltage_v * rate_per_h).tolist())
-        if cell_voltage_v
-        else None,
-        recoverable_share=recoverable,
-        past_stops_h=tuple(stops_h.tolist()),
-        in_dip=bool(model.in_dip[-1]),
+def timeline_of(indicator: Indicator) -> Timeline:
+    """When the stack ran, and when it will if its use goes on as lately."""
+    duty = indicator.duty
+    return timeline(
+        duty.time_h.to_numpy(),
+        duty.running_h.to_numpy(),
+        indicator.origin_h,
+        indicator.operating_h,
+        indicator.started_at,
     )
+
+
+def history_of(indicator: Indicator, stops_h: Sequence[Moment] | None = None) -> History:
+    """An indicator as forecasters take it: a value for each operating hour, and no lasting steps.
+
+    The hours before a step are moved to the present level, so that the step does not pass for ageing.
+    `stops_h` are hours on the log's clock, or dates.
+    """
+    return _histories(indicator, timeline_of(indicator), stops_h)[0]
+
+
+def _histories(
+    indicator: Indicator, clock: Timeline, stops_h: Sequence[Moment] | None
+) -> tuple[History, History]:
+    """The history without its lasting steps, and as measured."""
+    hourly, duty = indicator.hourly, indicator.duty
+    hours, row_hour = np.unique(np.floor(hourly.operating_h), return_inverse=True)
+    # Parts of two hours on the log's clock may make up one operating hour.
+    weights = np.interp(hourly.time_h, duty.time_h, duty.running_h)
+    shares = weights / np.bincount(row_hour, weights)[row_hour]
+    rplr, step, doubt = (
+        np.bincount(row_hour, shares * hourly[name]).astype(float) for name in ("rplr", "step", "doubt")
+    )
+    given_h = None
+    if stops_h is not None:
+        given_h = tuple(clock.operating_h([clock.stop_h(stop) for stop in stops_h]).tolist())
+    measured = History(
+        time_h=hours + 0.5,
+        rplr=rplr,
+        origin_h=indicator.operating_h,
+        stops_h=given_h,
+        starts_h=tuple(clock.operating_h(indicator.starts_h).tolist()),
+        rate_doubt_per_h=abs(float(np.polyfit(hours, doubt, 1)[0])) if len(hours) > 1 else 0.0,
+    )
+    return replace(measured, rplr=rplr + (step[-1] - step)), measured
 
 
 def trial_origins_h(history: History, model: str) -> tuple[FloatArray, int]:
@@ -83,43 +179,110 @@ def trial_origins_h(history: History, model: str) -> tuple[FloatArray, int]:
     return history.time_h[ends + 1] - 0.5, horizon_h
 
 
+def losses_of(loss_percent: float | Sequence[float] | None) -> list[float]:
+    """The losses that were asked for, one or several, or else the usual ones."""
+    return np.array(LOSSES_PERCENT if loss_percent is None else loss_percent, dtype=float, ndmin=1).tolist()
+
+
 def outlook(
     indicator: Indicator,
     *,
     horizon_h: float | None = None,
-    loss_percent: Sequence[float] | None = None,
-    stops_h: Sequence[float] | None = None,
+    loss_percent: float | Sequence[float] | None = None,
+    stops_h: Sequence[Moment] | None = None,
     hold_h: float = HOLD_H,
     model: str = DEFAULT,
     profile: Profile = "quick",
     seed: int = 0,
     with_backtest: bool = True,
 ) -> Outlook:
-    """Forecast from the end of an indicator, by default for twice its length and to losses of 5 and 10 %."""
-    history = history_of(indicator, stops_h)
-    if horizon_h is None:
-        horizon_h = min(2 * history.span_h, MAX_HORIZON_H)
-    check_horizon(horizon_h)
-    losses = LOSSES_PERCENT if loss_percent is None else loss_percent
+    """Forecast from the end of an indicator, by default to losses of 5 and 10 %.
+
+    `horizon_h` and `stops_h` are on the log's clock, and `hold_h` counts operating hours. The default
+    horizon takes in the interval of life to each loss, but is two to ten times as long as the history.
+    """
+    losses = losses_of(loss_percent)
     check_rule(losses, hold_h)
-    fitted = fit(model, history, profile, seed)
-    whole = fitted.forecast(horizon_h + hold_h)
-    physical = fitted if isinstance(fitted, RecoveryModel) else fit_recovery(history, seed)
-    origins_h, ahead_h = trial_origins_h(history, model)
-    trials = None
-    if with_backtest and len(origins_h):
-        # Starting workers would take longer than the quick models do.
-        workers = 1 if model in (DEFAULT, *BASELINES) else -1
-        names = list(dict.fromkeys([model, *BASELINES]))
-        trials = backtest(
-            history, names, list(origins_h), ahead_h, profile=profile, seed=seed, workers=workers
-        )
+    clock = timeline_of(indicator)
+    history, measured = _histories(indicator, clock, stops_h)
+    if horizon_h is None:
+        ahead_h, every_hour_h = min(MOST_HISTORIES * history.span_h, MAX_HORIZON_H), EVERY_HOUR_H
+    else:
+        check_horizon(horizon_h)
+        ahead_h = float(clock.operating_h(clock.origin_h + horizon_h)) - history.origin_h
+        ahead_h, every_hour_h = max(round(ahead_h, 3), 1), EVERY_HOUR_IF_ASKED_H
+
+    chosen = fit(model, history, profile, seed)
+    fitted = chosen if isinstance(chosen, RecoveryModel) else fit_recovery(history, seed)
+    whole = chosen.forecast_at(_forecast_times_h(history, ahead_h, hold_h, every_hour_h))
+    whole = _with_doubt_of_the_level(whole, indicator, seed)
+    if horizon_h is None:
+        ahead_h = _default_horizon_h(history, whole, losses, hold_h, ahead_h)
+    lives = [remaining_life(measured, whole, loss, hold_h, ahead_h) for loss in losses]
+
+    stack_v = indicator.reference_voltage_v
+    state = ageing(fitted, stack_v / indicator.cells if indicator.cells else None, stack_v)
     return Outlook(
         model=model,
         history=history,
-        forecast=whole.first(round(horizon_h)),
+        forecast=whole.first(int(np.searchsorted(whole.time_h, whole.time_h[0] + round(ahead_h)))),
         hold_h=hold_h,
-        lives=tuple(remaining_life(history, whole, loss, hold_h, horizon_h) for loss in losses),
-        ageing=ageing(physical, indicator.reference_voltage_v / indicator.cells if indicator.cells else None),
-        trials=trials,
+        lives=tuple(on_the_logs_clock(life, clock) for life in lives),
+        ageing=replace(state, past_stops_h=tuple(clock.log_h(state.past_stops_h).tolist())),
+        trials=_trials(history, model, profile, seed) if with_backtest else None,
+        health=indicator,
+        measured=measured,
+        timeline=clock,
+        horizon_operating_h=ahead_h,
+        fitted=fitted,
+        findings=tuple(indicator.findings),
+    )
+
+
+def _forecast_times_h(history: History, horizon_h: float, hold_h: float, every_hour_h: int) -> FloatArray:
+    """Every hour at first, then stretches as long as the hold, and a last one to judge the horizon's end."""
+    time_h = history.future_h(horizon_h + hold_h)
+    wanted = np.zeros(len(time_h), dtype=bool)
+    wanted[:every_hour_h] = wanted[round(horizon_h) - 1 :] = True
+    first = float(every_hour_h)
+    while first < horizon_h:
+        wanted[round(first) : round(first + max(hold_h, HOLD_H))] = True
+        first *= STRETCH_SPACING
+    return time_h[wanted]
+
+
+def _with_doubt_of_the_level(forecast: Forecast, indicator: Indicator, seed: int) -> Forecast:
+    """Shift each path by a draw of how wrong the corrections for load and conditions may now be."""
+    doubt = indicator.hourly.doubt.tail(24).median()
+    if doubt == 0:
+        return forecast
+    shifts = np.random.default_rng([seed, 9]).normal(0, doubt, (PATHS, 1))
+    return replace(forecast, paths=forecast.paths + shifts)
+
+
+def _default_horizon_h(
+    history: History, forecast: Forecast, losses: Sequence[float], hold_h: float, longest_h: float
+) -> float:
+    """A little past the far end of the interval of life to the largest loss."""
+    needed_h = FEWEST_HISTORIES * history.span_h
+    if len(losses):
+        high_h = remaining_life(history, forecast, max(losses), hold_h).high_h
+        needed_h = longest_h if high_h is None else max(needed_h, 100 * np.ceil(1.05 * high_h / 100))
+    return float(min(needed_h, longest_h))
+
+
+def _trials(history: History, model: str, profile: Profile, seed: int) -> pd.DataFrame | None:
+    """The backtest of a model beside the baselines, or None where the history is too short for one."""
+    origins_h, ahead_h = trial_origins_h(history, model)
+    if not len(origins_h):
+        return None
+    return backtest(
+        history,
+        list(dict.fromkeys([model, *BASELINES])),
+        list(origins_h),
+        ahead_h,
+        most_hours=SCORED_HOURS,
+        profile=profile,
+        seed=seed,
+        workers=1 if model in (DEFAULT, *BASELINES) else -1,  # starting workers takes longer than those do
     )

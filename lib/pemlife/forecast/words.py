@@ -1,47 +1,100 @@
 """An outlook in plain sentences, for the terminal and the report alike."""
 
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+from pemlife.arguments import argument
 from pemlife.forecast.life import RemainingLife
+from pemlife.forecast.models import DEFAULT
 from pemlife.forecast.outlook import Outlook
-from pemlife.forecast.scores import model_scores, origin_scores
+from pemlife.forecast.stops import recent_runs_h
+
+MOST_LISTED = 8
+LONG_SILENCE_H = 24
+SAME_RATE = 1.15  # two rates within this factor need no remark
+CLEAR_COURSE = 0.5
+SHOWN_PERCENT = 0.005  # a smaller loss prints as 0.00
+
+
+def counted(count: int, noun: str) -> str:
+    """Such as "1 start" or "1,200 starts"."""
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def listed(items: Iterable[str]) -> str:
+    """Such as "a, b and c". A long list ends in how many more there are."""
+    shown = list(items)
+    if len(shown) > MOST_LISTED:
+        shown = [*shown[: MOST_LISTED - 1], f"{len(shown) - MOST_LISTED + 1:,} more"]
+    return shown[0] if len(shown) == 1 else f"{', '.join(shown[:-1])} and {shown[-1]}"
 
 
 def ageing_sentences(result: Outlook) -> list[str]:
-    """The loss so far, how much of it would come back, and the rate of the rest."""
-    state = result.ageing
+    """The stack's age, its loss so far, how much of that would come back, and the rate of the rest."""
+    state, health = result.ageing, result.health
+    date = result.timeline.date(health.origin_h)
+    now = f"{health.origin_h:,.0f} h ({date})" if date else f"{health.origin_h:,.0f} h"
+    age = f"{health.operating_h:,.0f} operating hours"
+    if len(health.starts_h):
+        age += f" and {counted(len(health.starts_h), 'start')}"
     verb = "lost" if state.loss_percent >= 0 else "gained"
     said = [
-        f"By {result.history.origin_h:,.0f} h the stack has {verb} {abs(state.loss_percent):.2f} % "
-        "against its reference power."
+        f"By {now}, after {age}, the stack has {verb} {abs(state.loss_percent):.2f} % of its power at "
+        f"{health.rated_current_a:.4g} A."
     ]
-    if state.recoverable_share is not None:
-        said.append(f"A stop would give back about {100 * state.recoverable_share:.0f} % of that loss.")
+    if state.reversible_mv is not None:
+        size = f"{state.reversible_mv:,.0f} mV"
+        if state.reversible_mv_per_cell is not None and health.cells != 1:
+            size += f", or {state.reversible_mv_per_cell:.1f} mV per cell"
+        irreversible = round(state.irreversible_percent, 2)
+        said.append(
+            f"Of that, {irreversible:.2f} % is irreversible, and a stop would give back the other "
+            f"{round(state.loss_percent, 2) - irreversible:z.2f} % ({size})."
+        )
+    return [*said, *_rate_sentences(result)]
+
+
+def _rate_sentences(result: Outlook) -> list[str]:
+    state = result.ageing
     median, low, high = state.rate_percent_per_kh
-    rate = f"{median:z.2f} % in 1,000 h (90 % interval {low:z.2f} to {high:z.2f})"
-    if state.rate_uv_per_h_per_cell is None:
-        rate += "; give the number of cells to have it in µV/h per cell"
+    now = f"{median:z.2f} % in 1,000 operating hours (90 % interval {low:z.2f} to {high:z.2f})"
+    whole = f"{state.mean_rate_percent_per_kh:.2f} %"
+    if state.rate_uv_per_h_per_cell and state.mean_rate_uv_per_h_per_cell:
+        now += f", or {state.rate_uv_per_h_per_cell:.1f} µV/h per cell"
+        whole += f", or {state.mean_rate_uv_per_h_per_cell:.1f} µV/h per cell"
     else:
-        median, low, high = state.rate_uv_per_h_per_cell
-        rate += f", or {median:z.1f} µV/h per cell ({low:z.1f} to {high:z.1f})"
-    if state.rate_percent_per_kh[0] <= 0:
-        return [*said, f"No irreversible loss shows at present; its rate is {rate}."]
-    return [*said, f"Irreversible loss now grows by {rate}."]
+        whole += f". Give {argument('cells')} to have these rates in µV/h per cell"
+    opening = (
+        "Irreversible loss now grows by"
+        if median > 0
+        else "No irreversible loss shows at present; its rate is"
+    )
+    return [f"{opening} {now}.", f"Over the whole test the rate was {whole}."]
 
 
 def life_sentence(life: RemainingLife, result: Outlook) -> str:
-    """The remaining life to one loss."""
-    name, horizon = f"A loss of {life.loss_percent:g} %", f"{len(result.forecast.time_h):,} h"
+    """The remaining life to one loss, and how the loss so far and the rate lead to it."""
+    name, horizon = f"A loss of {life.loss_percent:g} %", f"{result.horizon_operating_h:,.0f}"
     if life.status == "already_reached":
         return f"{name} is already reached."
     if life.status == "not_reached":
-        text = f"{name} is not reached within the horizon of {horizon}"
-        if life.low_h is not None:
-            text += f" on most paths; {100 * life.probability:.0f} % reach it, some in {life.low_h:,.0f} h"
-        text += "."
-    elif life.median_h == 0:
+        text = f"{name} is not reached within the horizon of {horizon} operating hours."
+        if life.low_operating_h is not None:
+            text = (
+                f"{name} is probably not reached within the horizon of {horizon} operating hours: "
+                f"the chance is {100 * life.probability:.0f} %, and it is unlikely "
+                f"before {life.low_operating_h:,.0f}."
+            )
+    elif life.median_operating_h == 0:
         text = f"{name} has just been passed, and will probably hold: no life is left to count on."
     else:
-        high = f"beyond {horizon}" if life.high_h is None else f"{life.high_h:,.0f} h"
-        text = f"{name} is about {life.median_h:,.0f} h away (90 % interval {life.low_h:,.0f} h to {high})."
+        high = f"beyond {horizon}" if life.high_operating_h is None else f"{life.high_operating_h:,.0f}"
+        text = (
+            f"{name} is about {life.median_operating_h:,.0f} operating hours away "
+            f"(90 % interval {life.low_operating_h:,.0f} to {high}).{_when(life, result)}{_sum(life, result)}"
+        )
     if life.further_than_history:
         text += " That is further ahead than the history is long, so take it as a rough guide."
     if life.earlier_h is not None:
@@ -49,39 +102,141 @@ def life_sentence(life: RemainingLife, result: Outlook) -> str:
     return text
 
 
+def _when(life: RemainingLife, result: Outlook) -> str:
+    if life.median_h == life.median_operating_h:
+        return f" Without a pause, that is around {life.date}." if life.date else ""
+    text = (
+        f" At the recent {result.timeline.weekly_h:.3g} operating hours a week, that is "
+        f"{life.median_h:,.0f} h on the log's clock"
+    )
+    return f"{text}, around {life.date}." if life.date else f"{text}."
+
+
+def _sum(life: RemainingLife, result: Outlook) -> str:
+    """The loss at the end of life as a sum: what is lost for good, what will be, and what is reversible."""
+    so_far, hours = round(result.ageing.irreversible_percent, 2), life.median_operating_h
+    if result.model != DEFAULT or not hours or so_far >= life.loss_percent:
+        return ""
+    ends_h = result.history.origin_h + np.array([0, hours])
+    now, then = result.fitted.parts(ends_h)["trend"].rplr
+    to_come = round(float(np.clip(100 * (now - then), 0, life.loss_percent - so_far)), 2)
+    parts = [
+        f"the {so_far:z.2f} % lost for good so far",
+        f"{to_come:.2f} % more at a mean rate of {1000 * to_come / hours:.2f} % in 1,000 h",
+    ]
+    if (rest := life.loss_percent - so_far - to_come) > SHOWN_PERCENT:
+        parts.append(f"{rest:.2f} % of reversible loss and scatter")
+    text = f" It is made up of {listed(parts)}."
+    present_rate = result.ageing.rate_percent_per_kh.median
+    if present_rate > 0 and not 1 / SAME_RATE < 1000 * to_come / hours / present_rate < SAME_RATE:
+        text += f" At the present rate that would take {1000 * to_come / present_rate:,.0f} operating hours."
+    return text
+
+
+def finding_sentences(result: Outlook) -> list[str]:
+    """The cells that fall faster than the rest, and each fault, step or correction."""
+    said = [finding.text for finding in result.findings]
+    cells = [str(cell) for cell in result.health.failing_cells]
+    if len(cells) == 1:
+        said.insert(0, f"Cell {cells[0]} is falling faster than the rest.")
+    elif cells:
+        said.insert(0, f"Cells {listed(cells)} are falling faster than the rest, the worst first.")
+    return said
+
+
 def trust_sentences(result: Outlook) -> list[str]:
     """How the model did on this history, and what the forecast assumes."""
-    history, stops = result.history, len(result.ageing.past_stops_h)
-    if result.trials is None:
-        said = ["The model has not been tested on this history: a backtest needs more hours."]
-    else:
-        scores = model_scores(origin_scores(result.trials))
-        own, error = scores.loc[result.model], 100 * scores.rmse
-        said = [
-            f"From {result.trials.origin_h.nunique()} earlier origins in this history, the {result.model} "
-            f"model was off by {error[result.model]:.2f} % of power (RMSE), beside {error['drift']:.2f} % "
-            f"for drift and {error['last-value']:.2f} % for the last value. "
-            f"Its 90 % band held {100 * own.coverage:.0f} % of the hours."
-        ]
-        if own.rmse > scores.rmse.min():
-            said.append("A naive forecast did better here, so rely on the band more than on the curve.")
-    if history.stops_h is None:
+    history, said = result.history, [*_test_sentences(result), *_stop_sentences(result)]
+    if result.model == DEFAULT and result.fitted.clearness < CLEAR_COURSE:
         said.append(
-            f"No stops were given. The log shows {stops} sharp recover{'y' if stops == 1 else 'ies'}; "
-            "future ones are uncertain."
+            "The history does not yet show clearly how the loss goes on, so the forecast takes the course "
+            "that is usual on real stacks, where loss slows with age."
         )
     if result.ageing.in_dip:
         said.append("The log ends in a dip, which may heal or may last. A later forecast will tell which.")
-    if history.origin_h - history.time_h[-1] > 24:
-        said.append(f"The last usable hour is {history.time_h[-1]:,.0f} h; ageing is taken to go on since.")
+    if history.origin_h - history.time_h[-1] > max(LONG_SILENCE_H, np.median(np.diff(history.time_h))):
+        last_h = result.health.hourly.time_h.iloc[-1]
+        said.append(
+            f"The loss is as it was last known, at {last_h:,.0f} h. The stack has run since, "
+            "and the forecast takes it to have aged."
+        )
     return [
         *said,
-        f"Life ends when a loss holds for {result.hold_h:g} h.",
+        f"Life ends when a loss holds for {result.hold_h:g} operating hours.",
         "The forecast assumes that the duty stays as it was.",
     ]
+
+
+def _test_sentences(result: Outlook) -> list[str]:
+    if result.trials is None or result.scores is None:
+        return ["The model has not been tested on this history: that needs more hours."]
+    error = 100 * result.scores.rmse
+    said = [
+        f"As a test, the {result.model} model forecast {result.tested_ahead_h:,} operating hours ahead from "
+        f"{result.trials.origin_h.nunique()} earlier points in this log. It was typically off by "
+        f"{error[result.model]:.2f} % of power, beside {error['drift']:.2f} % for a straight line and "
+        f"{error['last-value']:.2f} % for no change. Its 90 % band held "
+        f"{100 * result.scores.coverage[result.model]:.0f} % of the hours."
+    ]
+    if round(error[result.model], 2) > round(error.min(), 2):
+        said.append("A naive forecast did better here, so rely on the band more than on the curve.")
+    tested_h = result.tested_ahead_h or 1
+    times = {life.loss_percent: (life.median_operating_h or 0) / tested_h for life in result.lives}
+    if further := [f"{ratio:.1f} times for {loss:g} %" for loss, ratio in times.items() if ratio > 1.05]:
+        said.append(f"The answer lies further ahead than that test looked: {listed(further)}.")
+    return said
+
+
+def _stop_sentences(result: Outlook) -> list[str]:
+    history, past_h = result.history, result.fitted.past_stops_h
+    planned = sum(stop_h > history.time_h[-1] for stop_h in history.stops_h or ())
+    said = []
+    if history.stops_h is None and not history.starts_h:
+        shown = (
+            f"{len(past_h)} sharp {'rise' if len(past_h) == 1 else 'rises'}"
+            if len(past_h)
+            else "no sharp rise"
+        )
+        said.append(f"No stops were given. The log shows {shown} of the kind that follows one.")
+    if not_shown_h := result.stops_not_shown_h:
+        times = listed(f"{stop_h:,.6g}" for stop_h in not_shown_h)
+        said.append(f"Of the stops that were given, the log shows no pause and no recovery at {times} h.")
+    runs_h = recent_runs_h(result.fitted.restarts_h, history.origin_h)
+    rhythm = f"about one in {runs_h.mean():,.0f} operating hours" if len(runs_h) else ""
+    if result.model != DEFAULT:
+        said.append(f"The {result.model} model takes no account of future stops.")
+    elif planned:
+        later = f"then on {rhythm}" if rhythm else "on none after that"
+        said.append(f"The forecast counts on {counted(planned, 'planned stop')}, and {later}.")
+    elif rhythm:
+        said.append(f"The forecast assumes that stops go on, {rhythm}.")
+    else:
+        said.append("The forecast assumes no further stops.")
+    return said
+
+
+def period_table(result: Outlook) -> pd.DataFrame:
+    """`result.periods` with headings in words."""
+    periods = result.periods
+    began = (
+        {"from": periods.date}
+        if result.timeline.started_at
+        else {"from (h)": periods.from_h.round().astype(int)}
+    )
+    return pd.DataFrame(
+        {
+            "period": periods.period,
+            **began,
+            "operating hours": periods.operating_h.round().astype(int),
+            "starts": periods.starts,
+            "loss at first (%)": periods.first_loss_percent,
+            "at last (%)": periods.last_loss_percent,
+            "mean (%)": periods.mean_loss_percent,
+        }
+    )
 
 
 def sentences(result: Outlook) -> list[str]:
     """The whole answer."""
     lives = [life_sentence(life, result) for life in result.lives]
-    return [*ageing_sentences(result), *lives, *trust_sentences(result)]
+    return [*ageing_sentences(result), *lives, *finding_sentences(result), *trust_sentences(result)]

@@ -1,0 +1,109 @@
+"""How a stack has aged so far, read from the fitted default model."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from pemlife.core import FloatArray
+from pemlife.forecast.models.recovery import RecoveryModel
+
+LATEST_H = 5  # the loss so far is the median of these hours, as far as they lie in the present run
+
+
+class Interval(NamedTuple):
+    """A best estimate and the ends of its 90 % interval."""
+
+    median: float
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, draws: FloatArray) -> "Interval":
+        return cls(*np.quantile(draws, [0.5, 0.05, 0.95]).tolist())
+
+    def times(self, factor: float) -> "Interval":
+        return Interval(factor * self.median, factor * self.low, factor * self.high)
+
+    def __format__(self, digits: str) -> str:
+        """`f"{rate:.1f}"` gives "20.2 (18.9 to 21.4)"."""
+        median, low, high = (format(value, f"z{digits or '.3g'}") for value in self)
+        return f"{median} ({low} to {high})"
+
+    def __repr__(self) -> str:
+        return f"Interval(median={self.median:.4g}, low={self.low:.4g}, high={self.high:.4g})"
+
+
+@dataclass(frozen=True, repr=False)
+class Ageing:
+    """The loss so far and the rates of irreversible loss, per operating hour.
+
+    `rate_…` is the present rate, and `mean_rate_…` the whole test's. Figures per cell are None where the
+    number of cells is unknown. The recoverable share of the loss, and the reversible loss that it stands
+    for, are None where there is no loss or where no stop has yet shown a recovery.
+    """
+
+    loss_percent: float
+    rate_percent_per_kh: Interval
+    rate_uv_per_h_per_cell: Interval | None
+    recoverable_share: float | None
+    past_stops_h: tuple[float, ...]
+    in_dip: bool
+    mean_rate_percent_per_kh: Interval
+    mean_rate_uv_per_h_per_cell: Interval | None
+    irreversible_percent: float
+    reversible_mv: float | None
+    reversible_mv_per_cell: float | None
+
+    def table(self) -> pd.DataFrame:
+        """Each figure that is known, in words and with its unit."""
+        rows = {
+            "loss so far (%)": (self.loss_percent, ".2f"),
+            "of which irreversible (%)": (self.irreversible_percent, ".2f"),
+            "reversible loss (mV)": (self.reversible_mv, ".1f"),
+            "present rate (% in 1,000 h)": (self.rate_percent_per_kh, ".2f"),
+            "whole test's rate (% in 1,000 h)": (self.mean_rate_percent_per_kh, ".2f"),
+            "present rate (µV/h per cell)": (self.rate_uv_per_h_per_cell, ".1f"),
+            "whole test's rate (µV/h per cell)": (self.mean_rate_uv_per_h_per_cell, ".1f"),
+        }
+        shown = {name: format(value, digits) for name, (value, digits) in rows.items() if value is not None}
+        return pd.DataFrame({"value (90 % interval)": shown})
+
+    def __repr__(self) -> str:
+        return self.table().to_string()
+
+    def _repr_html_(self) -> str:
+        return self.table().to_html(border=0)
+
+
+def ageing(
+    model: RecoveryModel, cell_voltage_v: float | None = None, stack_voltage_v: float | None = None
+) -> Ageing:
+    """Read a fitted model. The voltages, of one cell and of the stack, are those at an RPLR of zero."""
+    history, stops_h = model.history, model.past_stops_h
+    latest = history.time_h > max(history.time_h[-1] - LATEST_H, stops_h.max(initial=-np.inf))
+    loss = -float(np.median(history.rplr[latest]))
+    share = reversible = None
+    if loss > 0 and len(stops_h):
+        after_a_stop = -model.irreversible(history.time_h[-1:]).mean()
+        share = float(np.clip(1 - after_a_stop / loss, 0, 1))
+        reversible = share * loss
+    rate, mean_rate = Interval.of(model.rate_per_h()), Interval.of(model.mean_rate_per_h())
+    return Ageing(
+        loss_percent=100 * loss,
+        rate_percent_per_kh=rate.times(1e5),
+        rate_uv_per_h_per_cell=rate.times(1e6 * cell_voltage_v) if cell_voltage_v else None,
+        recoverable_share=share,
+        past_stops_h=tuple(stops_h.tolist()),
+        in_dip=bool(model.in_dip[-1]),
+        mean_rate_percent_per_kh=mean_rate.times(1e5),
+        mean_rate_uv_per_h_per_cell=mean_rate.times(1e6 * cell_voltage_v) if cell_voltage_v else None,
+        irreversible_percent=100 * (loss - (reversible or 0)),
+        reversible_mv=_in_mv(reversible, stack_voltage_v),
+        reversible_mv_per_cell=_in_mv(reversible, cell_voltage_v),
+    )
+
+
+def _in_mv(loss: float | None, voltage_v: float | None) -> float | None:
+    return None if loss is None or voltage_v is None else 1000 * loss * voltage_v
