@@ -4,8 +4,9 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
-from pemlife.logs.simulate import simulate_life
+from pemlife.logs.simulate import constant_load_log, simulate_life
 from pemlife.logs.simulate_chp import AREA_CM2, CELLS, operate
 from pemlife.logs.simulate_fcdlc import simulate_fcdlc
 from pemlife.logs.simulate_sweeps import simulate_sweeps
@@ -26,6 +27,18 @@ def write_sweeps(folder):
     (folder / "sweeps.toml").write_text("cells = 5\narea_cm2 = 100\ntemperature_c = 65\n")
 
 
+def write_campaign(folder):
+    """Two stacks each of kinds A and B, a young one of kind A, and a week of planned shifts."""
+    (folder / "stacks").mkdir(exist_ok=True)
+    for seed, (name, life_h) in enumerate({"A1": 1500, "A2": 1650, "B1": 1000, "B2": 1100}.items()):
+        life = simulate_life(seed, life_h, shape="linear", span=1)
+        write(constant_load_log(life), folder / f"stacks/{name}.csv")
+    write(constant_load_log(simulate_life(4, 1600, shape="linear", span=0.1)), folder / "young.csv")
+    time_h = np.arange(0, 168, 0.5)
+    at_work = (time_h % 24 < 8) & (time_h < 120)
+    write(pd.DataFrame({"time_h": time_h, "current_a": 0.4 * AREA_CM2 * at_work}), folder / "planned.csv")
+
+
 def write_stack(folder):
     """One stack: 600 h at a constant load, whole and in parts; its first sweep; four drive cycles."""
     time_h = np.arange(0, 600, 0.1)
@@ -41,5 +54,5 @@ def write_stack(folder):
 
 
 if __name__ == "__main__":
-    for write_files in (write_stack, write_sweeps):
+    for write_files in (write_stack, write_campaign, write_sweeps):
         write_files(Path(sys.argv[1]))

@@ -22,6 +22,7 @@ _HOMES = {
     "outlook": "forecast.outlook",
     "sentences": "forecast.words",
     "plot_outlook": "plots.forecast",
+    "compare": "campaign.comparison",
     "Cell": "voltage.cell",
     "read_cell": "voltage.cell",
     "fit_curve": "voltage.fit",
@@ -33,6 +34,7 @@ _HOMES = {
 }
 
 if TYPE_CHECKING:  # the same names, for editors and type checkers
+    from pemlife.campaign.comparison import compare as compare
     from pemlife.core import InputError as InputError
     from pemlife.forecast.backtest import backtest as backtest
     from pemlife.forecast.outlook import history_of as history_of

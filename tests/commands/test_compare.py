@@ -1,0 +1,80 @@
+import json
+import shutil
+
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import Client
+
+from pemlife.campaign.comparison import compare, named_logs
+from pemlife.commands.compare import run
+from pemlife.core import InputError
+
+RATES = {"A1": 20.2, "A2": 19.8, "A3": 21.1, "B1": 26.2, "B2": 24.9, "B3": 26.8}  # µV/h per cell
+GROUPS = {"A": "A*", "B": "B*"}
+
+
+@pytest.fixture
+def logs(tmp_path):
+    rng, time_h = np.random.default_rng(0), np.arange(0, 600, 0.5)
+    (tmp_path / "logs").mkdir()
+    for name, rate in RATES.items():
+        voltage_v = 100 * (0.63 - 1e-6 * rate * time_h) + rng.normal(0, 0.02, len(time_h))
+        log = pd.DataFrame({"Time (h)": time_h, "Current (A)": 240, "Voltage (V)": voltage_v})
+        log.to_csv(tmp_path / f"logs/{name}.csv", index=False)
+    return sorted((tmp_path / "logs").iterdir())
+
+
+def test_files_and_words_though_one_log_is_unreadable_and_one_name_is_markup(logs, tmp_path):
+    broken, odd = tmp_path / "B4.csv", shutil.copy(logs[0], tmp_path / "=1+$x^$ & y.csv")
+    broken.write_text("no,log\n")
+    text = run([*logs, broken, odd], tmp_path / "out", {"A": "A*", "<b>": "B*.csv"}, cells=100)
+    stacks, summary = pd.read_csv(tmp_path / "out/stacks.csv"), (tmp_path / "out/summary.json").read_text()
+    assert stacks["stack"].tolist() == [*RATES, "'=1+$x^$ & y"]
+    assert stacks.rate_uv_per_h_per_cell[:6].tolist() == pytest.approx(list(RATES.values()), rel=0.03)
+    assert stacks.eval("rate_low < rate_uv_per_h_per_cell < rate_high").all()
+    (pair,) = json.loads(summary)["differences"]
+    median, low, high = pair["rate_uv_per_h_per_cell"]
+    assert pair["groups"] == ["A", "<b>"]
+    assert 3 < low < median < high < 8
+    assert "<b> ages 5." in text and "B4 is left out" in text
+    page = (tmp_path / "out/compare.html").read_text(encoding="utf-8")
+    assert "&lt;b&gt; ages" in page and "<b>" not in page and "://" not in page
+
+
+def test_a_lone_folder_is_a_campaign_and_unknown_cells_are_assumed(logs):
+    result = compare(logs[0].parent, workers=1)
+    assert [stack.name for stack in result.stacks] == list(RATES)
+    assert result.table().rate_uv_per_h_per_cell[0] == pytest.approx(20.2 * 0.65 / 0.63, rel=0.03)
+    assert result.differences == ()
+
+
+def test_stacks_with_one_file_name_are_told_apart():
+    assert list(named_logs(["a/log.csv", "b/log.csv"])) == ["a/log", "b/log"]
+    with pytest.raises(InputError, match="given twice"):
+        named_logs(["a/log.csv", "b/../a/log.csv"])
+
+
+@pytest.mark.parametrize(
+    ("groups", "message"),
+    [({"C": "C*"}, "matches no stack"), ({"A": "A*", "first": "?1"}, "A1 matches both")],
+)
+def test_groups_that_make_no_sense_are_refused(logs, groups, message):
+    with pytest.raises(InputError, match=message):
+        compare(logs, groups)
+
+
+def test_no_usable_log_is_a_refusal(tmp_path):
+    with pytest.raises(InputError, match=r"(?s)no log that can be used.*absent"):
+        compare([tmp_path / "absent.csv"])
+
+
+def test_a_dask_cluster_gives_the_local_result(logs):
+    local = compare(logs, GROUPS, workers=1)
+    cluster = Client(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
+    with cluster, joblib.parallel_config(backend="dask"):
+        remote = compare(logs, GROUPS)
+        assert sum(cluster.run(lambda dask_worker: dask_worker.state.executed_count).values()) > 0
+    pd.testing.assert_frame_equal(remote.table(), local.table())
+    assert remote.differences == local.differences
