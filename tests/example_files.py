@@ -19,10 +19,12 @@ def write(frame, path):
 
 
 def write_sweeps(folder):
-    """Another stack's polarization curves at four ages."""
+    """Another stack's polarization curves and spectra at four ages."""
     measured = simulate_sweeps(ages_h=[0, 200, 350, 500], rows=600)
     (folder / "sweeps").mkdir(exist_ok=True)
+    (folder / "spectra").mkdir(exist_ok=True)
     for age_h, curve in measured.curves.items():
+        measured.spectra[age_h].to_csv(folder / f"spectra/eis_{age_h:g}h.csv", index=False)
         curve.to_csv(folder / f"sweeps/pola_{age_h:g}h.csv", index=False)
     (folder / "sweeps.toml").write_text("cells = 5\narea_cm2 = 100\ntemperature_c = 65\n")
 

@@ -12,7 +12,8 @@ WOLVES, ITERATIONS, SEEDS = 50, 300, 3
 def ours(path):
     from pemlife.core import shipped
     from pemlife.voltage.cell import read_cell
-    from pemlife.voltage.fit import DECADES, fit_curve
+    from pemlife.voltage.fit import fit_curve
+    from pemlife.voltage.fit.problem import DECADES
 
     cell, sweep = read_cell(shipped("data") / "cells/phm2014.toml"), np.load(path)
     search = {"wolves": WOLVES, "iterations": ITERATIONS, "patience": ITERATIONS}  # no early stop
@@ -26,7 +27,7 @@ def ours(path):
         "problem": {
             "cell": asdict(cell),
             "points": [fits[0].points.current_a_cm2.tolist(), fits[0].points.voltage_v.tolist()],
-            "space": [astuple(fits[0].low), astuple(fits[0].high), DECADES.tolist()],
+            "space": [astuple(fits[0].problem.low), astuple(fits[0].problem.high), DECADES.tolist()],
         },
     }
 

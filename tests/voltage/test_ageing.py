@@ -13,6 +13,7 @@ from pemlife.voltage.fit.diagnose import losses
 from pemlife.voltage.model import nernst_v
 
 CELL = Cell(5, 100, 65)
+SHAPES = ["activation_mv", "proportional_mv", "bend_mv"]
 LOAD = np.linspace(0.02, 1, 40)
 
 
@@ -43,16 +44,16 @@ def lives():
 def test_known_losses_are_read_back(series):
     split = losses(series.fits[0])
     expected = [1000 * (nernst_v(1.0, CELL) - 0.76), 120, 40]
-    assert split[["activation_mv", "ohmic_mv", "transport_mv"]].tolist() == pytest.approx(expected, abs=3)
-    assert track_losses(series).loc[500].iloc[:3].tolist() == pytest.approx([10, 8, 12], abs=0.1)
-    assert track_losses(series, 0.5).loc[500].iloc[:3].tolist() == pytest.approx([10, 4, 0.75], abs=0.1)
+    assert split[SHAPES].tolist() == pytest.approx(expected, abs=3)
+    assert track_losses(series).loc[500, SHAPES].tolist() == pytest.approx([10, 8, 12], abs=0.1)
+    assert track_losses(series, 0.5).loc[500, SHAPES].tolist() == pytest.approx([10, 4, 0.75], abs=0.1)
 
 
 def test_tracked_losses_hold_the_simulated_truth(lives):
     tables = pd.concat([track_losses(series).iloc[1:] for series, _ in lives])
     truth = pd.concat([truth.iloc[1:] for _, truth in lives])
-    misses_mv = np.abs(tables[truth.columns].to_numpy() - truth.to_numpy())
-    errors_mv = tables.filter(like="error").to_numpy()
+    misses_mv = np.abs(tables[SHAPES].to_numpy() - truth.to_numpy())
+    errors_mv = tables[[f"{name}_error" for name in SHAPES]].to_numpy()
     assert misses_mv.mean() < 1 and errors_mv.mean() < 4
     assert np.mean(misses_mv < errors_mv) > 0.9
 

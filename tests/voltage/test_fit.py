@@ -10,8 +10,8 @@ from pemlife.logs.simulate_sweeps import simulate_sweeps
 from pemlife.metrics import rmse
 from pemlife.voltage.cell import Cell, read_cell
 from pemlife.voltage.fit import diagnose, fit_curve, fit_loads
-from pemlife.voltage.fit.sweep import sweep_points
 from pemlife.voltage.model import LIU_2025, LIU_2025_CELL, cell_voltage_v, stack_voltage_v
+from pemlife.voltage.points import sweep_points
 
 CELL = Cell(5, 100, 65)
 CURRENT_A, VOLTAGE_V = simulate_sweeps([0]).curves[0].to_numpy().T
@@ -25,7 +25,10 @@ def test_table_2s_curve_is_recovered_but_not_its_values():
         assert fit.rmse_v < 1e-4 < fit.gwo_rmse_v[-1]
         assert stack_voltage_v(current_a, LIU_2025_CELL, fit.parameters) == pytest.approx(voltage_v, abs=1e-3)
         for values in (astuple(fit.parameters), astuple(fit.gwo_parameters), astuple(LIU_2025)):
-            assert np.all(np.less_equal(astuple(fit.low), values) & np.less_equal(values, astuple(fit.high)))
+            assert np.all(
+                np.less_equal(astuple(fit.problem.low), values)
+                & np.less_equal(values, astuple(fit.problem.high))
+            )
         assert 3 <= diagnose.combinations(fit) <= 5
         assert diagnose.parameter_table(fit).status["anode_gibbs_j_mol"] != "determined"
     assert np.ptp([fit.parameters.anode_gibbs_j_mol for fit in fits]) > 1e4
@@ -73,7 +76,7 @@ def test_holds_rests_dropouts_and_order_do_not_move_the_points():
         (CURRENT_A * 4, VOLTAGE_V, replace(CELL, gdl_um=2000), "past the limiting current"),
         (CURRENT_A, np.where(CURRENT_A > 110, -0.1, VOLTAGE_V), CELL, "past the limiting current"),
         (CURRENT_A, 8 - VOLTAGE_V, CELL, "does not fall"),
-        ([0, 10, 50, 90] * 5, [4.8, 4, 3.5, 3] * 5, CELL, "has 3 distinct.*at least 6"),
+        ([0, 10, 50, 90] * 5, [4.8, 4, 3.5, 3] * 5, CELL, "has 3 distinct.*at least 4"),
         (np.repeat([10, 50, 90], 3) + np.arange(9) / 50, np.repeat([4, 3.5, 3], 3), CELL, "has 3 distinct"),
         ([10, np.nan], [4, 3], CELL, "row 2"),
         ([], [], CELL, "at least one row"),

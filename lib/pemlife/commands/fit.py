@@ -1,58 +1,108 @@
-"""`pemlife fit`: the semi-empirical model of one polarization curve."""
+"""`pemlife fit`: the semi-empirical model of one polarization curve, or of curves at several conditions."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
+from pemlife.arguments import argument
 from pemlife.core import InputError
-from pemlife.logs.read import cell_voltages, read_curve
+from pemlife.logs.pieces import naming
+from pemlife.logs.read import read_curve
+from pemlife.metrics import rmse
 from pemlife.output import staged, write_json
-from pemlife.plots.polarization import plot_fit
+from pemlife.plots.polarization import plot_conditions, plot_fit
 from pemlife.voltage.cell import LIMITS, read_cell
-from pemlife.voltage.fit import diagnose, fit_curve
+from pemlife.voltage.fit import Fit, diagnose, fit_curve
+from pemlife.voltage.fit.conditions import describe_conditions, fit_conditions
+from pemlife.voltage.model import Parameters, cell_voltage_v
+from pemlife.voltage.points import check_cell_count
+
+Paths = str | Path | Sequence[str | Path]
 
 
 def run(
-    curve: str | Path,
-    cell: str | Path,
-    out: str | Path,
-    seed: int = 0,
-    columns: Mapping[str, str] | None = None,
+    curve: Paths, cell: Paths, out: str | Path, seed: int = 0, columns: Mapping[str, str] | None = None
 ) -> str:
-    """Write fit.json, curve.csv and fit.png into `out`, and return the fit in words."""
+    """Write fit.json, curve.csv and fit.png into `out`, and return the fit in words.
+
+    Several curves need a cell file each, and add conditions.csv.
+    """
+    curves, cells = (list(each) if isinstance(each, list | tuple) else [each] for each in (curve, cell))
+    if len(curves) > 1 and len(cells) == len(curves):
+        return _several(curves, cells, out, seed, columns)
+    if len(cells) != len(curves):
+        raise InputError(
+            f"There are {len(curves)} curves and {len(cells)} cell files. Give {argument('cell')} once for "
+            "each curve, in their order, with that curve's conditions. For curves at different ages, use "
+            "`pemlife curves`."
+        )
+    fit, read = _fitted(curves[0], cells[0], seed, columns)
+    notes = [*read, *diagnose.describe(fit)]
+    with staged(out) as folder:
+        write_json(folder / "fit.json", {**_summary(fit), "seed": seed, "notes": notes})
+        _points(fit, fit.parameters).to_csv(folder / "curve.csv", index=False)
+        plot_fit(fit).savefig(folder / "fit.png", dpi=130)
+    return "\n".join([*notes, f"Wrote fit.json, curve.csv and fit.png to {out}."])
+
+
+def _several(
+    curves: list[Any], cells: list[Any], out: str | Path, seed: int, columns: Mapping[str, str] | None
+) -> str:
+    fits, doubts = {}, []
+    for number, (curve, cell) in enumerate(zip(curves, cells, strict=True), 1):
+        # The number keeps names apart, and keeps a spreadsheet from taking one for a formula.
+        name = f"{number}: {'table' if isinstance(curve, pd.DataFrame) else Path(curve).stem}"
+        with naming(f"curve {name}"):
+            fits[name], _ = _fitted(curve, cell, seed, columns)
+        doubts += [f"Curve {name}: {doubt}" for doubt in diagnose.doubts(fits[name])]
+    result = fit_conditions(fits, seed)
+    assumed = dict.fromkeys(note for fit in fits.values() for note in diagnose.assumptions(fit.cell))
+    notes = [*describe_conditions(result), *doubts, *assumed]
+    points = pd.concat(_points(fit, result.parameters).assign(curve=name) for name, fit in fits.items())
+    summary = {
+        "rmse_v": rmse(points.measured_v, points.model_v),
+        "parameters": asdict(result.parameters),
+        "left_out": result.errors[["model_mv", "no_correction_mv"]].mean().to_dict(),
+        "curves": [{"name": name, **_summary(fit)} for name, fit in fits.items()],
+        "seed": seed,
+        "notes": notes,
+    }
+    with staged(out) as folder:
+        write_json(folder / "fit.json", summary)
+        points.to_csv(folder / "curve.csv", index=False)
+        result.errors.to_csv(folder / "conditions.csv", float_format="%.3f")
+        plot_conditions(result).savefig(folder / "fit.png", dpi=130)
+    return "\n".join([*notes, f"Wrote fit.json, curve.csv, conditions.csv and fit.png to {out}."])
+
+
+def _fitted(
+    curve: Any, cell: Any, seed: int, columns: Mapping[str, str] | None
+) -> tuple[Fit, tuple[str, ...]]:
+    """One curve's fit, and the notes on what was read."""
     stack = read_cell(cell)
     sweep = read_curve(curve, columns, area_cm2=stack.area_cm2)
-    singles_v = cell_voltages(sweep.frame).median(axis=1)
-    evident = (sweep.frame.voltage_v / singles_v)[singles_v.between(0.4, 1.1)].median()  # NaN without any
-    if abs(evident - stack.cells) > max(0.5, 0.05 * stack.cells):
-        raise InputError(
-            f"The cell file says cells = {stack.cells}, but the curve's stack voltage is {evident:.1f} times "
-            "its single-cell voltages. Check cells, and which column was read as the voltage."
-        )
-    fit = fit_curve(sweep.frame.current_a, sweep.frame.voltage_v, stack, seed)
-    notes, table = [*sweep.notes, *diagnose.describe(fit)], diagnose.parameter_table(fit)
-    summary = {
+    check_cell_count(sweep.frame, stack)
+    return fit_curve(sweep.frame.current_a, sweep.frame.voltage_v, stack, seed), sweep.notes
+
+
+def _summary(fit: Fit) -> dict[str, Any]:
+    return {
         "rmse_v": fit.rmse_v,
         "parameters": asdict(fit.parameters),
         "gwo_parameters": asdict(fit.gwo_parameters),
         "scores": diagnose.scores(fit).to_dict("index"),
-        "bounds": table.drop(columns="value").to_dict("index"),
+        "bounds": diagnose.parameter_table(fit).drop(columns="value").to_dict("index"),
         "determined_combinations": diagnose.combinations(fit),
         "losses": {"at_a_cm2": fit.points.current_a_cm2[-1], **diagnose.losses(fit)},
-        "cell": {name: getattr(stack, name) for name in LIMITS},
-        "assumed": {name: getattr(stack, name) for name in stack.assumed},
-        "seed": seed,
-        "notes": notes,
+        "cell": {name: getattr(fit.cell, name) for name in LIMITS},
+        "assumed": {name: getattr(fit.cell, name) for name in fit.cell.assumed},
     }
-    points = {
-        "current_a_cm2": fit.points.current_a_cm2,
-        "measured_v": fit.points.voltage_v,
-        "model_v": fit.model_v,
-    }
-    with staged(out) as folder:
-        write_json(folder / "fit.json", summary)
-        pd.DataFrame(points).to_csv(folder / "curve.csv", index=False)
-        plot_fit(fit).savefig(folder / "fit.png", dpi=130)
-    return "\n".join([*notes, f"Wrote fit.json, curve.csv and fit.png to {out}."])
+
+
+def _points(fit: Fit, parameters: Parameters) -> pd.DataFrame:
+    density = fit.points.current_a_cm2
+    model_v = cell_voltage_v(density, fit.cell, parameters)
+    return pd.DataFrame({"current_a_cm2": density, "measured_v": fit.points.voltage_v, "model_v": model_v})

@@ -2,7 +2,8 @@
 
 The voltage is a Tafel line, a resistance and an exponential tail (the form of Kim et al. 1995), not the
 model that pemlife fits. Each loss ages along a path of its own, and each sweep catches the stack on a
-slightly better or worse day.
+slightly better or worse day. A spectrum at the highest current goes with each sweep: the resistance, an arc
+for each of the other two losses, as wide as that loss is steep, and the inductance of the cables.
 """
 
 from collections.abc import Sequence
@@ -11,20 +12,24 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from pemlife.core import FloatArray
 from pemlife.logs.simulate import simulate_life
 
 CELLS, AREA_CM2, TEMPERATURE_C = 5, 100.0, 65.0
+FREQUENCIES_HZ = np.geomspace(1e4, 0.05, 54)
+FAST_ARC_HZ, SLOW_ARC_HZ, CABLES_HENRY = 100, 2, 8e-8
 
 
 @dataclass(frozen=True)
 class Sweeps:
-    """`curves` maps age in hours to rows of `current_a` and `voltage_v`.
+    """`curves` maps age in hours to rows of `current_a` and `voltage_v`, and `spectra` to the stack's Z.
 
     `truth` has the mV per cell that each loss has gained since the first sweep, at the highest current.
     """
 
     curves: dict[float, pd.DataFrame]
     truth: pd.DataFrame
+    spectra: dict[float, pd.DataFrame]
 
 
 def simulate_sweeps(
@@ -53,5 +58,22 @@ def simulate_sweeps(
         cell_v = kinetic_v - np.add([0, ohmic_v, tail_v], gain_v) @ shapes + rng.normal(0, 0.001, rows)
         current_a = load * highest_a_cm2 * AREA_CM2 + rng.normal(0, 0.02, rows)
         curves[float(age_h)] = pd.DataFrame({"current_a": current_a, "voltage_v": CELLS * cell_v})
-    truth = 1000 * (gained_v - gained_v[0])
-    return Sweeps(curves, pd.DataFrame(truth, list(curves), ["activation_mv", "ohmic_mv", "transport_mv"]))
+    spectra = {}
+    for age_h, (_, ohmic_gain_v, tail_gain_v) in zip(ages_h, gained_v, strict=True):
+        tail_slope_v = max(tail_v + tail_gain_v, 0) * bend / -np.expm1(-bend)
+        slopes_v = np.array([ohmic_v + ohmic_gain_v, tafel_v, tail_slope_v])
+        spectra[float(age_h)] = _spectrum(CELLS * slopes_v / (highest_a_cm2 * AREA_CM2), rng)
+    truth_mv = 1000 * (gained_v - gained_v[0])
+    truth = pd.DataFrame(truth_mv, list(curves), ["activation_mv", "ohmic_mv", "transport_mv"])
+    return Sweeps(curves, truth, spectra)
+
+
+def _spectrum(resistances_ohm: FloatArray, rng: np.random.Generator) -> pd.DataFrame:
+    ohmic, fast, slow = resistances_ohm
+    turning = 1j * FREQUENCIES_HZ
+    arcs = fast / (1 + turning / FAST_ARC_HZ) + slow / (1 + turning / SLOW_ARC_HZ)
+    z_ohm = ohmic + arcs + 2 * np.pi * turning * CABLES_HENRY
+    real, imaginary = np.array([z_ohm.real, z_ohm.imag]) + rng.normal(0, 0.002, (2, len(z_ohm))) * np.abs(
+        z_ohm
+    )
+    return pd.DataFrame({"Frequency (Hz)": FREQUENCIES_HZ, "Re Z (Ohm)": real, "Im Z (Ohm)": imaginary})

@@ -1,19 +1,41 @@
 """Figures of polarization curves, their fits and their ageing. Voltages are per cell."""
 
 from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from matplotlib import colormaps
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from pemlife.core import FloatArray
-from pemlife.plots.style import BLUE, GREY, INK, ORANGE, PALETTE, panels
+from pemlife.logs.ages import AgeUnit
+from pemlife.plots.style import BLUE, GREEN, GREY, INK, ORANGE, PALETTE, PURPLE, RED, model_line, panels
 from pemlife.voltage.ageing import Series, forecast_curve
+from pemlife.voltage.breakdown import Breakdown
 from pemlife.voltage.cell import Cell
-from pemlife.voltage.fit import Fit
 from pemlife.voltage.model import LOSSES, Parameters, cell_voltage_v, nernst_v, unchecked_voltage_v
+from pemlife.voltage.ohmic import NOT_MEASURED
 
-CURRENT, VOLTAGE, AGE = "current density (A/cm²)", "cell voltage (V)", "age (h)"
+if TYPE_CHECKING:
+    from pemlife.voltage.fit import Fit
+    from pemlife.voltage.fit.conditions import ConditionsFit
+
+CURRENT, VOLTAGE = "current density (A/cm²)", "cell voltage (V)"
+AGES = {"hours": "age (h)", "cycles": "age (stress cycles)"}
+MOST_LABELS = 9
+# Each part of a loss: its title and its colour.
+MEASURED_PARTS = {
+    "activation": ("activation", BLUE),
+    "ohmic": ("ohmic, from the measured resistance", ORANGE),
+    "transport": ("transport", GREEN),
+}
+CURVE_PARTS = {
+    "activation": ("activation", BLUE),
+    "proportional": ("in proportion to current:\nohmic or transport", PURPLE),
+    "bend": ("the bend: transport", GREEN),
+}
 
 
 def plot_model(
@@ -36,7 +58,7 @@ def plot_model(
     return figure
 
 
-def plot_fit(fit: Fit, title: str = "Polarization curve") -> Figure:
+def plot_fit(fit: "Fit", title: str = "Polarization curve") -> Figure:
     """The curve, what the model misses, and the convergence of the search."""
     figure, (curve, misses, search) = panels(1, 3, width_in=10.5)
     density, measured_v = fit.points.current_a_cm2, fit.points.voltage_v
@@ -44,46 +66,157 @@ def plot_fit(fit: Fit, title: str = "Polarization curve") -> Figure:
     curve.plot(density, measured_v, "o", color=GREY, markersize=4, label="points")
     curve.plot(smooth, unchecked_voltage_v(smooth, fit.cell, fit.parameters), color=BLUE, label="model")
     gwo_v = unchecked_voltage_v(density, fit.cell, fit.gwo_parameters)
-    misses.plot(density, 1000 * (gwo_v - measured_v), ".-", color=ORANGE, label="GWO")
+    misses.plot(density, 1000 * (gwo_v - measured_v), ".-", color=RED, label="GWO")
     misses.plot(density, 1000 * (fit.model_v - measured_v), ".-", color=BLUE, label="polished")
-    search.semilogy(1000 * fit.gwo_rmse_v, color=ORANGE, label="GWO, best so far")
+    search.plot(1000 * fit.gwo_rmse_v, color=RED, label="GWO, best so far")
     search.axhline(1000 * fit.rmse_v, color=BLUE, label="polished")
     curve.set(xlabel=CURRENT, ylabel=VOLTAGE, title=title)
     misses.set(xlabel=CURRENT, ylabel="model − points (mV per cell)", title="What the model misses")
-    search.set(xlabel="iteration", ylabel="RMSE (mV per cell)", title="Convergence")
+    search.set(xlabel="iteration", ylabel="RMSE (mV per cell)", title="Convergence", yscale="log")
+    search.yaxis.set_major_formatter("{x:g}")  # powers of ten would load the formula typesetter
+    search.yaxis.set_minor_formatter("")
     for axes in figure.axes:
         axes.legend()
     return figure
 
 
-def plot_parameters(runs: Sequence[Series], names: Sequence[str], title: str) -> Figure:
-    """What GWO finds at each age, as in Figure 4 of Liu et al. 2025, with a line for each run."""
-    figure, grid = panels(2, (len(names) + 1) // 2, height_in=4.6, sharex=True, squeeze=False)
-    for axes, name in zip(grid.flat, names, strict=False):
-        for run in runs:
-            axes.plot(run.age_h, [getattr(fit.gwo_parameters, name) for fit in run.fits], ".-")
-        axes.set(ylabel=name, xlabel=AGE if axes in grid[-1] else "")
+def plot_conditions(result: "ConditionsFit", title: str = "Curves at several conditions") -> Figure:
+    """Each curve beside the one model of them all, and the errors on each curve when it is left out."""
+    figure, (curves, errors) = panels(1, 2, height_in=4.4, width_in=10.5)
+    for name, fit in result.fits.items():
+        density = fit.points.current_a_cm2
+        (dots,) = curves.plot(density, fit.points.voltage_v, ".", label=name)
+        curves.plot(
+            density, unchecked_voltage_v(density, fit.cell, result.parameters), color=dots.get_color()
+        )
+    ways = {
+        "model_mv": ("the model", RED, "o"),
+        "interpolated_mv": ("interpolated between curves", BLUE, "s"),
+        "no_correction_mv": ("no correction", GREY, "D"),
+    }
+    places = np.arange(len(result.errors))
+    for column, (label, colour, marker) in ways.items():
+        if result.errors[column].notna().any():
+            errors.plot(result.errors[column], places, marker, color=colour, label=label)
+    errors.set_yticks(places, result.errors.index, parse_math=False)
+    errors.invert_yaxis()
+    errors.set(xlim=(0, None), xlabel="RMSE (mV per cell)", title="On each curve, left out of the fit")
+    curves.set(xlabel=CURRENT, ylabel=VOLTAGE, title="Measured (dots), and one model of all (lines)")
+    curves.legend()
+    errors.legend()
     figure.suptitle(title)
     return figure
 
 
-def plot_losses(table: pd.DataFrame, title: str, truth: pd.DataFrame | None = None) -> Figure:
-    """A table from `track_losses`, with its 90 % intervals."""
-    figure, row = panels(1, 3, height_in=3.2, sharey=True)
-    for axes, name, colour in zip(row, ("activation", "ohmic", "transport"), PALETTE, strict=False):
-        axes.errorbar(
-            table.index,
-            table[f"{name}_mv"],
-            table[f"{name}_mv_error"],
-            fmt="o",
-            color=colour,
-            label="from the curves",
-        )
-        if truth is not None:
-            axes.plot(truth[f"{name}_mv"], "--", color=INK, label="truth")
-        axes.set(xlabel=AGE, title=name)
-    row[0].set(ylabel="mV per cell")
+def plot_parameters(runs: Sequence[Mapping[float, "Fit"]], labels: Mapping[str, str], title: str) -> Figure:
+    """What GWO finds at each age, as in Figure 4 of Liu et al. 2025, with a line for each run."""
+    figure, grid = panels(2, (len(labels) + 1) // 2, height_in=4.6, sharex=True, squeeze=False)
+    for axes, (name, label) in zip(grid.flat, labels.items(), strict=False):
+        for run in runs:
+            axes.plot(list(run), [getattr(fit.gwo_parameters, name) for fit in run.values()], ".-")
+        axes.set(ylabel=label, xlabel=AGES["hours"] if axes in grid[-1] else "")
+    figure.suptitle(title)
+    return figure
+
+
+def plot_static(cycles: Mapping[str, pd.DataFrame], title: str) -> Figure:
+    """Measured `voltage_v` beside `model_v` over each load cycle, as in Figure 3 of Liu et al. 2025."""
+    figure, row = panels(1, len(cycles), width_in=10.5, sharey=True)
+    for axes, (label, cycle) in zip(row, cycles.items(), strict=True):
+        seconds = 3600 * (cycle.time_h - cycle.time_h.min())
+        axes.plot(seconds, cycle.voltage_v, color=INK, linewidth=1, label="the cell")
+        axes.plot(seconds, cycle.model_v, **model_line("static model"))
+        axes.set(xlabel="time in the load cycle (s)", title=label)
+    row[0].set(ylabel=VOLTAGE)
     row[0].legend()
+    figure.suptitle(title)
+    return figure
+
+
+def plot_losses(
+    table: pd.DataFrame, title: str, truth: pd.DataFrame | None = None, age_unit: AgeUnit = "hours"
+) -> Figure:
+    """A table from `track_losses`, with its 90 % intervals. It shows ohmic loss only if that was measured."""
+    measured = (table.ohmic_source != NOT_MEASURED).all()
+    figure, row = panels(1, 3, height_in=3.4, sharey=True)
+    for axes, (name, (label, colour)) in zip(
+        row, (MEASURED_PARTS if measured else CURVE_PARTS).items(), strict=True
+    ):
+        axes.errorbar(table.index, table[f"{name}_mv"], table[f"{name}_mv_error"], fmt="o", color=colour)
+        if truth is not None and f"{name}_mv" in truth:
+            axes.plot(truth[f"{name}_mv"], "--", color=INK, label="truth")
+            axes.legend(loc="upper left")
+        axes.set(xlabel=AGES[age_unit], title=label)
+    row[0].set(ylabel="loss since the first curve (mV per cell)")
+    figure.suptitle(title)
+    return figure
+
+
+def _by_age(series: Series, ages_h: Sequence[float]) -> list[dict[str, Any]]:
+    """A colour for each age, from dark to light, and labels for a few of them, each once."""
+    distinct = sorted(set(ages_h))
+    colours = colormaps["viridis"](np.linspace(0, 0.9, len(distinct)))
+    labelled = {distinct[round(at)] for at in np.linspace(0, len(distinct) - 1, MOST_LABELS)}
+    styles = []
+    for age_h in ages_h:
+        label = series.said(age_h) if age_h in labelled else None
+        labelled.discard(age_h)
+        styles.append({"color": colours[distinct.index(age_h)], "label": label})
+    return styles
+
+
+def plot_curves(result: Breakdown, title: str = "Curves and power over age") -> Figure:
+    """The measured curves and the power at the rated current, each with its forecast and 90 % interval."""
+    figure, (curves, power) = panels(1, 2, height_in=4)
+    series, cell, future = result.series, result.series.cell, result.future
+    for points, style in zip(series.points, _by_age(series, list(series.age_h)), strict=True):
+        curves.plot(points.current_a_cm2, points.voltage_v, ".-", markersize=3, linewidth=1, **style)
+    power.plot(result.power.power_w, "o-", color=INK, label="measured")
+    if future is not None:
+        label = f"forecast for {series.said(future.age_h)}"
+        density, per_cell = future.curve.current_a / cell.area_cm2, future.curve / cell.cells
+        curves.plot(density, per_cell.voltage_v, "--", color=RED, label=label)
+        curves.fill_between(
+            density, per_cell.voltage_low_v, per_cell.voltage_high_v, color=RED, alpha=0.15, lw=0
+        )
+        rated = future.rated
+        reach_w = [[rated.power_w - rated.power_low_w], [rated.power_high_w - rated.power_w]]
+        power.errorbar(
+            future.age_h, rated.power_w, reach_w, fmt="s", color=RED, label="forecast, 90 % interval"
+        )
+    curves.set(xlabel=CURRENT, ylabel=VOLTAGE, title="Polarization curves")
+    power.set(xlabel=AGES[series.age_unit], ylabel="stack power (W)")
+    power.set(title=f"Power at {result.power.current_a.iloc[0]:.4g} A")
+    curves.legend()
+    power.legend()
+    figure.suptitle(title)
+    return figure
+
+
+def plot_impedance(result: Breakdown, title: str = "Impedance over age") -> Figure:
+    """Nyquist plots, and the resistances that they determine."""
+    assert result.impedance is not None
+    figure, (nyquist, change) = panels(1, 2, height_in=4, width_in=10.5, width_ratios=[3, 2])
+    series, table = result.series, result.impedance
+    for spectrum, style in zip(result.spectra, _by_age(series, list(table.index)), strict=True):
+        shown = spectrum.height > -0.3 * spectrum.height.max()  # the cables' tail would dwarf the arcs
+        nyquist.plot(spectrum.real[shown], spectrum.height[shown], linewidth=1, **style)
+    nyquist.axhline(0, color=INK, linewidth=0.6)
+    nyquist.set(xlabel="Re Z (mΩ·cm² per cell)", ylabel="−Im Z (mΩ·cm² per cell)", title="Nyquist plot")
+    nyquist.set_aspect("equal", adjustable="datalim")
+    nyquist.legend(ncols=3, loc="upper center")
+    parts = {
+        "hfr": ("high frequency (ohmic)", ORANGE),
+        "arcs": ("all arcs", INK),
+        "fast_arc": ("fast arc", BLUE),
+        "slow_arc": ("slow arc", GREEN),
+    }
+    for name, (label, colour) in parts.items():
+        if table[f"{name}_mohm_cm2"].notna().any():
+            change.plot(table[f"{name}_mohm_cm2"], "o", color=colour, markersize=4, label=label)
+    change.set(xlabel=AGES[series.age_unit], ylabel="mΩ·cm² per cell", title="Resistances", ylim=(0, None))
+    if change.lines:
+        change.legend()
     figure.suptitle(title)
     return figure
 
@@ -91,25 +224,27 @@ def plot_losses(table: pd.DataFrame, title: str, truth: pd.DataFrame | None = No
 def plot_curve_forecast(series: Series, until_h: float, title: str, ages_h: Sequence[float] = ()) -> Figure:
     """Forecasts from the curves up to `until_h`: at `ages_h`, or beside each later curve."""
     figure, (change, power) = panels(1, 2, height_in=4)
-    past, cell = series.until(until_h), series.fits[0].cell
-    density = series.shared_a_cm2()
+    past, cell, density = series.until(until_h), series.cell, series.shared_a_cm2()
     measured_v = dict(zip(series.age_h, series.voltages_v(density), strict=True))
     amperes, first_v = density * cell.area_cm2, measured_v[series.age_h[0]]
-    for axes, scale in ((change, 1000), (power, amperes * cell.cells)):
-        lines = axes.plot(
-            density, (scale * (past.voltages_v(density) - first_v)).T, color=GREY, linewidth=0.8
-        )
-        lines[0].set_label(f"curves up to {past.age_h[-1]:g} h")
-    for number, age_h in enumerate(ages_h or series.age_h[len(past.fits) :]):
-        band = forecast_curve(past, age_h, amperes)[["voltage_low_v", "voltage_v", "voltage_high_v"]]
-        for axes, scale in ((change, 1000), (power, amperes * cell.cells)):
-            low, middle, high = scale * (band.to_numpy().T / cell.cells - first_v)
-            axes.plot(density, middle, color=f"C{number}", label=f"forecast for {age_h:g} h")
-            axes.fill_between(density, low, high, color=f"C{number}", alpha=0.12, linewidth=0)
+    ahead_h = ages_h or series.age_h[len(past.age_h) :]
+    bands = {age_h: forecast_curve(past, age_h, amperes) / cell.cells for age_h in ahead_h}
+
+    def draw(axes: Axes, per_volt: float | FloatArray) -> None:
+        lines = axes.plot(density, (per_volt * (past.voltages_v(density) - first_v)).T, color=GREY, lw=0.8)
+        lines[0].set_label(f"curves up to {series.said(past.age_h[-1])}")
+        for number, (age_h, band) in enumerate(bands.items()):
+            colour, label = PALETTE[number % len(PALETTE)], f"forecast for {series.said(age_h)}"
+            low, high = (
+                per_volt * (edge_v - first_v) for edge_v in (band.voltage_low_v, band.voltage_high_v)
+            )
+            axes.plot(density, per_volt * (band.voltage_v - first_v), color=colour, label=label)
+            axes.fill_between(density, low, high, color=colour, alpha=0.12, linewidth=0)
             if age_h in measured_v:
-                axes.plot(
-                    density, scale * (measured_v[age_h] - first_v), ".", color=f"C{number}", markersize=4
-                )
+                axes.plot(density, per_volt * (measured_v[age_h] - first_v), ".", color=colour, markersize=4)
+
+    draw(change, 1000)
+    draw(power, amperes * cell.cells)
     change.set(
         xlabel=CURRENT, ylabel="change from the first curve (mV per cell)", title="Voltage, with 90 % bands"
     )

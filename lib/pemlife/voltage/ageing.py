@@ -1,9 +1,10 @@
 """Polarization curves over a stack's life: where the voltage went, and the curve at a future age."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import product
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -11,76 +12,171 @@ from numpy.typing import ArrayLike
 from scipy.special import softmax, stdtrit
 
 from pemlife.core import FloatArray, InputError
-from pemlife.logs.read import read_curve
+from pemlife.logs.ages import AgeUnit, age_text
+from pemlife.logs.pieces import naming
+from pemlife.logs.read import cell_voltages
+from pemlife.logs.series import Measurements, read_series
 from pemlife.metrics import rmse
-from pemlife.parallel import progress
+from pemlife.voltage import ohmic
 from pemlife.voltage.cell import Cell
-from pemlife.voltage.fit import Fit, fit_curve
-from pemlife.voltage.fit.sweep import MINIMUM_POINTS
-from pemlife.voltage.losses import split_losses
+from pemlife.voltage.losses import split_growth, unmeasured_ohmic
 from pemlife.voltage.model import cell_voltage_v
+from pemlife.voltage.points import MINIMUM_POINTS, Points, check_cell_count, sweep_points
 
-MINIMUM_CURVES = 3
+if TYPE_CHECKING:
+    from pemlife.voltage.fit import Fit
+
+MINIMUM_CURVES = 3  # for a forecast
+FURTHEST_AHEAD = 20  # times the last curve's age
+REACH = 1.01  # a current this far past the highest point is still on the curve
 EXPONENT_SPREAD = 0.4  # of ln p about zero: steady ageing is likeliest, √t and t² are within reach
 WANDERS = (0, 10)  # variance of a random walk over the history, in units of a sweep's own scatter
 SCATTER_V = 1e-3  # between sweeps, before any is seen; it counts as two observations
+LOSSES = ("activation_mv", "ohmic_mv", "transport_mv")
 
 
 @dataclass(frozen=True)
-class Series:
-    """The fitted curves of one stack, in order of age."""
+class Sweep:
+    """One curve of a series, per cell."""
 
-    age_h: FloatArray
-    fits: tuple[Fit, ...]
+    name: str
+    age_h: float
+    points: Points
+    resistance_ohm_cm2: FloatArray | None  # at its points, if that was measured
+    below_cells_v: float  # the stack's reading under the mean of its cells; NaN unless all are logged
+
+
+@dataclass(frozen=True, repr=False)
+class Series:
+    """The curves of one stack, in order of age. `age_h` counts cycles if `age_unit` says so."""
+
+    sweeps: tuple[Sweep, ...]
+    cell: Cell
+    age_unit: AgeUnit = "hours"
+    seed: int = 0
+
+    def __repr__(self) -> str:
+        return f"{len(self.sweeps)} curves, at {', '.join(map(self.said, self.age_h))}"
+
+    @property
+    def age_h(self) -> FloatArray:
+        return np.array([sweep.age_h for sweep in self.sweeps])
+
+    @property
+    def points(self) -> list[Points]:
+        return [sweep.points for sweep in self.sweeps]
+
+    @cached_property
+    def fits(self) -> tuple["Fit", ...]:
+        """The paper's model of each curve. Neither the losses nor a forecast waits for these."""
+        from pemlife.voltage.fit import fit_points
+
+        return tuple(fit_points(each, self.cell, self.seed + n) for n, each in enumerate(self.points))
+
+    def said(self, age_h: float) -> str:
+        """An age with its unit."""
+        return age_text(age_h, self.age_unit)
 
     def until(self, age_h: float) -> "Series":
-        count = int(np.sum(self.age_h <= age_h))
-        return Series(self.age_h[:count], self.fits[:count])
+        return replace(self, sweeps=tuple(sweep for sweep in self.sweeps if sweep.age_h <= age_h))
 
     def voltages_v(self, current_a_cm2: FloatArray) -> FloatArray:
-        """Measured cell voltage, one curve a row, interpolated in the logarithm of current."""
-        curves = [(np.log(fit.points.current_a_cm2), fit.points.voltage_v) for fit in self.fits]
-        return np.array([np.interp(np.log(current_a_cm2), *curve) for curve in curves])
+        """Measured cell voltage, one curve a row."""
+        return np.array([points.voltage_at(current_a_cm2) for points in self.points])
 
     def shared_a_cm2(self) -> FloatArray:
-        """The last curve's currents, as far as every curve covers them."""
-        low, high = np.array([fit.points.current_a_cm2[[0, -1]] for fit in self.fits]).T
-        last = self.fits[-1].points.current_a_cm2
-        shared = np.unique(last.clip(low.max(), high.min()))
+        """The currents of the curve with the fewest points in the range that every curve covers."""
+        low = max(points.current_a_cm2[0] for points in self.points)
+        high = min(points.current_a_cm2[-1] for points in self.points)
+        shared = min((np.unique(each.current_a_cm2.clip(low, high)) for each in self.points[::-1]), key=len)
         if len(shared) < MINIMUM_POINTS:
+            shortest = np.argmin([np.ptp(points.current_a_cm2) for points in self.points])
             raise InputError(
-                f"The curves must share a range of current with {MINIMUM_POINTS} points or more."
+                f"The curves must share a range of current with {MINIMUM_POINTS} points or more. The "
+                f"shortest is the one at {self.said(self.age_h[shortest])}."
             )
         return shared
 
 
-def fit_series(curves: Mapping[float, Any], cell: Cell, seed: int = 0, **search: int) -> Series:
-    """Fit each curve. The keys are the stack's ages in hours; the values are files or frames."""
-    age_h, fits = np.array(sorted(curves), dtype=float), []
-    if not age_h.size or not np.all((age_h >= 0) & np.isfinite(age_h)):
-        raise InputError("Give at least one curve, each under the stack's age in hours, from zero up.")
-    for number, age in enumerate(progress(age_h, "curves")):
-        try:
-            frame = read_curve(curves[age], area_cm2=cell.area_cm2).frame
-            fits.append(fit_curve(frame.current_a, frame.voltage_v, cell, seed + number, **search))
-        except InputError as error:
-            raise InputError(f"In the curve at {age:g} h: {error}") from error
-    return Series(age_h, tuple(fits))
+def series_of(measurements: Measurements, cell: Cell, seed: int = 0) -> Series:
+    """Average each curve that was read into points."""
+    sweeps = []
+    factors: dict[str, float] = {}
+    for curve in measurements.curves:
+        with naming(f"{curve.name}, at {age_text(curve.age_h, measurements.age_unit)}"):
+            check_cell_count(curve.frame, cell)
+            points = sweep_points(curve.frame.current_a, curve.frame.voltage_v, cell)
+        resistance = ohmic.column_at_points(curve, points, cell, factors)
+        singles_v = cell_voltages(curve.frame)
+        below_v = (singles_v.mean(axis=1) - curve.frame.voltage_v / cell.cells).median()
+        all_logged = singles_v.shape[1] == cell.cells
+        sweeps.append(Sweep(curve.name, curve.age_h, points, resistance, below_v if all_logged else np.nan))
+    return Series(tuple(sweeps), cell, measurements.age_unit, seed)
 
 
-def track_losses(series: Series, at_a_cm2: float | None = None) -> pd.DataFrame:
+def fit_series(curves: Mapping[float, Any], cell: Cell, seed: int = 0) -> Series:
+    """The series of these curves. The keys are the stack's ages in hours; the values are files or frames."""
+    return series_of(read_series(curves, area_cm2=cell.area_cm2), cell, seed)
+
+
+def track_losses(
+    series: Series, at_a_cm2: float | None = None, impedance: pd.DataFrame | None = None
+) -> pd.DataFrame:
     """The mV per cell that each loss has gained since the first curve, by default at the highest current.
 
-    It splits the difference between curves, in which their common misfit cancels. Losing catalyst area
-    shifts a curve and keeps its Tafel slope, so the slope is held: left free, it trades against resistance.
+    It splits the difference between curves, in which their common misfit cancels. The ohmic loss is the
+    measured one, from a resistance column or from `impedance`, a table of `resistances`; the rest is then
+    split again. Where `ohmic_source` is "not measured", only `proportional_mv` and `bend_mv` are known.
     """
     density = series.shared_a_cm2()
     at_a_cm2 = density[-1] if at_a_cm2 is None else at_a_cm2
-    if not density[0] <= at_a_cm2 <= 1.01 * density[-1]:
+    if not density[0] <= at_a_cm2 <= REACH * density[-1]:
         raise InputError(f"The curves cover {density[0]:.3g} to {density[-1]:.3g} A/cm², not {at_a_cm2:g}.")
     voltage_v = series.voltages_v(density)
-    table = split_losses(density, voltage_v[0] - voltage_v, at_a_cm2, free_slope=False)
-    return table.filter(regex="_mv(_error)?$").set_index(pd.Index(series.age_h, name="age_h"))
+    lost_v = voltage_v[0] - voltage_v
+    seen = split_growth(density, lost_v, at_a_cm2)
+    table = seen.join(unmeasured_ohmic(seen))
+
+    growth = _ohmic_growth(series, density, impedance)
+    measured = np.array(growth.source) != ohmic.NOT_MEASURED
+    if measured.any():
+        ohmic_v = np.nan_to_num(growth.ohm_cm2) * density
+        rest = split_growth(density, lost_v - ohmic_v, at_a_cm2)
+        ohmic_error_mv = 1000 * at_a_cm2 * growth.error_ohm_cm2
+        split_again = rest[["activation_mv", "activation_mv_error"]].assign(
+            ohmic_mv=[1000 * np.interp(at_a_cm2, density, row) for row in ohmic_v],
+            ohmic_mv_error=ohmic_error_mv,
+            transport_mv=rest.beyond_activation_mv,
+            transport_mv_error=np.hypot(rest.beyond_activation_mv_error, ohmic_error_mv),
+        )
+        table.update(split_again[measured])
+
+    # If the stack's voltmeter moved against those of its cells, either may be right, and a shift is in doubt.
+    below_cells_mv = 1000 * np.array([sweep.below_cells_v for sweep in series.sweeps])
+    table["activation_mv_error"] += np.nan_to_num(np.abs(below_cells_mv - below_cells_mv[0]))
+
+    shapes = ["proportional_mv", "bend_mv"]
+    table = table[[*LOSSES, *(f"{name}_error" for name in LOSSES), *shapes, *(f"{n}_error" for n in shapes)]]
+    table.iloc[0] = 0.0  # the first curve against itself
+    at_v = series.voltages_v(np.array([at_a_cm2])).ravel()
+    table = table.assign(total_mv=1000 * (at_v[0] - at_v), at_a_cm2=at_a_cm2, ohmic_source=growth.source)
+    return table.set_index(pd.Index(series.age_h, name="age_h"))
+
+
+def _ohmic_growth(series: Series, density: FloatArray, impedance: pd.DataFrame | None) -> ohmic.Growth:
+    """A column in every curve goes before spectra: it is of the same moment and the same currents."""
+    columns = {
+        sweep.age_h: np.interp(density, sweep.points.current_a_cm2, sweep.resistance_ohm_cm2)
+        for sweep in series.sweeps
+        if sweep.resistance_ohm_cm2 is not None
+    }
+    if len(columns) == len(series.age_h):
+        return ohmic.growth_in_columns(density, np.array(list(columns.values())))
+    if impedance is None:
+        at_the_top = {"hfr_mohm_cm2": [1000 * column[-1] for column in columns.values()]}
+        impedance = pd.DataFrame(at_the_top, pd.Index(list(columns), name="age_h"), dtype=float)
+        return ohmic.growth_at_ages(series.age_h, impedance.assign(hfr_mohm_cm2_error=0.0), "column")
+    return ohmic.growth_at_ages(series.age_h, impedance, "spectrum")
 
 
 def _extrapolate(past: FloatArray, voltage_v: FloatArray, future: float) -> FloatArray:
@@ -89,22 +185,22 @@ def _extrapolate(past: FloatArray, voltage_v: FloatArray, future: float) -> Floa
     a and b belong to a current; all currents share p. For one p and one size of walk this is generalised
     least squares with a Student-t forecast. Those forecasts are pooled by how well each explains the past.
     """
-    freedom, log_weights, forecasts = len(past), [], []  # two are spent on a and b, two come from SCATTER_V
+    known = len(past)
+    freedom = known  # two are spent on a and b, two come from SCATTER_V
     noise = stdtrit(freedom, np.linspace(0.005, 0.995, 100))[:, None]
+    times, log_weights, forecasts = np.append(past, future), [], []
     for score, wander in product(np.linspace(-3, 3, 31), WANDERS):
-        times = np.append(past, future)
         trend = np.column_stack([np.ones_like(times), times ** np.exp(EXPONENT_SPREAD * score)])
         covariance = np.eye(len(times)) + wander * np.minimum.outer(times, times)
         # The kriging equations: covariance bordered by trend, so that a and b need no prior.
-        system = np.block([[covariance[:-1, :-1], trend[:-1]], [trend[:-1].T, np.zeros((2, 2))]])
-        inverse, link = np.linalg.inv(system), np.append(covariance[-1, :-1], trend[-1])
-        squares = np.sum(voltage_v * (inverse[:-2, :-2] @ voltage_v), axis=0) + 2 * SCATTER_V**2
-        spread_v = np.sqrt(squares / freedom * (covariance[-1, -1] - link @ inverse @ link))
-        forecasts.append((link @ inverse)[:-2] @ voltage_v + spread_v * noise)
+        system = np.block([[covariance[:known, :known], trend[:known]], [trend[:known].T, np.zeros((2, 2))]])
+        inverse, link = np.linalg.inv(system), np.append(covariance[known, :known], trend[known])
+        squares = np.sum(voltage_v * (inverse[:known, :known] @ voltage_v), axis=0) + 2 * SCATTER_V**2
+        spread_v = np.sqrt(squares / freedom * (covariance[known, known] - link @ inverse @ link))
+        forecasts.append((link @ inverse)[:known] @ voltage_v + spread_v * noise)
         # A curve's scatter is mostly a shift and a tilt, so it counts as two observations, not one a current.
-        log_weights.append(
-            -(score**2) / 2 - (freedom - 1) * np.log(squares.mean()) - np.linalg.slogdet(system)[1]
-        )
+        log_prior = -(score**2) / 2
+        log_weights.append(log_prior - (freedom - 1) * np.log(squares.mean()) - np.linalg.slogdet(system)[1])
     weights = np.repeat(softmax(log_weights), len(noise))
     return np.quantile(
         np.vstack(forecasts), [0.05, 0.5, 0.95], axis=0, weights=weights, method="inverted_cdf"
@@ -116,32 +212,42 @@ def forecast_curve(series: Series, age_h: float, current_a: ArrayLike | None = N
 
     It is the curve that a sweep would measure then, if the duty stays as it was.
     """
-    if len(series.fits) < MINIMUM_CURVES:
-        raise InputError(f"A forecast needs at least {MINIMUM_CURVES} curves, not {len(series.fits)}.")
-    last, last_h, shared = series.fits[-1], series.age_h[-1], series.shared_a_cm2()
-    if not last_h <= age_h <= 20 * last_h:
+    if len(series.points) < MINIMUM_CURVES:
+        raise InputError(f"A forecast needs at least {MINIMUM_CURVES} curves, not {len(series.points)}.")
+    cell, last_h, shared = series.cell, series.age_h[-1], series.shared_a_cm2()
+    if not last_h <= age_h <= FURTHEST_AHEAD * last_h:
         raise InputError(
-            f"The age must be from the last curve's {last_h:g} h to 20 times that, not {age_h:g} h."
+            f"The age must be from the last curve's {series.said(last_h)} to {FURTHEST_AHEAD} times that, "
+            f"not {series.said(age_h)}."
         )
-    density = shared if current_a is None else np.atleast_1d(np.divide(current_a, last.cell.area_cm2))
-    if density.max() > 1.01 * shared[-1]:
+    density = shared if current_a is None else np.atleast_1d(np.divide(current_a, cell.area_cm2))
+    if density.max() > REACH * shared[-1]:
         raise InputError(
-            f"The curves reach {shared[-1] * last.cell.area_cm2:.4g} A, so there is no forecast at "
-            f"{density.max() * last.cell.area_cm2:.4g} A."
+            f"The curves reach {shared[-1] * cell.area_cm2:.4g} A, so there is no forecast at "
+            f"{density.max() * cell.area_cm2:.4g} A."
         )
-    band_v = _extrapolate(series.age_h / last_h, series.voltages_v(shared), age_h / last_h)
-    # The fitted model carries the curve between the points and down to open circuit.
-    changes_v = [
-        np.interp(density, shared, each)
-        for each in band_v - cell_voltage_v(shared, last.cell, last.parameters)
-    ]
-    low, middle, high = last.cell.cells * np.maximum(
-        cell_voltage_v(density, last.cell, last.parameters) + changes_v, 0
-    )
-    amperes = density * last.cell.area_cm2
+    past_v = series.voltages_v(shared)
+    band_v = _extrapolate(series.age_h / last_h, past_v, age_h / last_h)
+    changes_v = [np.interp(density, shared, edge_v - past_v[-1]) for edge_v in band_v]
+    low, middle, high = cell.cells * np.maximum(_last_curve_v(series, density) + changes_v, 0)
+    amperes = density * cell.area_cm2
     return pd.DataFrame(
         {"current_a": amperes, "voltage_v": middle, "voltage_low_v": low, "voltage_high_v": high}
     ).assign(power_w=amperes * middle, power_low_w=amperes * low, power_high_w=amperes * high)
+
+
+def _last_curve_v(series: Series, density: FloatArray) -> FloatArray:
+    """Below its lightest point, the paper's model carries the curve on to open circuit."""
+    last = series.points[-1]
+    on_curve = np.maximum(density, last.current_a_cm2[0])
+    voltage_v = last.voltage_at(on_curve)
+    if not np.allclose(density, on_curve):
+        from pemlife.voltage.fit import fit_points
+
+        parameters = fit_points(last, series.cell, series.seed).parameters
+        light_v, lightest_v = cell_voltage_v([density, on_curve], series.cell, parameters)
+        voltage_v += light_v - lightest_v
+    return voltage_v
 
 
 def score_forecast(
@@ -151,24 +257,29 @@ def score_forecast(
 
     The last row pools all ages. `coverage` is the share of points inside the 90 % band.
     """
-    past, cell = series.until(until_h), series.fits[0].cell
-    ages_h, shared = series.age_h[len(past.fits) :], series.shared_a_cm2()
+    past, cell = series.until(until_h), series.cell
+    known = len(past.points)
+    ages_h, shared = series.age_h[known:], series.shared_a_cm2()
     if not ages_h.size:
-        raise InputError(f"There is no curve after {until_h:g} h to score a forecast against.")
-    first, last = span_a_cm2 or (max(shared[0], 0.1 * shared[-1]), 0.95 * shared[-1])
-    density = np.linspace(first, last, 18)
-    columns = ["voltage_low_v", "voltage_v", "voltage_high_v"]
-    bands = [forecast_curve(past, age, density * cell.area_cm2)[columns] for age in ages_h]
-    low, ours, high = 1000 / cell.cells * np.array(bands).transpose(2, 0, 1)
-    before, after = np.split(1000 * series.voltages_v(density), [len(past.fits)])
+        raise InputError(f"There is no curve after {series.said(until_h)} to score a forecast against.")
+    lightest, heaviest = span_a_cm2 or (max(shared[0], 0.1 * shared[-1]), 0.95 * shared[-1])
+    density = np.linspace(lightest, heaviest, 18)
+    bands = [forecast_curve(past, age_h, density * cell.area_cm2) for age_h in ages_h]
+    low, ours, high = (
+        1000 / cell.cells * np.array([band[name] for band in bands])
+        for name in ("voltage_low_v", "voltage_v", "voltage_high_v")
+    )
+    before, after = np.split(1000 * series.voltages_v(density), [known])
     line = np.polyval(np.polyfit(past.age_h, before, 1), ages_h[:, None])
-    forecasts = {"last_curve_mv": np.tile(before[-1], (len(ages_h), 1)), "line_mv": line, "ours_mv": ours}
-    rows = {
-        label: {name: rmse(after[part], each[part]) for name, each in forecasts.items()}
-        | {"coverage": ((low <= after) & (after <= high))[part].mean(), "width_mv": (high - low)[part].mean()}
-        for label, part in [
-            *((f"{age:g} h", np.s_[row : row + 1]) for row, age in enumerate(ages_h)),
-            ("all", np.s_[:]),
-        ]
-    }
-    return pd.DataFrame(rows).T
+
+    def scored(rows: slice) -> dict[str, float]:
+        return {
+            "last_curve_mv": rmse(after[rows], before[-1]),
+            "line_mv": rmse(after[rows], line[rows]),
+            "ours_mv": rmse(after[rows], ours[rows]),
+            "coverage": ((low <= after) & (after <= high))[rows].mean(),
+            "width_mv": (high - low)[rows].mean(),
+        }
+
+    each_age = {series.said(age_h): scored(slice(row, row + 1)) for row, age_h in enumerate(ages_h)}
+    return pd.DataFrame(each_age | {"all": scored(slice(None))}).T

@@ -12,6 +12,15 @@ from pemlife.core import FloatArray, InputError
 Value = float | FloatArray  # arrays broadcast against each other and against the current
 
 REQUIRED = ("cells", "area_cm2", "temperature_c")
+# What an operator can change; the rest is the stack's build.
+CONDITIONS = (
+    "temperature_c",
+    "anode_pressure_kpa",
+    "cathode_pressure_kpa",
+    "anode_rh",
+    "cathode_rh",
+    "air_stoichiometry",
+)
 # Wider than any working PEM stack, and narrow enough to catch a wrong unit.
 LIMITS = {
     "cells": (1, 5000, "the number of cells in series"),

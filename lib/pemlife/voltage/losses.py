@@ -1,54 +1,125 @@
-"""The split of a voltage loss into activation, ohmic and transport, by what a curve does determine.
+"""The split of a voltage loss into the shapes that a curve can tell apart.
 
 loss = a + b·ln(x) + r·x + m·x^k, where x is the current over the highest. The first two terms are
-activation, the third is ohmic and the last is transport. No curve can tell resistance from the part of
-transport that grows in proportion to current, so that part counts as ohmic.
+activation. The bend, m·x^k, is transport. The part in proportion to current, r·x, is ohmic or transport:
+only a measured resistance says which.
 """
+
+from collections.abc import Callable, Mapping
 
 import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
 from pemlife.core import FloatArray
-from pemlife.voltage.fit.sweep import MINIMUM_POINTS
 
 BENDS = np.geomspace(2, 16, 13)  # the values of k: from a gentle bend to a sharp knee
+LIGHTEST = 0.05  # as a share of the highest current: below it, gas crossover bends the curve
+FEWEST_USED = 5  # points, even if that takes in lighter loads
+POINT_NOISE_MV, NOISE_OBSERVATIONS = 1.0, 2  # what is expected of a point, before the residuals are seen
+MOST_LIKENESS = 0.9
+
+Readings = Mapping[str, Mapping[str, float]]  # for each quantity, how much of each shape's size it takes
 
 
-def split_losses(
-    current_a_cm2: FloatArray, loss_v: FloatArray, at_a_cm2: float, free_slope: bool = True
-) -> pd.DataFrame:
-    """For each row of `loss_v`, its parts at one current, each with the `_error` of a 90 % interval.
+def split_growth(current_a_cm2: FloatArray, growth_v: FloatArray, at_a_cm2: float) -> pd.DataFrame:
+    """For each row of `growth_v`, its parts in mV at one current, each with the `_error` of a 90 % interval.
 
-    The rows share k, so that they can be compared. The result is averaged over k and the errors include the
-    doubt about it. Without `free_slope`, b is zero.
+    Losing catalyst area shifts a curve and keeps its Tafel slope, so b is zero: left free, it trades
+    against r. The rows share k, so that they can be compared.
     """
-    highest = current_a_cm2[-1]
-    used = current_a_cm2 >= min(0.05 * highest, current_a_cm2[-MINIMUM_POINTS])  # below, crossover bends it
-    x, at, loss_mv = current_a_cm2[used] / highest, at_a_cm2 / highest, 1000 * loss_v[:, used]
-    values, spreads, residuals = [], [], []
-    for bend in BENDS:
-        basis = np.column_stack([np.ones_like(x), free_slope * np.log(x), x, x**bend])
-        readout = {
-            "activation_mv": [1, np.log(at), 0, 0],
-            "ohmic_mv": [0, 0, at, 0],
-            "transport_mv": [0, 0, 0, at**bend],
-            "tafel_mv_decade": [0, np.log(10), 0, 0],
-            "resistance_mohm_cm2": [0, 0, 1 / highest, 0],
+    at = at_a_cm2 / current_a_cm2[-1]
+
+    def readings(bend: float) -> Readings:
+        return {
+            "activation_mv": {"shift": 1},
+            "proportional_mv": {"tilt": at},
+            "bend_mv": {"bend": at**bend},
+            "beyond_activation_mv": {"tilt": at, "bend": at**bend},
         }
-        solver = np.linalg.pinv(basis)
-        reader = np.array(list(readout.values())) @ solver
-        values.append(loss_mv @ reader.T)
-        spreads.append(np.square(reader).sum(axis=1))
-        residuals.append(loss_mv - loss_mv @ (basis @ solver).T)
-    squares = np.square(residuals).sum(axis=2)
-    totals = squares.sum(axis=1) + 1e-12
-    # Neighbouring points share their misfit, so there are fewer independent points than points.
-    closest = residuals[totals.argmin()]
-    likeness = np.clip(np.sum(closest[:, 1:] * closest[:, :-1]) / totals.min(), 0, 0.9)
-    independent = max((len(x) - 4) * (1 - likeness) / (1 + likeness), 2)
-    weights = 1 / totals  # far milder than a likelihood, since no k is exactly right
+
+    parts = _split(current_a_cm2, growth_v, ["shift", "tilt", "bend"], readings, _any_sizes)
+    if at == 1:  # what the shapes miss at the curve's end is bend, and with it the parts add up to the whole
+        missed_mv = 1000 * growth_v[:, -1] - parts.activation_mv - parts.beyond_activation_mv
+        parts["bend_mv"] += missed_mv
+        parts["beyond_activation_mv"] += missed_mv
+    return parts
+
+
+def split_curve(current_a_cm2: FloatArray, loss_v: FloatArray) -> pd.Series:
+    """One curve's whole loss at its highest current, with errors as above. No part of it is negative."""
+    readings = {
+        "activation_mv": {"shift": 1},
+        "proportional_mv": {"tilt": 1},
+        "bend_mv": {"bend": 1},
+        "beyond_activation_mv": {"tilt": 1, "bend": 1},
+        "tafel_mv_decade": {"tafel": np.log(10)},
+        "resistance_mohm_cm2": {"tilt": 1 / current_a_cm2[-1]},
+    }
+    shapes = ["shift", "tafel", "tilt", "bend"]
+    return _split(current_a_cm2, loss_v[None], shapes, lambda _: readings, _positive_sizes).iloc[0]
+
+
+def unmeasured_ohmic(parts: pd.DataFrame) -> pd.DataFrame:
+    """Ohmic and transport loss where no resistance was measured: any share of the proportional part.
+
+    Each gets half of it, with an error that reaches from none of it to all of it.
+    """
+    half = parts.proportional_mv / 2
+    return pd.DataFrame(
+        {
+            "ohmic_mv": half,
+            "transport_mv": parts.bend_mv + half,
+            "ohmic_mv_error": half.abs() + parts.proportional_mv_error,
+            "transport_mv_error": half.abs() + np.fmax(parts.bend_mv_error, parts.beyond_activation_mv_error),
+        }
+    )
+
+
+def _any_sizes(basis: FloatArray, loss_mv: FloatArray) -> FloatArray:
+    return loss_mv @ np.linalg.pinv(basis).T
+
+
+def _positive_sizes(basis: FloatArray, loss_mv: FloatArray) -> FloatArray:
+    from scipy.optimize import nnls
+
+    return np.array([nnls(basis, row)[0] for row in loss_mv])
+
+
+def _split(
+    current_a_cm2: FloatArray,
+    loss_v: FloatArray,
+    shapes: list[str],
+    readings: Callable[[float], Readings],
+    fit_sizes: Callable[[FloatArray, FloatArray], FloatArray],
+) -> pd.DataFrame:
+    """Fit the shapes for each k and average the readings, so that the errors include the doubt about k."""
+    used = current_a_cm2 >= min(LIGHTEST * current_a_cm2[-1], current_a_cm2[-FEWEST_USED:][0])
+    x, loss_mv = current_a_cm2[used] / current_a_cm2[-1], 1000 * loss_v[:, used]
+    values, gains, residuals = [], [], []
+    for bend in BENDS:
+        forms = {"shift": np.ones_like(x), "tafel": np.log(x), "tilt": x, "bend": x**bend}
+        basis = np.column_stack([forms[shape] for shape in shapes])
+        readout = np.array([[takes.get(shape, 0) for shape in shapes] for takes in readings(bend).values()])
+        sizes = fit_sizes(basis, loss_mv)
+        values.append(sizes @ readout.T)
+        gains.append(np.square(readout @ np.linalg.pinv(basis)).sum(axis=1))  # of a point's variance
+        residuals.append(loss_mv - sizes @ basis.T)
+
+    squares = np.square(residuals).sum(axis=2)  # for each k and each row
+    independent = _independent(residuals[squares.sum(axis=1).argmin()], len(shapes))
+    freedom = independent + NOISE_OBSERVATIONS
+    noise = (squares + NOISE_OBSERVATIONS * POINT_NOISE_MV**2) / freedom
+    weights = 1 / (squares.sum(axis=1) + POINT_NOISE_MV**2 / 100)  # milder than a likelihood: no k is right
     mean = np.average(values, axis=0, weights=weights)
-    variances = squares[:, :, None] / independent * np.array(spreads)[:, None] + np.square(values - mean)
-    error = stdtrit(independent, 0.95) * np.sqrt(np.average(variances, axis=0, weights=weights))
-    return pd.DataFrame(np.hstack([mean, error]), columns=[*readout, *(f"{name}_error" for name in readout)])
+    variances = noise[:, :, None] * np.array(gains)[:, None] + np.square(values - mean)
+    error = stdtrit(freedom, 0.95) * np.sqrt(np.average(variances, axis=0, weights=weights))
+    names = list(readings(BENDS[0]))
+    return pd.DataFrame(mean, columns=names).join(pd.DataFrame(error, columns=names).add_suffix("_error"))
+
+
+def _independent(residuals: FloatArray, fitted: int) -> float:
+    """How many independent values a row of residuals holds. Neighbouring points share their misfit."""
+    shared = np.sum(residuals[:, 1:] * residuals[:, :-1]) / (np.sum(residuals**2) + 1e-12)
+    likeness = np.clip(shared, 0, MOST_LIKENESS)
+    return (residuals.shape[1] - fitted) * (1 - likeness) / (1 + likeness)

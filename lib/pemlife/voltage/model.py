@@ -4,13 +4,14 @@ Currents, conditions and parameters may all be arrays that broadcast. The functi
 check nothing; `cell_voltage_v` and `stack_voltage_v` do.
 """
 
-from dataclasses import dataclass
+from dataclasses import InitVar, dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from pemlife.core import FloatArray, InputError
 from pemlife.voltage.cell import Cell, Value
+from pemlife.voltage.envelope import check_covered
 
 GAS, FARADAY, BOLTZMANN, PLANCK = 8.314462618, 96485.33212, 1.380649e-23, 6.62607015e-34  # SI units
 ANODE_ELECTRONS, CATHODE_ELECTRONS = 2, 4
@@ -19,7 +20,11 @@ SENSOR_OFFSET_A_CM2 = 0.02  # a reading this far below zero is still open circui
 
 @dataclass(frozen=True)
 class Parameters:
-    """The eleven unknowns, in the order of the paper's Table 2."""
+    """The eleven unknowns, in the order of the paper's Table 2.
+
+    `fitted_at` holds the conditions of the curves that they came from. It is no field, so that `asdict`
+    gives the eleven alone.
+    """
 
     electronic_ohm: Value  # R_elec
     membrane_water: Value  # λ_mem
@@ -32,13 +37,26 @@ class Parameters:
     cathode_gibbs_j_mol: Value  # ΔG_Rd,ca
     anode_leak_a_cm2: Value  # i_leak,an
     cathode_leak_a_cm2: Value  # i_leak,ca
+    fitted_at: InitVar[tuple[Cell, ...]] = ()
+
+    def __post_init__(self, fitted_at: tuple[Cell, ...]) -> None:
+        object.__setattr__(self, "fitted_at", fitted_at)
 
 
 LIU_2025_CELL = Cell(cells=1, area_cm2=25.0, temperature_c=85.0)  # Table 1
-LIU_2025 = Parameters(
-    2.964574e-3, 13.958904, 0.116182, 0.109845, 0.755445, 1.070204, 0.899016,
-    7226.240437, 15177.114302, 6.852172e-6, 1.265307e-6,
-)  # fmt: skip
+LIU_2025 = Parameters(  # Table 2
+    electronic_ohm=2.964574e-3,
+    membrane_water=13.958904,
+    anode_gdl_factor=0.116182,
+    cathode_gdl_factor=0.109845,
+    anode_transfer=0.755445,
+    cathode_transfer=1.070204,
+    equilibrium_transfer=0.899016,
+    anode_gibbs_j_mol=7226.240437,
+    cathode_gibbs_j_mol=15177.114302,
+    anode_leak_a_cm2=6.852172e-6,
+    cathode_leak_a_cm2=1.265307e-6,
+)
 
 
 def gas_pressures_bar(current_a_cm2: Value, cell: Cell) -> tuple[Value, Value]:
@@ -126,8 +144,16 @@ def unchecked_voltage_v(current_a_cm2: Value, cell: Cell, fit: Parameters) -> Fl
     return np.asarray(nernst_v(current_a_cm2, cell) - lost_v)
 
 
-def cell_voltage_v(current_a_cm2: ArrayLike, cell: Cell, parameters: Parameters) -> FloatArray:
-    """V = E_Nernst − η_act − η_ohmic − η_conc (Eq. 1). A slightly negative current counts as zero."""
+def cell_voltage_v(
+    current_a_cm2: ArrayLike, cell: Cell, parameters: Parameters, extrapolate: bool = False
+) -> FloatArray:
+    """V = E_Nernst − η_act − η_ohmic − η_conc (Eq. 1). A slightly negative current counts as zero.
+
+    Fitted parameters refuse conditions that their curves do not cover, unless `extrapolate` is set.
+    """
+    fitted_at = vars(parameters)["fitted_at"]
+    if fitted_at and not extrapolate:
+        check_covered(fitted_at, cell)
     density = np.asarray(current_a_cm2, dtype=float)
     if not np.all(density >= -SENSOR_OFFSET_A_CM2):
         raise InputError(f"The current must be a number from zero up, not {density.min():.3g} A/cm².")
@@ -144,6 +170,8 @@ def cell_voltage_v(current_a_cm2: ArrayLike, cell: Cell, parameters: Parameters)
     return voltage_v
 
 
-def stack_voltage_v(current_a: ArrayLike, cell: Cell, parameters: Parameters) -> FloatArray:
-    """The voltage of the whole stack at a current in amperes."""
-    return cell.cells * cell_voltage_v(np.divide(current_a, cell.area_cm2), cell, parameters)
+def stack_voltage_v(
+    current_a: ArrayLike, cell: Cell, parameters: Parameters, extrapolate: bool = False
+) -> FloatArray:
+    """The voltage of the whole stack at a current in amperes, with the checks of `cell_voltage_v`."""
+    return cell.cells * cell_voltage_v(np.divide(current_a, cell.area_cm2), cell, parameters, extrapolate)

@@ -1,0 +1,73 @@
+"""A stack's age as people write it in the name of a file, a sheet or a column: T500, 500 h, 30k cycles."""
+
+import math
+import re
+from typing import Literal, NamedTuple
+
+from pemlife.core import InputError
+
+AgeUnit = Literal["hours", "cycles"]
+
+NUMBER = r"(?P<number>\d{1,3}(?:,\d{3})+(?!\d)|\d+(?:[.,]\d+)?)(?P<thousands> ?k(?![abd-z]))?"
+UNIT = r"[ _(\[-]*(?P<unit>h|hrs?|hours?|days?|(?:ast[ _-]?)?cyc(?:les?)?)(?![a-z0-9])[)\]]?"
+WITH_UNIT, BARE = re.compile(NUMBER + UNIT, re.I), re.compile(NUMBER, re.I)
+NEW = re.compile(r"(?<![a-z])(bol|bot|fresh|initial|pristine)(?![a-z])", re.I)
+WORN = re.compile(r"(?<![a-z])(eol|eot)(?![a-z])", re.I)
+DATE = re.compile(
+    r"(?<!\d)(20\d\d[-_.]?[01]\d[-_.]?[0-3]\d|[0-3]\d[-_.][0-3]\d[-_.]20\d\d)([T_ -]\d{6})?(?!\d)"
+)
+DIGIT_OF_A_WORD = re.compile(r"cm\^?-?2|(?<![a-z0-9])[hon]2(?!\d)", re.I)  # cm2, H2, O2, N2
+THOUSANDS_OR_DECIMAL = re.compile(r"[1-9]\d{0,2}\.\d00")
+
+
+class Age(NamedTuple):
+    """`value` is NaN for "EOL", which marks an age and gives none. `rest` is the label without the age."""
+
+    value: float
+    unit: AgeUnit | None = None
+    rest: str = ""
+    certain: bool = True  # a bare number among other words may be something else
+
+
+def age_in(label: str) -> Age | None:
+    """The last number with a unit of age; else 0 for "BOL"; else the last number that is not a date."""
+    text = label
+    for other in (DATE, DIGIT_OF_A_WORD):
+        text = other.sub(lambda found: "~" * len(found[0]), text)
+
+    def without(found: re.Match[str]) -> str:
+        return (label[: found.start()] + label[found.end() :]).strip()
+
+    if found := _last(WITH_UNIT, text):
+        unit = found["unit"].lower()
+        if "cyc" in unit:
+            return Age(_value(found), "cycles", without(found))
+        return Age(_value(found) * (24 if unit.startswith("d") else 1), "hours", without(found))
+    if found := NEW.search(text):
+        return Age(0.0, None, without(found))
+    if found := _last(BARE, text):
+        counts_cycles = re.search(r"cycles|cycle[ _-]?\d", text, re.I)
+        alone = not text[: found.start()].strip() and not text[found.end() :].lstrip()[:1].isalnum()
+        return Age(_value(found), "cycles" if counts_cycles else None, without(found), alone)
+    if found := WORN.search(text):
+        return Age(math.nan, None, without(found))
+    return None
+
+
+def _last(pattern: re.Pattern[str], text: str) -> re.Match[str] | None:
+    matches = list(pattern.finditer(text))
+    return matches[-1] if matches else None
+
+
+def _value(found: re.Match[str]) -> float:
+    digits = found["number"]
+    if THOUSANDS_OR_DECIMAL.fullmatch(digits):
+        raise InputError(f"The age {digits} could be thousands or a decimal. Write it without the point.")
+    grouped = re.fullmatch(r"\d{1,3}(,\d{3})+", digits)
+    value = float(digits.replace(",", "" if grouped else "."))
+    return 1000 * value if found["thousands"] else value
+
+
+def age_text(age: float, unit: AgeUnit) -> str:
+    """Such as "991 h" or "30,000 cycles"."""
+    return f"{age:,.10g} {'h' if unit == 'hours' else 'cycles'}"

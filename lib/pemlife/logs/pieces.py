@@ -1,0 +1,191 @@
+"""Files, folders, sheets and long tables, cut into pieces that each hold a measurement at one age."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pemlife.arguments import column_setting
+from pemlife.core import FloatArray, InputError
+from pemlife.logs.ages import Age, AgeUnit, age_in
+from pemlife.logs.headers import Column
+from pemlife.logs.listing import read_texts, sheet_names, table_files
+from pemlife.logs.read import read_numbers
+from pemlife.logs.units import split_header
+
+Numbers = dict[Column, FloatArray]
+
+# Roles in `columns` that only a series of curves or spectra has. The reader of tables is not told of them.
+OWN_ROLES = ("age", "resistance", "frequency", "real", "imaginary")
+AGE_COLUMN = re.compile(
+    r"(stack|test|cell)?age(ing)?(time|hours|cycles)?|agingtime|(operating|operation|op|run)(hours|hrs|time)"
+)
+CYCLE_COLUMN = re.compile(r"(ast|stress|n|num|no|numberof|noof)?cycles?(count|number|no)?")
+CLOCK_COLUMN = re.compile(r"(test|elapsed|run)?(time|duration|hours|hrs)|t|h|curve|label|stage")
+UNNAMED_SHEET = re.compile(r"(sheet|tabelle|feuil|feuille|hoja|foglio|blad) ?\d+", re.I)
+FEWEST_ROWS = 4  # at each age of a long table
+
+
+@dataclass(frozen=True)
+class Piece:
+    """The columns of one measurement, and its age if that is written anywhere."""
+
+    name: str
+    numbers: Numbers
+    age: Age | None
+
+
+@contextmanager
+def naming(name: str) -> Iterator[None]:
+    """Start any refusal with the name of the piece that it is about."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"In {name}: {error}") from error
+
+
+def reader_options(columns: Mapping[str, str]) -> dict[str, str]:
+    return {role: value for role, value in columns.items() if role not in OWN_ROLES}
+
+
+def asked_for(numbers: Numbers, role: str, columns: Mapping[str, str]) -> Column | None:
+    """The column that the user named for a role, with the unit that they gave it."""
+    if role not in columns:
+        return None
+    for name, unit in (columns[role], ""), split_header(columns[role]):
+        for column in numbers:
+            if name.lower() in (column.header.lower(), column.name, f"#{column.position + 1}"):
+                return replace(column, unit=unit or column.unit)
+    headers = ", ".join(repr(column.header) for column in numbers)
+    raise InputError(f"There is no {role} column named {columns[role]!r} among {headers}.")
+
+
+def values_of(numbers: Numbers, column: Column) -> FloatArray:
+    """The values at a column's position, whatever unit it has been given since."""
+    return next(values for own, values in numbers.items() if own.position == column.position)
+
+
+def read_pieces(sources: Any, columns: Mapping[str, str]) -> tuple[list[Piece], list[str]]:
+    """The pieces of a file, a folder, a frame, a list of them, or a mapping from age to one; and notes."""
+    if isinstance(sources, Mapping):
+        return [_keyed_piece(age, source, columns) for age, source in sources.items()], []
+    single = isinstance(sources, str | os.PathLike | pd.DataFrame)
+    pieces, notes = [], []
+    for number, source in enumerate([sources] if single else sources, 1):
+        if isinstance(source, pd.DataFrame):
+            pieces += _table_pieces(f"table {number}", source, None, columns)
+            continue
+        for path in table_files(source):
+            try:
+                pieces += _file_pieces(path, columns)
+            except InputError:
+                # A folder's notes and lists are passed over. A file that claims an age must be read.
+                if path == Path(source).expanduser() or age_in(path.stem):
+                    raise
+                notes.append(f"Passed over {path.name}, which holds no table.")
+    return pieces, notes
+
+
+def _keyed_piece(age: float, source: Any, columns: Mapping[str, str]) -> Piece:
+    name = f"the table at {age:g}" if isinstance(source, pd.DataFrame) else Path(source).name
+    return Piece(name, read_numbers(source, reader_options(columns)), Age(float(age)))
+
+
+def _file_pieces(path: Path, columns: Mapping[str, str]) -> list[Piece]:
+    sheets = [] if "sheet" in columns else sheet_names(path)
+    ages = {sheet: age for sheet in sheets if not UNNAMED_SHEET.fullmatch(sheet) and (age := age_in(sheet))}
+    if len(ages) < 2:
+        return _table_pieces(path.name, path, age_in(path.stem), columns)
+    pieces = []
+    for sheet, age in ages.items():
+        pieces += _table_pieces(f"{path.name}, sheet {sheet}", path, age, {**columns, "sheet": sheet})
+    return pieces
+
+
+def _table_pieces(name: str, source: Any, age: Age | None, columns: Mapping[str, str]) -> list[Piece]:
+    """The table whole, or cut by its column of ages."""
+    numbers = read_numbers(source, reader_options(columns))
+    if not any(np.isfinite(values).sum() >= 2 for values in numbers.values()):
+        raise InputError(f"{name} holds no table of numbers.")
+    with naming(name):
+        chosen = asked_for(numbers, "age", columns)
+        for column in [chosen] if chosen else _age_candidates(numbers):
+            values = values_of(numbers, column)
+            texts = read_texts(source, column, reader_options(columns)) if np.isnan(values).any() else []
+            ages, unit = _row_ages(column, values, texts)
+            stated = chosen is not None or AGE_COLUMN.fullmatch(column.key) is not None
+            if _parts_the_table(ages, numbers, column, stated):
+                return _cut(name, numbers, column, ages, unit)
+            if chosen:
+                raise InputError(
+                    f"{column_setting('age', column.header)} does not part the table into whole measurements."
+                )
+    return [Piece(name, numbers, age)]
+
+
+def _age_candidates(numbers: Numbers) -> list[Column]:
+    kinds = (AGE_COLUMN, CYCLE_COLUMN, CLOCK_COLUMN)
+    timed = [column for column in numbers if column.conversion.suffix in ("h", "")]
+    return [column for kind in kinds for column in timed if kind.fullmatch(column.key)]
+
+
+def _row_ages(column: Column, values: FloatArray, texts: Sequence[str]) -> tuple[FloatArray, AgeUnit | None]:
+    """Each row's age. A label such as "BOL" is read, and an empty cell is the one above it."""
+    unit: AgeUnit | None = None
+    if "cyc" in f"{column.header} {column.unit}".lower():
+        unit = "cycles"
+    elif column.conversion.suffix == "h" or re.search("hours|hrs", column.key):
+        unit = "hours"
+    ages = values * column.conversion.scale
+    labels = np.array([text.strip() for text in texts])
+    for label in set(labels[np.isnan(values)] if texts else []) - {""}:
+        age = age_in(label)
+        known = age is not None and age.certain and not np.isnan(age.value)
+        ages[labels == label] = age.value if age and known else np.inf
+        unit = unit or (age.unit if age else None)
+    return pd.Series(ages).ffill().to_numpy(), unit
+
+
+def _parts_the_table(ages: FloatArray, numbers: Numbers, column: Column, stated: bool) -> bool:
+    """Whether these are ages of whole measurements, and not a sweep's own clock or its count of repeats."""
+    distinct, counts = np.unique(ages[np.isfinite(ages)], return_counts=True)
+    if not distinct.size or (len(distinct) == 1 and not stated):
+        return False
+    if not stated and np.all(np.diff(distinct) <= 1):
+        return False
+    if _has_a_row_for_each_age(numbers):
+        return True
+    if len(distinct) > 1 and np.ptp(distinct) <= 1:  # an hour meter that ticked during the sweep
+        return False
+    if np.isinf(ages).any():
+        raise InputError(f"The column {column.header!r} holds a label that is no age. Write it as a number.")
+    return bool(np.median(counts) >= FEWEST_ROWS and np.median(np.diff(distinct, prepend=-np.inf)) >= 1)
+
+
+def load_in_header(column: Column) -> tuple[float, str] | None:
+    """The current and its unit in a header such as "V at 0.8 A/cm²"."""
+    found = re.search(r"(\d+(?:[.,]\d+)?)[ _(\[]*(m?A(?:[/ _]?cm\^?-?2)?)(?![a-z])", column.header)
+    return (float(found[1].replace(",", ".")), found[2]) if found else None
+
+
+def _has_a_row_for_each_age(numbers: Numbers) -> bool:
+    return sum(load_in_header(column) is not None for column in numbers) >= FEWEST_ROWS
+
+
+def _cut(name: str, numbers: Numbers, column: Column, ages: FloatArray, unit: AgeUnit | None) -> list[Piece]:
+    kept = {own: values for own, values in numbers.items() if own.position != column.position}
+    distinct = pd.unique(ages[np.isfinite(ages)])
+    return [
+        Piece(
+            name if len(distinct) == 1 else f"{name}, {column.header} = {age:g}",
+            {own: values[ages == age] for own, values in kept.items()},
+            Age(float(age), unit),
+        )
+        for age in distinct
+    ]

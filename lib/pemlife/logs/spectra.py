@@ -1,0 +1,134 @@
+"""Impedance spectra: a frequency with the real and imaginary parts, or with the modulus and the phase."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pemlife.arguments import column_setting
+from pemlife.core import FloatArray, InputError
+from pemlife.logs.headers import Column
+from pemlife.logs.pieces import Numbers, Piece, asked_for, naming, values_of
+
+# Each is matched against a header in lower case, without its unit, signs, spaces and brackets.
+PARTS = {
+    "frequency": r"f|freq(uency)?|hz",
+    "real": r"z?re(al)?(part)?(of)?z?|z'a?|zr|zprime|z1|rs?|resistance",
+    "imaginary": r"(neg|minus)?(z?im(ag(inary)?)?(part)?(of)?z?(neg)?"
+    r"|z''b?|zi|zdoubleprime|z2|i|xs?|reactance)",
+    "modulus": r"z|z?(mod|mag|abs)(ulus|nitude)?z?|impedance",
+    "phase": r"z?(phase|phz|phi|theta)(angle)?z?(deg|degrees?|rad)?",
+}
+FEWEST_FREQUENCIES = 6
+
+
+@dataclass(frozen=True, repr=False)
+class Spectrum:
+    """From the highest frequency down. `height` is −Im Z, so the arcs stand above the real axis.
+
+    `unit` is "ohm" or "ohm_cm2", as measured: it may be the whole stack's or one cell's.
+    """
+
+    name: str
+    age_h: float
+    frequency_hz: FloatArray
+    real: FloatArray
+    height: FloatArray
+    unit: str
+
+    def __repr__(self) -> str:
+        highest, lowest = self.frequency_hz[[0, -1]]
+        return f"Spectrum {self.name}: {len(self.real)} frequencies from {highest:g} to {lowest:g} Hz"
+
+    def scaled(self, factor: float, unit: str) -> "Spectrum":
+        return replace(self, real=factor * self.real, height=factor * self.height, unit=unit)
+
+
+def is_spectrum(piece: Piece) -> bool:
+    """Whether it sweeps a frequency. A curve may log the one frequency of its resistance meter."""
+    frequency = _find(piece.numbers, "frequency", {})
+    if frequency is None:
+        return False
+    frequency_hz = values_of(piece.numbers, frequency)
+    return len(np.unique(frequency_hz[frequency_hz > 0])) >= FEWEST_FREQUENCIES
+
+
+def spectrum_of(piece: Piece, age_h: float, columns: Mapping[str, str]) -> Spectrum:
+    """The piece as a spectrum. An impedance without a unit is in Ω."""
+    with naming(piece.name):
+        frequency_hz = _converted(piece.numbers, _needed(piece.numbers, "frequency", columns))
+        real, imaginary, unit = _impedance(piece.numbers, columns)
+        usable = (frequency_hz > 0) & (real > 0) & np.isfinite(frequency_hz + real + imaginary)
+        # Repeats of a frequency are averaged.
+        frequencies, place, counts = np.unique(-frequency_hz[usable], return_inverse=True, return_counts=True)
+        if len(frequencies) < FEWEST_FREQUENCIES:
+            raise InputError(
+                f"There are {len(frequencies)} frequencies with a positive real part, and a spectrum needs "
+                f"at least {FEWEST_FREQUENCIES}."
+            )
+    real, imaginary = (np.bincount(place, part[usable]) / counts for part in (real, imaginary))
+    # Headers do not settle the sign. The arcs do: they enclose an area, and the cables' tail next to none.
+    area = np.trapezoid(imaginary, real)
+    return Spectrum(piece.name, age_h, -frequencies, real, imaginary if area > 0 else -imaginary, unit)
+
+
+def _impedance(numbers: Numbers, columns: Mapping[str, str]) -> tuple[FloatArray, FloatArray, str]:
+    modulus, phase = _find(numbers, "modulus", {}), _find(numbers, "phase", {})
+    if modulus and phase and not _find(numbers, "real", columns):
+        angle = values_of(numbers, phase)
+        radians = angle if "rad" in f"{phase.header} {phase.unit}".lower() else np.radians(angle)
+        size = _converted(numbers, modulus)
+        return size * np.cos(radians), size * np.sin(radians), _unit(modulus)
+    real, imaginary = _needed(numbers, "real", columns), _needed(numbers, "imaginary", columns)
+    if not imaginary.conversion.suffix:
+        imaginary = replace(imaginary, unit=real.unit)
+    if _unit(real) != _unit(imaginary):
+        raise InputError(f"{real.header!r} and {imaginary.header!r} must both be per area, or neither.")
+    return _converted(numbers, real), _converted(numbers, imaginary), _unit(real)
+
+
+def _unit(column: Column) -> str:
+    stated = column.unit if len(column.unit) > 1 else ""  # ZView's Z'(a), and Re(Z), hold no unit
+    if stated and not column.conversion.suffix:
+        raise InputError(
+            f"The unit of {column.header!r} is not known. State it as Ω, mΩ, Ω·cm² or mΩ·cm², as in "
+            f"{column_setting('real', f'{column.header} [mOhm]')}."
+        )
+    return column.conversion.suffix or "ohm"
+
+
+def _converted(numbers: Numbers, column: Column) -> FloatArray:
+    return values_of(numbers, column) * column.conversion.scale
+
+
+def _find(numbers: Numbers, part: str, columns: Mapping[str, str]) -> Column | None:
+    if chosen := asked_for(numbers, part, columns):
+        return chosen
+    units = {"frequency": ("hz", ""), "phase": ("",)}.get(part, ("ohm", "ohm_cm2", ""))
+    fitting = [column for column in numbers if column.conversion.suffix in units]
+    named = [column for column in fitting if re.fullmatch(PARTS[part], _bare_name(column))]
+    in_hertz = [column for column in fitting if column.conversion.suffix == "hz"]
+    # "Zreal" goes before "R", and "Zimag" before "I", which may be something else.
+    return max(named or in_hertz, key=lambda column: len(_bare_name(column)), default=None)
+
+
+def _bare_name(column: Column) -> str:
+    header = column.header
+    if len(column.unit) > 1 or column.conversion.suffix:
+        name, unit, _ = header.rpartition(column.unit)
+        header = name.removesuffix(" in ") if unit and name else header
+    primed = re.sub('["”]', "''", re.sub("[’′]", "'", header.lower()))
+    return re.sub(r"[^a-z0-9']", "", primed)
+
+
+def _needed(numbers: Numbers, part: str, columns: Mapping[str, str]) -> Column:
+    column = _find(numbers, part, columns)
+    if column is None:
+        headers = ", ".join(repr(each.header) for each in numbers)
+        example = "HEADER [Hz]" if part == "frequency" else "HEADER [Ohm]"
+        raise InputError(
+            f"A spectrum needs a {part} column, and there is none among {headers}. Name it with "
+            f"{column_setting(part, example)}."
+        )
+    return column

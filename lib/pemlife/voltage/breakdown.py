@@ -1,0 +1,153 @@
+"""Where the voltage went, in one call: from files of curves and spectra to losses, power and a forecast."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pemlife.arguments import argument
+from pemlife.core import InputError
+from pemlife.logs.ages import AgeUnit
+from pemlife.logs.series import Measurements, read_series
+from pemlife.logs.spectra import Spectrum
+from pemlife.voltage import words
+from pemlife.voltage.ageing import (
+    MINIMUM_CURVES,
+    REACH,
+    Series,
+    forecast_curve,
+    score_forecast,
+    series_of,
+    track_losses,
+)
+from pemlife.voltage.cell import Cell, read_cell
+from pemlife.voltage.impedance import per_cell_spectra, resistances
+
+DEFAULT_AHEAD = 1.5  # times the last curve's age, to two digits
+SHORT_CURVE = 0.95  # of the first curve's highest current
+UNLIKE_SPECTRA = 1.05  # the ratio of two resistances at one age
+UNLIKE_VOLTMETERS_MV = 2.0
+OTHER_CONDITIONS = {"_c": (3.0, "°C"), "_kpa": (10.0, "kPa")}  # a change that would pass for ageing
+
+
+@dataclass(frozen=True)
+class Future:
+    """The curve at a future age, its row at the rated current, and a trial on the last measured curve."""
+
+    age_h: float
+    curve: pd.DataFrame
+    rated: pd.Series
+    trial: pd.Series | None
+
+
+@dataclass(frozen=True, repr=False)
+class Breakdown:
+    """`losses` is from `track_losses`, `impedance` from `resistances`, `power` at the rated current."""
+
+    series: Series
+    losses: pd.DataFrame
+    spectra: tuple[Spectrum, ...]
+    impedance: pd.DataFrame | None
+    power: pd.DataFrame
+    future: Future | None
+    notes: tuple[str, ...]
+
+    def __repr__(self) -> str:
+        return "\n".join(words.sentences(self))
+
+
+def breakdown(
+    curves: Any,
+    cell: Cell | str | Path,
+    impedance: Any = (),
+    ages_h: Sequence[float] | None = None,
+    impedance_ages_h: Sequence[float] | None = None,
+    age_unit: AgeUnit | None = None,
+    at_age_h: float | None = None,
+    rated_current_a: float | None = None,
+    columns: Mapping[str, str] | None = None,
+) -> Breakdown:
+    """Follow one stack's losses over age. `curves` and `impedance` are as `read_series` takes them."""
+    cell = cell if isinstance(cell, Cell) else read_cell(cell)
+    read = read_series(curves, impedance, ages_h, impedance_ages_h, age_unit, columns, cell.area_cm2)
+    if len(read.curves) < 2:
+        raise InputError(
+            f"Losses over age need curves at two ages or more, and {read.curves[0].name} is the only one. "
+            "If it holds several, give it a column such as 'Age (h)'."
+        )
+    series = series_of(read, cell)
+    spectra = per_cell_spectra(read.spectra, cell, series.points[0].slope_ohm_cm2)
+    table = resistances(spectra) if spectra else None
+    power = rated_power(series, rated_current_a)
+    future = None
+    if at_age_h is not None or len(read.curves) >= MINIMUM_CURVES:
+        at_age_h = float(f"{DEFAULT_AHEAD * series.age_h[-1]:.2g}") if at_age_h is None else at_age_h
+        future = _future(series, at_age_h, power.current_a.iloc[0])
+    notes = [*_warnings(read, series, table), *read.notes]
+    losses = track_losses(series, impedance=table)
+    return Breakdown(series, losses, tuple(spectra), table, power, future, tuple(notes))
+
+
+def rated_power(series: Series, rated_current_a: float | None = None) -> pd.DataFrame:
+    """The stack's voltage and power at each age, by default at the highest current that all curves reach."""
+    lightest_a, heaviest_a = series.cell.area_cm2 * series.shared_a_cm2()[[0, -1]]
+    current_a = heaviest_a if rated_current_a is None else rated_current_a
+    if not lightest_a <= current_a <= REACH * heaviest_a:
+        raise InputError(
+            f"{argument('rated_current_a', current_a)} is outside the {lightest_a:.4g} to {heaviest_a:.4g} A "
+            "that every curve covers."
+        )
+    voltage_v = series.cell.cells * series.voltages_v(np.array([current_a / series.cell.area_cm2])).ravel()
+    columns = {
+        "current_a": current_a,
+        "voltage_v": voltage_v,
+        "power_w": current_a * voltage_v,
+        "loss_percent": 100 * (1 - voltage_v / voltage_v[0]),
+    }
+    return pd.DataFrame(columns, pd.Index(series.age_h, name="age_h"))
+
+
+def _future(series: Series, age_h: float, rated_current_a: float) -> Future:
+    curve, rated = forecast_curve(series, age_h), forecast_curve(series, age_h, rated_current_a).iloc[0]
+    trial = None
+    if len(series.age_h) > MINIMUM_CURVES and series.age_h[-1] <= 10 * series.age_h[-2]:
+        trial = score_forecast(series, series.age_h[-2]).loc["all"]
+    return Future(age_h, curve, rated, trial)
+
+
+def _warnings(read: Measurements, series: Series, impedance: pd.DataFrame | None) -> list[str]:
+    """What weakens the comparison between these files."""
+    notes = []
+    tops = np.array([points.current_a_cm2[-1] for points in series.points])
+    if tops.min() < SHORT_CURVE * tops[0]:
+        notes.append(
+            f"The first curve reaches {tops[0]:.3g} A/cm², but {read.curves[tops.argmin()].name} only "
+            f"{tops.min():.3g} A/cm², so the losses are at that current."
+        )
+    below_cells_mv = pd.Series([1000 * sweep.below_cells_v for sweep in series.sweeps])
+    if (moved_mv := below_cells_mv.max() - below_cells_mv.min()) > UNLIKE_VOLTMETERS_MV:
+        notes.append(
+            f"From curve to curve, the stack's voltage moves by up to {moved_mv:.1f} mV per cell against the "
+            "sum of its cells, so one of the two is off. The interval of the activation loss allows for that."
+        )
+    sensors = [curve.frame.filter(regex="_(c|kpa)$").median() for curve in read.curves]
+    for name, values in pd.DataFrame(sensors).items():
+        most, unit = OTHER_CONDITIONS["_" + str(name).rpartition("_")[2]]
+        if values.max() - values.min() > most:
+            notes.append(
+                f"The curves were not taken at the same conditions: {name} ranges from {values.min():.0f} to "
+                f"{values.max():.0f} {unit}. That difference counts as ageing here."
+            )
+    if impedance is not None:
+        for name in impedance.file[impedance.hfr_mohm_cm2.isna()]:
+            notes.append(f"{name} ends too far from the real axis to give a resistance.")
+        for _, same_age in impedance.groupby("age_h"):
+            if same_age.hfr_mohm_cm2.max() > UNLIKE_SPECTRA * same_age.hfr_mohm_cm2.min():
+                notes.append(
+                    f"{' and '.join(same_age.file)} are of one age but disagree, and their mean was used. "
+                    "Check that they are of one stack at one current."
+                )
+    return notes
