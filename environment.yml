@@ -18,7 +18,7 @@ dependencies:
   - nbformat>=5.10
   - numba>=0.61
   - numpy>=2.0
-  - pandas>=2.2
+  - pandas>=2.2.2
   - papermill>=2.6
   - polars>=2.0
   - pooch>=1.8
@@ -42,7 +42,7 @@ dependencies:
   - pytest-xdist>=3.8
   - ruff>=0.8
   - pip:
-      - asammdf>=8.0
+      - asammdf>=8.1
       - EMD-signal>=1.6.2
       - npTDMS>=1.10
       - playwright>=1.50
