@@ -1,12 +1,15 @@
 """Notebooks whose input is missing or refused, on a kernel that is spoken to as JupyterLab does."""
 
 import nbformat
+import numpy as np
 import pytest
 from jupyter_client import KernelManager
 from jupyter_client.kernelspec import KernelSpecManager
 from nbformat.v4 import new_code_cell, new_notebook, new_output
 
 from pemlife.commands.kernel import private_connection
+from pemlife.core import InputError
+from pemlife.jupyter import as_numbers
 
 LOAD = """
 with reading_inputs():
@@ -94,3 +97,14 @@ def test_a_progress_bar_leaves_nothing_under_its_cell(run_cell):
     loop = "for _ in pemlife.parallel.progress(range(2), 'Reading'): time.sleep(0.11)"
     assert run_cell(loop) == ("ok", "")
     assert "Reading" in run_cell(loop, watched=False)[1]
+
+
+@pytest.mark.parametrize("typed", ["0, 48", "0,48,", [0, 48], (0, "48"), np.array([0, 48])])
+def test_a_list_may_be_typed_in_any_way(typed):
+    assert as_numbers("stops_h", typed) == [0, 48]
+
+
+def test_one_number_is_a_list_of_one_and_a_word_is_refused():
+    assert as_numbers("loss_percent", 5) == [5]
+    with pytest.raises(InputError, match="loss_percent takes numbers"):
+        as_numbers("loss_percent", "5 %")

@@ -14,7 +14,8 @@ from pemlife.commands.run import parameter_kinds
 ROOT = Path(__file__).parents[1]
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
 LOCAL_PATH = re.compile(r"(?<![\w.:/])/(home|Users|root|tmp|work|opt|var|mnt)/|site-packages|\b[A-Z]:\\\\")
-SETTABLE = re.compile(r"(bool|int|float|str|list\[(int|float|str)\]|dict\[str, str\])( \| None)?")
+SCALAR = r"int|float|str|float \| str"
+SETTABLE = re.compile(rf"(bool|{SCALAR}|list\[({SCALAR})\]|dict\[str, str\])( \| None)?")
 
 
 def faults(path):

@@ -8,7 +8,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 ROOT = Path(__file__).parents[1]
-PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
 WANTED = [*PROJECT["dependencies"], *PROJECT["optional-dependencies"]["test"]]
 CONDA_NAMES = {"pytorch-cpu": "torch", "matplotlib-base": "matplotlib"}
 
@@ -19,7 +19,7 @@ def ranges(lines):
 
 
 def test_conda_environment_has_the_ranges_of_the_package():
-    environment = yaml.safe_load((ROOT / "environment.yml").read_text())
+    environment = yaml.safe_load((ROOT / "environment.yml").read_text("utf-8"))
     *from_conda, from_pip = environment["dependencies"]
     assert environment["channels"] == ["conda-forge", "nodefaults"]
     assert ranges(from_conda + from_pip["pip"]) == ranges(
@@ -28,7 +28,7 @@ def test_conda_environment_has_the_ranges_of_the_package():
 
 
 def test_lock_pins_every_dependency_inside_its_range():
-    locked = ranges((ROOT / "requirements.lock").read_text().splitlines())
+    locked = ranges((ROOT / "requirements.lock").read_text("utf-8").splitlines())
     for name, allowed in ranges(WANTED).items():
         (pin,) = locked[name]
         assert pin.operator == "==" and pin.version in allowed, name
@@ -36,9 +36,9 @@ def test_lock_pins_every_dependency_inside_its_range():
 
 def test_locks_name_no_address_and_no_platform_build():
     for lock in [ROOT / "requirements.lock", *ROOT.glob("tests/benchmarks/requirements-*.txt")]:
-        pins = [line for line in lock.read_text().splitlines() if not line.startswith("#")]
+        pins = [line for line in lock.read_text("utf-8").splitlines() if not line.startswith("#")]
         assert [pin for pin in pins if "==" not in pin or set(pin) & set("/@+")] == []
 
 
 def test_citation_has_the_version_of_the_package():
-    assert yaml.safe_load((ROOT / "CITATION.cff").read_text())["version"] == PROJECT["version"]
+    assert yaml.safe_load((ROOT / "CITATION.cff").read_text("utf-8"))["version"] == PROJECT["version"]

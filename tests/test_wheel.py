@@ -5,6 +5,7 @@ import os
 import site
 import subprocess
 import sys
+import sysconfig
 import venv
 from pathlib import Path
 
@@ -15,31 +16,32 @@ from nbformat.v4 import new_code_cell, new_notebook
 ROOT = Path(__file__).parents[1]
 
 
-def output(*command, **options):
-    result = subprocess.run(command, capture_output=True, text=True, **options)
+def output(*command, env=os.environ, **options):
+    environment = {name: value for name, value in env.items() if name != "PYTHONPATH"}
+    result = subprocess.run(command, capture_output=True, text=True, env=environment, **options)
     assert result.returncode == 0, result.stderr
     return result.stdout
 
 
 @pytest.fixture(scope="module")
 def installed(tmp_path_factory):
-    """The `bin` folder of a new environment and the package in it. It borrows this one's dependencies."""
+    """The programs' folder of a new environment and the package in it. It borrows this one's dependencies."""
     folder = tmp_path_factory.mktemp("wheel")
     output(sys.executable, "-m", "hatchling", "build", "--target", "wheel", "--directory", folder, cwd=ROOT)
-    venv.create(folder / "env", symlinks=True)
-    programs = folder / "env/bin"
-    pip = (sys.executable, "-m", "pip", "--python", programs / "python")
+    venv.create(folder / "env", symlinks=os.name == "posix")
+    places = sysconfig.get_paths("venv", {"base": folder / "env", "platbase": folder / "env"})
+    programs, packages = Path(places["scripts"]), Path(places["purelib"])
+    pip = (sys.executable, "-m", "pip", "--python", folder / "env")
     output(*pip, "install", "--no-deps", "--no-index", "--no-compile", *folder.glob("*.whl"))
-    (packages,) = folder.glob("env/lib/*/site-packages")
     (packages / "borrowed.pth").write_text("\n".join(site.getsitepackages()))
-    (folder / "env/share").symlink_to(Path(sys.prefix, "share"))  # nbconvert's templates
     return programs, packages / "pemlife"
 
 
 def test_every_notebook_and_data_file_ships(installed, desk):
     programs, package = installed
     code = "from pemlife.core import shipped; print(shipped('data')); print(shipped('notebooks'))"
-    assert output(programs / "python", "-c", code).splitlines() == [f"{package}/data", f"{package}/notebooks"]
+    found = output(programs / "python", "-c", code).splitlines()
+    assert list(map(Path, found)) == [package / "data", package / "notebooks"]
     ours = [path.relative_to(ROOT) for path in [*ROOT.glob("data/**/*.*"), *ROOT.glob("notebooks/*.ipynb")]]
     assert ours and [path for path in ours if not (package / path).exists()] == []
 
@@ -49,7 +51,8 @@ def test_forecast_and_run_agree_from_the_wheel(installed, desk):
     output(pemlife, "forecast", "bench.csv", "--loss", "6", "--out", "results")
     (life,) = json.loads(Path("results/summary.json").read_text())["rul"]
     output(pemlife, "run", "09_your_stack", "-p", "log", "bench.csv", "-p", "loss_percent", "6")
-    assert f"{life['median_h']:,.0f} h" in Path("results/09_your_stack.html").read_text(encoding="utf-8")
+    page = Path("results/09_your_stack.html").read_text(encoding="utf-8")
+    assert f"{life['median_operating_h']:,.0f} operating hours" in page
 
 
 @pytest.mark.parametrize("caller", [".", "exports", ".."])
@@ -65,6 +68,7 @@ def test_a_notebook_runs_in_the_new_environment_from_any_folder(installed, desk,
     assert nbformat.read("results/mine.ipynb", 4).cells[-1].outputs[0].text == f"{package} cells = 8\n"
 
 
+@pytest.mark.skipif(os.name != "posix", reason="on Windows, the cache does not follow HOME")
 def test_kernels_are_cached_when_the_package_cannot_be_written(installed, desk):
     programs, package = installed
     (package / "decompose/__pycache__").touch()  # blocks the folder even for root, as permissions would not

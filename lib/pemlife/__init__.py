@@ -23,6 +23,7 @@ _HOMES = {
     "sentences": "forecast.words",
     "plot_outlook": "plots.forecast",
     "compare": "campaign.comparison",
+    "stack_report": "report.stack",
     "Cell": "voltage.cell",
     "read_cell": "voltage.cell",
     "fit_curve": "voltage.fit",
@@ -45,6 +46,7 @@ if TYPE_CHECKING:  # the same names, for editors and type checkers
     from pemlife.logs.read import read_log as read_log
     from pemlife.logs.registry import fetch as fetch
     from pemlife.plots.forecast import plot_outlook as plot_outlook
+    from pemlife.report.stack import stack_report as stack_report
     from pemlife.voltage.ageing import fit_series as fit_series
     from pemlife.voltage.ageing import forecast_curve as forecast_curve
     from pemlife.voltage.ageing import track_losses as track_losses

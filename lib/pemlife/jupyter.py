@@ -1,4 +1,4 @@
-"""What a notebook does when its input is missing or refused.
+"""How a notebook takes its input, and what it does when that is missing or refused.
 
 "Run All" clears every output and jumps to the last cell, so a message in an early cell is never seen, and
 cells that still run would show the previous input's answer. So each later cell says what happened. A run
@@ -9,11 +9,12 @@ import ast
 import json
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from html import escape
 from typing import Any
 
+from pemlife.arguments import argument
 from pemlife.core import InputError, shipped
 
 NOTICE = "pemlife-notice"  # marks our own outputs, so that they are never taken for results
@@ -62,6 +63,21 @@ def needs_data(*names: str) -> None:
         print(message)
         warnings.filterwarnings("ignore", "To exit")
         raise SystemExit(0)
+
+
+def as_list(value: Any) -> list[Any]:
+    """A parameter that takes several values, however it was typed: 5, "0,48" or [0, 48]."""
+    if isinstance(value, str):
+        return [item.strip() for item in value.split(",") if item.strip()]
+    return list(value) if isinstance(value, Iterable) else [value]
+
+
+def as_numbers(name: str, value: Any) -> list[float]:
+    """`as_list`, for a parameter that takes only numbers."""
+    try:
+        return [float(item) for item in as_list(value)]
+    except (TypeError, ValueError):
+        raise InputError(f"{argument(name)} takes numbers, such as 5 or [5, 10], not {value!r}.") from None
 
 
 class StandIn(ast.NodeTransformer):

@@ -24,6 +24,7 @@ step = 0.05
 seed = 0
 log = ""
 until_h: float | None = None
+stops_h: list[float | str] | None = None
 columns: dict[str, str] = {}
 """
 TRANSPORT = "import ipykernel; print(ipykernel.get_connection_info(unpack=True)['transport'])"
@@ -52,7 +53,7 @@ def test_parameters_arrive_typed_in_this_environment_and_the_callers_folder(tmp_
     (impostor / "kernel.json").write_text(
         json.dumps({"argv": ["false"], "display_name": "", "language": "python"})
     )
-    name = "a \"b\" '{c}' $d\\n é.txt"
+    name = "a \"b\" '{c}' $d\\n é.txt" if os.name == "posix" else "a '{c}' $d é.txt"
     caller = tmp_path / "{caller}"
     caller.mkdir()
     (caller / name).write_text("found")
@@ -87,6 +88,7 @@ def test_parameters_arrive_typed_in_this_environment_and_the_callers_folder(tmp_
         ("hours", "200,x", "hours must be a whole number, not 'x'"),
         ("step", "nan", "step must be a number"),
         ("step", "none", "step must be a number"),
+        ("stops_h", "48,1/5/2026", "stops_h must be a number of hours, or a date"),
         ("columns", "voltage", "columns must be a mapping"),
     ],
 )

@@ -1,98 +1,152 @@
 """The report on a user's stack, as a browser would parse it."""
 
 import hashlib
+import re
 import shlex
+from dataclasses import replace
 from pathlib import Path
 
+import nbformat
+import numpy as np
 import pandas as pd
 import pytest
 from bs4 import BeautifulSoup
 
+import pemlife
 from pemlife.commands.run import run
-from pemlife.forecast.outlook import outlook
-from pemlife.health.rplr import indicator
-from pemlife.report import sections
+from pemlife.report.provenance import MOST_FILES, provenance
 from pemlife.report.slider import origin_slider
+from pemlife.report.verdict import verdict
 
-FILE = "<img src=x onerror=alert(1)> **b** [a](b) $x^2$ {{c}} 'd\" &amp;.csv"
+FILE = "U & I (rig 2) __b__ [a](b) $x^^2$ {{c}} 'd' &amp;.csv"
 COLUMN = "<script>U<script> _a_ `b` $a^b^c$"
+SENSOR = "T <coolant> out $1$ (°C)"
 
 
-def report(*parameters, columns=None):
+def page_of(*parameters, columns=None):
     run(["09_your_stack"], parameters=parameters, columns=columns)
     return BeautifulSoup(Path("results/09_your_stack.html").read_text(encoding="utf-8"), "html.parser")
 
 
-def test_the_page_opens_with_the_answer_shows_names_as_text_and_stands_alone(desk):
-    log = pd.read_csv("bench.csv").rename(columns={"Voltage (V)": COLUMN})
-    log.loc[log["Time (h)"] > 400, "temp_coolant_outlet_c"] -= 6
-    log["cell_3_v"] -= 0.05
-    log.to_csv(FILE, index=False)
-    given = {
-        "log": FILE,
-        "cell": "cell.toml",
-        "polarization": "sweep.csv",
-        "loss_percent": "2.5,7",
-        "seed": "3",
-    }
-    page = report(*given.items(), ("stops_h", "0,150"), columns={"voltage": f"{COLUMN} [V]"})
+def text_of(source, **options):
+    report = pemlife.stack_report(pemlife.outlook(pemlife.indicator(source), **options), "it")
+    sections = (report.answer, report.review, report.test, report.cells, report.conditions)
+    return "\n".join(map(repr, sections))
 
-    opening, _, rest = page.body.get_text().strip().partition("The forecast¶")
-    assert opening.startswith(f"Ageing and remaining life of {FILE}")
-    for words in (
-        "has lost",
-        "µV/h per cell",
-        "A loss of 2.5 %",
-        "A loss of 7 %",
-        "drift",
-        "temp coolant outlet",
-    ):
+
+@pytest.fixture(scope="module")
+def line():
+    """The health of a stack that has lost 3 % in 1,000 h along a line, for 800 h."""
+    time_h = np.arange(8000) / 10
+    noise_v = np.random.default_rng(0).normal(0, 0.003, len(time_h))
+    log = pd.DataFrame({"time_h": time_h, "current_a": 70.0, "voltage_v": 7 * (1 - 3e-5 * time_h) + noise_v})
+    return pemlife.indicator(log)
+
+
+def test_the_page_opens_with_the_answer_shows_names_as_text_and_stands_alone(desk):
+    log = pd.read_csv("bench.csv").rename(columns={"Voltage (V)": COLUMN, "temp_coolant_outlet_c": SENSOR})
+    hours = log["Time (h)"]
+    log.loc[hours > 400, SENSOR] -= 6
+    fall_v = 3e-4 * (hours - 400).clip(lower=0)
+    log[["cell_3_v", COLUMN]] = log[["cell_3_v", COLUMN]].sub(fall_v, axis=0)
+    log.to_csv(FILE, index=False)
+    given = {"log": FILE, "cell": "cell.toml", "polarization": "sweep.csv", "loss_percent": "2.5,12"}
+    page = page_of(*given.items(), ("stops_h", "0,77"), columns={"voltage": f"{COLUMN} [V]"})
+
+    assert page.h1.text == page.title.text == f"Ageing and remaining life of {FILE}"
+    assert re.fullmatch(r"\d{4}-\d\d-\d\d", page.time.text)
+    assert re.search(r"tested \d+ operating hours ahead", page.aside.text) and "Cell 3" in page.aside.text
+    opening, _, rest = page.body.get_text().partition("\nThe forecast\n")
+    for words in ("has lost", "µV/h per cell", "A loss of 2.5 %", "A loss of 12 %", "at 77 h", "stops"):
         assert words in opening
-    assert repr(COLUMN) in rest
-    assert "Cell 3 is the weakest of 8" in rest
+    assert not re.search(r"RMSE|origin|drift|RPLR", opening)
+    for words in (repr(COLUMN), SENSOR, "worst first: cell 3", "Daily means", "whole test's rate"):
+        assert words in rest
     for name in (FILE, "cell.toml", "sweep.csv"):
         row = page.find("td", string=name).parent
         assert hashlib.sha256(Path(name).read_bytes()).hexdigest() in row.text
-    command = shlex.split(page.pre.text)
-    assert dict(zip(command[4::3], command[5::3], strict=True)).items() >= {"log": FILE, "seed": "3"}.items()
 
-    assert not page.find_all(["script", "link", "iframe", "object", "embed", "code"])
-    assert page.find_all("pre") == [page.pre]
-    assert len(page.find_all("img")) == 5
+    assert not page.find_all(["script", "link", "iframe", "object", "embed", "code", "a"])
+    assert len(page.find_all("img")) == 5 and all(len(image["alt"]) > 30 for image in page.find_all("img"))
+    assert all(table.caption.text for table in page.find_all("table"))
     assert all(tag["src"].startswith("data:image/png") for tag in page.find_all(src=True))
-    assert all(tag["href"].startswith("#") for tag in page.find_all(href=True))
     assert not any(junk in page.text.lower() for junk in ("simulated", "jupyterlab", "<figure>", "import "))
+    assert ".html()" not in nbformat.read("results/09_your_stack.ipynb", 4).cells[-1].source
+
+
+def test_the_notebook_takes_dates_and_gives_the_librarys_answer(desk):
+    log = pd.read_csv("bench.csv")
+    hours = log.pop("Time (h)")
+    log.insert(0, "Time", pd.Timestamp("2026-01-05") + pd.to_timedelta(hours, "h").dt.round("s"))
+    log.to_csv("dated.csv", index=False)
+    given = {
+        "log": "dated.csv",
+        "until_h": "2026-01-25",
+        "stops_h": "2026-01-28,700",
+        "rated_current_a": "88.0",
+        "gaps": "running",
+    }
+    page = page_of(*given.items())
+    command = shlex.split(page.pre.text)
+    assert dict(zip(command[4::3], command[5::3], strict=True)).items() >= given.items()
+    health = pemlife.indicator("dated.csv", until_h=480, rated_current_a=88, gaps="running")
+    for sentence in pemlife.sentences(pemlife.outlook(health, stops_h=[552, 700])):
+        assert sentence in page.text
 
 
 def test_a_short_plain_log_gets_a_report_that_says_what_it_lacks(desk):
-    pd.read_csv("bench.csv").iloc[:300, :3].to_csv("short.csv", index=False)
-    text = report(("log", "short.csv")).text
-    for words in ("too short for a backtest", "no voltages of single cells", "No temperature was read"):
+    text = text_of(pd.read_csv("bench.csv").iloc[:300, :3])
+    assert text.startswith("Do not plan on this forecast yet.")
+    for words in ("too short for a test", "no voltages of single cells", "No temperature was read"):
         assert words in text
 
 
 def test_a_real_log_is_reported(real):
-    health = indicator(real("phm2014/raw/FC1_Ageing_part3.csv"), sensors=True)
-    assert "weakest of 5" in sections.cells(health).text
-    assert "No temperature" not in sections.conditions(health).text
-    assert "µV/h per cell" in sections.answer(outlook(health), health).text
+    text = text_of(real("phm2014/raw/FC1_Ageing_part3.csv"))
+    assert "µV/h per cell" in text and "TinWAT" in text and "No temperature" not in text
 
 
-def test_the_slider_forecasts_from_the_hours_before_it(desk):
-    health, results = indicator("bench.csv"), []
+@pytest.mark.parametrize(
+    ("loss_percent", "grade"),
+    [(1, "measured, not forecast"), (2.7, "well supported"), (4, "fair"), (6, "rough"), (90, "rough")],
+)
+def test_the_verdict_falls_as_the_answer_lies_further_ahead(line, loss_percent, grade):
+    result = pemlife.outlook(line, loss_percent=[loss_percent])
+    text = verdict(result).text
+    assert grade in text and "tested 200 operating hours ahead, and it held up" in text
+    if hours := result.lives[0].median_operating_h:
+        assert f"lies {hours:,.0f} operating hours ahead" in text
 
-    def forecast(*arguments, **options):
-        results.append(outlook(*arguments, **options))
-        return results[-1]
 
-    result = outlook(health, with_backtest=False)
-    slider, picture = origin_slider(health, result, forecast, "").children
+def test_a_model_that_failed_its_test_is_not_trusted(line):
+    result = pemlife.outlook(line, loss_percent=[2.7])
+    trials = result.trials.copy()
+    trials.loc[trials.model == result.model, "predicted"] += 0.01
+    text = verdict(replace(result, trials=trials)).text
+    assert text.startswith("Treat this forecast with caution.") and "a simple rule did better" in text
+
+
+def test_many_inputs_fit_one_table_that_a_change_in_any_would_alter(tmp_path):
+    files = [tmp_path / f"{day}.csv" for day in range(2 * MOST_FILES)]
+    for path in files:
+        path.write_text(path.name)
+    before = provenance(files, {})
+    files[-1].write_text("changed")
+    assert before.html.count("<tr>") == 1 + MOST_FILES and provenance(files, {}).text != before.text
+
+
+def test_the_slider_gives_the_numbers_of_an_earlier_hour_or_says_why_not(desk):
+    def forecast_from(hour):
+        if hour == 100:
+            raise pemlife.InputError("Not from <here>.")
+        return pemlife.outlook(pemlife.indicator("bench.csv", until_h=hour), with_backtest=False)
+
+    slider, picture, numbers = origin_slider(forecast_from(None), forecast_from, "").children
     pictures = {bytes(picture.value)}
-    for origin_h in (slider.min, slider.max, 300):
-        slider.value = origin_h
+    for hour in (slider.min, 300):
+        slider.value = hour
         pictures.add(bytes(picture.value))
-    assert len(results) == 3 and len(pictures) >= 3
-    fresh = outlook(
-        indicator("bench.csv", until_h=300), horizon_h=len(results[-1].forecast.time_h), with_backtest=False
-    )
-    assert results[-1].forecast.rplr == pytest.approx(fresh.forecast.rplr)
+        assert f"By {hour} h" in numbers.value and "A loss of 5 %" in numbers.value
+    assert len(pictures) == 3
+    slider.value = 100
+    assert "Not from &lt;here&gt;." in numbers.value and picture.layout.visibility == "hidden"

@@ -13,19 +13,20 @@ import papermill
 from jupyter_client import AsyncKernelManager
 from jupyter_client.kernelspec import KernelSpecManager
 from nbformat import NotebookNode
+from nbformat.v4 import new_code_cell
 
 from pemlife.commands.kernel import private_connection
-from pemlife.commands.options import check_out, typed
+from pemlife.commands.options import check_out, moment, typed
 from pemlife.core import InputError, shipped
 from pemlife.output import staged
-from pemlife.report.blocks import Block
-from pemlife.report.page import page
 
 # Without these, the kernel logs a traceback on Ctrl-C, and says how to quit when a notebook ends early.
 KERNEL_OPTIONS = [
     "--log-level=CRITICAL",
     "--IPKernelApp.exec_lines=__import__('warnings').filterwarnings('ignore', 'To exit')",
 ]
+PAGE_TAG = "pemlife-page"
+HOURS_OR_DATE = "float | str"
 
 
 class NotebookFailure(Exception):
@@ -59,6 +60,7 @@ def run(
     failures: dict[str, Exception] = {}
     for path, notebook in loaded.items():
         try:
+            ask_for_page(notebook)
             executed = execute(notebook, values[path], path.stem)
             if reason := cut_at_exit(executed):
                 said.append(f"{path.stem} ended early.\n{reason.rstrip()}")
@@ -87,9 +89,22 @@ def parameter_values(
     if profile:
         texts = {**texts, "profile": profile}
     return {
-        path: {name: typed(name, text, names[name]) for name, text in texts.items() if name in names}
+        path: {name: parameter(name, text, names[name]) for name, text in texts.items() if name in names}
         for path, names in kinds.items()
     }
+
+
+def parameter(name: str, text: str, kind: str) -> Any:
+    """`typed`, and also for a kind that takes hours or dates. A date stays text."""
+    try:
+        return typed(name, text, kind.replace(HOURS_OR_DATE, "float"))
+    except InputError:
+        if HOURS_OR_DATE not in kind:
+            raise
+    value = typed(name, text, kind.replace(HOURS_OR_DATE, "str"))
+    for item in value if isinstance(value, list) else [value]:
+        moment(name, item)  # refuses what is neither
+    return value
 
 
 def named_paths(values: Iterable[Mapping[str, Any]]) -> Iterator[Path]:
@@ -100,25 +115,21 @@ def named_paths(values: Iterable[Mapping[str, Any]]) -> Iterator[Path]:
             yield from (Path(item) for item in items if item and isinstance(item, str))
 
 
+def ask_for_page(notebook: NotebookNode) -> None:
+    """If a notebook's metadata names the report that it makes, add a last cell that hands over its page."""
+    if report := notebook.metadata.get("pemlife", {}).get("report"):
+        source = f'display({{"text/html": {report}.html()}}, raw=True)'
+        notebook.cells.append(new_code_cell(source, metadata={"tags": [PAGE_TAG]}))
+
+
 def save(executed: NotebookNode, name: str, out: str | Path) -> list[str]:
     """Write the executed notebook, and its page if it has one. Returns the files' names."""
     with staged(out) as scratch:
-        if title := executed.metadata.get("pemlife", {}).get("page_title"):
-            (scratch / f"{name}.html").write_text(page(title, [rendered(executed)]), encoding="utf-8")
+        if executed.cells and PAGE_TAG in executed.cells[-1].metadata.get("tags", []):
+            (output,) = executed.cells.pop().outputs
+            (scratch / f"{name}.html").write_text(output.data["text/html"], encoding="utf-8")
         nbformat.write(executed, scratch / f"{name}.ipynb")
         return sorted(file.name for file in scratch.iterdir())
-
-
-def rendered(notebook: NotebookNode) -> Block:
-    """The prose and outputs of every cell that is not tagged `notebook-only`."""
-    from nbconvert import HTMLExporter
-
-    cells = [cell for cell in notebook.cells if "notebook-only" not in cell.metadata.get("tags", [])]
-    exporter = HTMLExporter(
-        template_name="basic", exclude_input=True, exclude_output_prompt=True, exclude_input_prompt=True
-    )
-    body, _ = exporter.from_notebook_node(NotebookNode({**notebook, "cells": cells, "metadata": {}}))
-    return Block(body, "")
 
 
 def find(name: str) -> Path:

@@ -1,7 +1,7 @@
 """Headings, sentences, tables and figures, for a notebook or a page. Whatever they hold is shown as text."""
 
 from base64 import b64encode
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
 from typing import TYPE_CHECKING, Any
@@ -58,6 +58,25 @@ class Picture:
         from pemlife.plots.style import png
 
         return png(self.figure), {"alt": self.alt}
+
+
+@dataclass(frozen=True, repr=False)
+class Section:
+    """Blocks and pictures that belong together. A notebook shows them one after another."""
+
+    parts: Sequence[Block | Picture]
+
+    @property
+    def html(self) -> str:
+        return "\n".join(part.html for part in self.parts)
+
+    def __repr__(self) -> str:
+        return "\n\n".join(map(repr, self.parts))
+
+    def _ipython_display_(self) -> None:
+        from IPython.display import display
+
+        display(*self.parts)
 
 
 def _address(image: bytes) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from datetime import date
 from html import escape
 
-from pemlife.report.blocks import PHONE, Block, Picture
+from pemlife.report.blocks import PHONE, Block, Picture, Section
 
 POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 STYLE = """
@@ -35,16 +35,17 @@ th, td { padding: 0.3rem }
 .narrow { table-layout: fixed }
 .wide, .wide caption, .wide tbody { display: block }
 .wide thead, .wide td:empty { display: none }
-.wide tr { display: grid; grid-template-columns: repeat(3, minmax(0, 1fr)); align-items: end;
+.wide tr { display: grid; grid-template-columns: repeat(auto-fit, minmax(5.5rem, 1fr)); align-items: end;
            border-bottom: 1px solid #ddd; padding: 0.2rem 0 }
 .wide td { border: 0; text-align: left !important }
-.wide td:first-child { font-weight: 600 }
 .wide td::before { content: attr(data-label); display: block; color: #555;
                    font-size: 0.75rem; line-height: 1.2; font-weight: 400 }
+.wide td:first-child { grid-column: 1 / -1; font-weight: 600; padding-bottom: 0 }
+.wide td:first-child::before { display: inline; margin-right: 0.5em }
 """
 
 
-def page(title: str, blocks: Iterable[Block | Picture], made_on: date | None = None) -> str:
+def page(title: str, blocks: Iterable[Block | Picture | Section], made_on: date | None = None) -> str:
     """The title as the first heading, the date (today by default), and then the blocks. Save it as UTF-8."""
     day = (made_on or date.today()).isoformat()
     body = "\n".join(block.html for block in blocks)

@@ -1,161 +1,215 @@
-"""The sections of the report on one stack."""
+"""The sections of the report on one stack. No term of statistics comes before its explanation."""
 
-import hashlib
-import platform
-import shlex
-from collections.abc import Iterable, Mapping
-from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from matplotlib.figure import Figure
 
+from pemlife.forecast.life import life_table
 from pemlife.forecast.outlook import Outlook
-from pemlife.forecast.scores import model_scores, origin_scores
-from pemlife.forecast.words import ageing_sentences, life_sentence, trust_sentences
+from pemlife.forecast.words import (
+    ageing_sentences,
+    finding_sentences,
+    life_sentence,
+    listed,
+    period_table,
+    trust_sentences,
+)
 from pemlife.health.conditions import shifts, weakest_cell
 from pemlife.health.rplr import Indicator
-from pemlife.logs.parts import list_parts
+from pemlife.plots.forecast import plot_backtest, plot_life, plot_outlook
 from pemlife.plots.logs import plot_cells, plot_channels
-from pemlife.report.blocks import Block, bullets, element, table
+from pemlife.report.blocks import Block, Picture, Section, bullets, heading, paragraph, table
+from pemlife.report.verdict import verdict
 
-LONGEST_TABLE = 12
-LIBRARIES = ("pemlife", "numpy", "scipy", "pandas", "numba", "torch")
+MOST_CELLS = 5
+MOST_CHANNELS = 12
+MOST_PANELS = 4
+MOST_PERIODS = 26  # half a year of weeks, which still fits on one sheet
+BASELINES_IN_WORDS = {"drift": "a straight line (drift)", "last-value": "no change (last-value)"}
+LOAD_CHANNELS = {"current_a": "current", "current_spread_a": "spread of the current within an hour"}
 
 
-def answer(result: Outlook, health: Indicator) -> Block:
-    """Loss so far, ageing rate, remaining life and how far to trust it, in plain words."""
-    trust = trust_sentences(result)
-    if lasting := list(_shifts(health).query("lasting").quantity):
-        names = ", ".join(lasting[:3]) + (f" and {len(lasting) - 3} more" if lasting[3:] else "")
-        trust.insert(0, f"Conditions have shifted since the first day ({names}), which can pass for ageing.")
+def answer(result: Outlook) -> Block:
+    """The verdict on trust, the loss so far, the rates, the remaining life and the findings."""
+    findings = finding_sentences(result)
     return (
-        element("p", " ".join(ageing_sentences(result)))
+        verdict(result)
+        + heading("Ageing", 3)
+        + bullets(ageing_sentences(result))
+        + heading("Remaining life", 3)
         + bullets(life_sentence(life, result) for life in result.lives)
-        + element("h3", "How far to trust it")
-        + bullets(trust)
+        + heading("Findings", 3)
+        + (bullets(findings) if findings else paragraph("None: no fault, step or failing cell was found."))
+        + heading("How it was tested, and what it assumes", 3)
+        + bullets(trust_sentences(result))
     )
 
 
-def lives(result: Outlook) -> Block:
-    """Remaining life to each loss."""
-    horizon = f"{len(result.forecast.time_h):,}"
+def forecast(result: Outlook, name: str) -> Section:
+    """The history and the forecast, and the remaining life to each loss."""
+    explained = paragraph(
+        f"The figure shows the change in power at {result.health.rated_current_a:.4g} A since the stack's "
+        "reference, also called RPLR: −5 % is a loss of 5 %. Its clock pauses while the stack is off.",
+        "The shaded band should hold nine in ten of the hours to come.",
+        "The dashed line, called drift, simply carries on from the first hour through the last.",
+        "A horizontal bar is the 90 % interval for the end of life; an arrow means that it runs on.",
+    )
+    course = Picture(
+        plot_outlook(result, f"Power of {name}"),
+        f"The change in power, {-result.ageing.loss_percent:+z.1f} % by now, and its forecast with a band.",
+    )
+    if not result.lives:
+        return Section([heading("The forecast"), explained, course])
+    horizon = f"{result.horizon_operating_h:,.0f} operating hours"
+    chances = [100 * life.probability for life in result.lives]
+    lives = life_table(result.lives).assign(**{"chance within the horizon (%)": chances})
+    reached = listed(f"{life.probability:.0%} for a loss of {life.loss_percent:g} %" for life in result.lives)
+    return Section(
+        [
+            heading("The forecast"),
+            explained,
+            course,
+            table(lives, f"Remaining life from now, looking up to {horizon} ahead (the horizon)", digits=0),
+            Picture(
+                plot_life(result, f"When {name} reaches each loss"),
+                f"The chance of having reached each loss, rising to {reached} after {horizon}.",
+            ),
+        ]
+    )
 
-    def hours(value: float | None) -> str:
-        return f"over {horizon}" if value is None else f"{value:,.0f}"
 
-    rows = [
-        {
-            "loss (%)": f"{life.loss_percent:g}",
-            "status": life.status.replace("_", " "),
-            "remaining life (h)": hours(life.median_h),
-            "90 % interval, from (h)": hours(life.low_h),
-            "to (h)": hours(life.high_h),
-            f"chance within {horizon} h (%)": 100 * life.probability,
-        }
-        for life in result.lives
-    ]
-    return table(pd.DataFrame(rows), "Remaining life", digits=0)
-
-
-def backtest(result: Outlook) -> Block:
-    """The model beside the naive forecasts, on the stack's own history."""
-    if result.trials is None:
-        return element("p", "This history is too short for a backtest.")
-    names = {
-        "rmse": "RMSE (% of power)",
-        "coverage": "hours inside the 90 % band (%)",
-        "width": "width of the band (% of power)",
+def review(result: Outlook) -> Block:
+    """The figures of a weekly review, and the history run by run or week by week."""
+    health = result.health
+    use = {
+        "operating hours": f"{health.operating_h:,.0f}",
+        "starts after a stop": f"{len(health.starts_h):,}",
+        "rated current (A)": f"{health.rated_current_a:.4g}",
     }
-    scores = 100 * model_scores(origin_scores(result.trials))[list(names)]
-    scores["coverage"] = scores.coverage.round().astype(int)
-    return table(scores.rename(columns=names).reset_index(), "Errors on the history")
+    figures = {**use, **result.ageing.table().squeeze(axis="columns")}
+    periods, caption = period_table(result), "The loss of power in each period"
+    if len(periods) > MOST_PERIODS:
+        caption = f"The loss of power in the last {MOST_PERIODS} of {len(periods):,} periods"
+    return (
+        heading("The stack so far")
+        + table(
+            pd.DataFrame(figures.items(), columns=["figure", "value"]),
+            "Age, loss and rates. Rates are per operating hour, with their 90 % intervals",
+        )
+        + table(periods.tail(MOST_PERIODS), caption)
+    )
 
 
-def cells(health: Indicator) -> Block:
-    """The cells with the lowest voltage on the last day."""
-    ranked = weakest_cell(health.channels)
+def test(result: Outlook, name: str) -> Section:
+    """The model beside the naive forecasts, on the stack's own history."""
+    title = heading("The test on this stack's own past")
+    if result.trials is None or result.scores is None:
+        return Section([title, paragraph("This history is too short for a test.")])
+    explained = paragraph(
+        "What would the model have said earlier? Each trial starts at an earlier hour, its origin, sees only "
+        f"the hours before it, and looks {result.tested_ahead_h:,} operating hours ahead.",
+        "The typical error is the root of the mean squared error, RMSE.",
+        "A model earns trust if its error is below those of the two simple rules, and its band holds about "
+        "90 % of the hours.",
+    )
+    percent = 100 * result.scores.rename(index=BASELINES_IN_WORDS).rename_axis("forecast")
+    scores = pd.DataFrame(
+        {
+            "typical error (% of power)": percent.rmse,
+            "hours inside the band (%)": percent.coverage.round().astype(int),
+            "width of the band (% of power)": percent.width,
+        }
+    )
+    trials = Picture(
+        plot_backtest(result.history, result.trials, f"Earlier forecasts for {name}"),
+        "Forecasts from earlier hours over what was then measured, and how each model's error grows ahead.",
+    )
+    return Section([title, explained, table(scores, "Each forecast's mean over the trials"), trials])
+
+
+def cells(health: Indicator, name: str) -> Section:
+    """The cells that fall faster than the rest, worst first, and then the lowest."""
+    title, ranked = heading("The cells"), weakest_cell(health.channels)
     if ranked is None:
-        return element("p", "The log has no voltages of single cells to compare.")
-    lowest = next(ranked.itertuples())
-    said = (
-        f"Cell {lowest.cell} is the weakest of {len(ranked)}, {lowest.below_median_mv:.1f} mV below the "
-        f"median on the last day. Since the first day it has changed by {lowest.change_mv:+.1f} mV, and the "
-        f"median cell by {ranked.change_mv.median():+.1f} mV."
+        return Section([title, paragraph("The log has no voltages of single cells to compare.")])
+    by_cell, failing = ranked.set_index("cell"), list(health.failing_cells)
+    if failing:
+        found = f"Falling faster than the rest, worst first: {listed(f'cell {cell}' for cell in failing)}."
+    else:
+        found = f"None of the {len(ranked)} cells is falling faster than the rest."
+    explained = paragraph(
+        found,
+        f"Cell {by_cell.index[0]} is the lowest, {by_cell.below_median_mv.iloc[0]:.1f} mV below the median "
+        "cell as a mean over the last day; a low but steady cell is no cause for alarm.",
+        "The forecast is for the whole stack, whose voltage hardly shows one failing cell.",
     )
-    shown = ranked[["cell", "first_day_v", "last_day_v", "change_mv", "below_median_mv"]] * [
-        1,
-        1e3,
-        1e3,
-        1,
-        1,
-    ]
-    shown.columns = ["cell", "first day (mV)", "last day (mV)", "change (mV)", "below the median (mV)"]
-    return element("p", said) + table(shown.astype({"cell": int}).head(5), "The lowest cells", digits=1)
-
-
-def cells_figure(health: Indicator, title: str) -> Figure | None:
-    return None if weakest_cell(health.channels) is None else plot_cells(health.channels, title)
-
-
-def conditions(health: Indicator) -> Block:
-    """Shifts in the load or in a sensor that could pass for ageing."""
-    found = _shifts(health)
-    said = [
-        f"The {row.quantity} first shifted within a day of {row.from_h:,.0f} h; its largest shift is "
-        f"{row.largest_shift:+.3g} {row.unit}. "
-        + ("It has not come back." if row.lasting else "It has come back since.")
-        for row in found[found.notable].head(LONGEST_TABLE).itertuples()
-    ] or ["Nothing that the log records has shifted enough to pass for ageing."]
-    for ending, quantity in (("_c", "temperature"), ("_kpa", "pressure")):
-        if not found.channel.str.endswith(ending).any():
-            said.append(f"No {quantity} was read from the log, so a shift in it would go unseen.")
-    if len(found) > LONGEST_TABLE:
-        said.append(f"The table has {LONGEST_TABLE} of {len(found)} channels, any that shifted first.")
-    shown = found[["quantity", "unit", "first_day", "last_day", "largest_shift"]].head(LONGEST_TABLE)
-    return bullets(said) + table(
-        shown.rename(columns=lambda name: name.replace("_", " ")), "Conditions", digits=1
+    order = list(dict.fromkeys([*failing, *by_cell.index]))[:MOST_CELLS]
+    worst = by_cell.reindex(order)
+    shown = pd.DataFrame(
+        {
+            "first day (mV)": 1000 * worst.first_day_v,
+            "last day (mV)": 1000 * worst.last_day_v,
+            "change (mV)": worst.change_mv,
+            "below the median (mV)": worst.below_median_mv,
+        }
     )
+    caption = "Daily means of the failing and the lowest cells. A change of load moves them all"
+    voltages = Picture(
+        plot_cells(health.channels, f"The cells of {name}"),
+        f"Each cell's hourly voltage against the median cell's. {found}",
+    )
+    return Section([title, explained, table(shown, caption, digits=1), voltages])
 
 
-def conditions_figure(health: Indicator, title: str) -> Figure:
-    """The load, and the first few channels that shifted."""
-    shifted = shifts(health.channels).query("notable").channel
-    figure = plot_channels(health.channels, list(dict.fromkeys(["current_a", *shifted]))[:4])
-    figure.suptitle(title)
-    return figure
-
-
-def quality(health: Indicator) -> Block:
-    """What was read, and what was left out."""
-    facts = [(fact, f"{value:,.12g}") for fact, value in health.quality.items()]
-    return bullets(health.notes) + table(pd.DataFrame(facts, columns=["", "value"]), "What was read")
-
-
-def provenance(settings: Mapping[str, Any], inputs: Iterable[str | Path]) -> Block:
-    """The command, the versions and the hashes of the inputs that reproduce the report."""
-    words = ["pemlife", "run", "09_your_stack"]
-    for name, value in settings.items():
-        if value not in (None, "", {}):
-            words += [
-                "-p",
-                name,
-                ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value),
-            ]
-    versions = [f"Python {platform.python_version()}", *(f"{name} {version(name)}" for name in LIBRARIES)]
-    block = element("pre", shlex.join(words)) + element("p", f"Made with {', '.join(versions)}.")
-    files = [part for name in inputs if name for _, part, _ in list_parts(name) if isinstance(part, Path)]
-    hashes = [{"input": path.name, "SHA-256": _sha256(path)} for path in files]
-    return block + table(pd.DataFrame(hashes), "The inputs") if hashes else block
-
-
-def _shifts(health: Indicator) -> pd.DataFrame:
-    """`shifts`, with each channel's name in words and without its unit."""
+def conditions(health: Indicator, name: str) -> Section:
+    """Shifts in the load or in a sensor, under the log's own names."""
+    title = heading("Load and conditions")
+    if health.channels.empty:
+        return Section([title, paragraph("The sensors were not read.")])
     found = shifts(health.channels)
-    return found.assign(quantity=[" ".join(name.split("_")[:-1]) for name in found.channel])
+    names = LOAD_CHANNELS | getattr(health, "channel_names", {})
+    found["name"] = [names.get(channel, channel) for channel in found.channel]
+    notable = found[found.notable]
+    explained = paragraph(
+        "A stack that runs cooler, at a lower pressure or at another load gives another voltage without "
+        "having aged. Where the log shows such an effect, it has been taken out and is among the findings.",
+        "The figures here are means over a day of running, so a brief peak looks smaller than it was.",
+    )
+    said = [_shift_sentence(shift) for shift in notable.head(MOST_CHANNELS).itertuples()]
+    if notable.empty:
+        said.append("Nothing that the log records has shifted enough to pass for ageing.")
+    for unit, quantity in (("°C", "temperature"), ("kPa", "pressure")):
+        if unit not in set(found.unit):
+            said.append(f"No {quantity} was read from the log, so a shift in it would go unseen.")
+
+    caption = "Daily means of each channel"
+    if len(found) > MOST_CHANNELS:
+        caption = f"Daily means of {MOST_CHANNELS} of the {len(found)} channels, any that shifted first"
+    headings = {
+        "name": "channel",
+        "unit": "unit",
+        "first_day": "first day",
+        "last_day": "last day",
+        "largest_shift": "largest shift",
+    }
+    means = table(found[list(headings)].rename(columns=headings).head(MOST_CHANNELS), caption, digits=1)
+
+    drawn = list(dict.fromkeys(["current_a", *notable.channel]))[:MOST_PANELS]
+    figure = plot_channels(health.channels, drawn)
+    figure.suptitle(f"Hourly means for {name}")
+    alt = f"Hourly means over time of {listed(names.get(channel, channel) for channel in drawn)}."
+    return Section([title, explained, bullets(said), means, Picture(figure, alt)])
 
 
-def _sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+def _shift_sentence(shift: Any) -> str:
+    since = "It has not come back." if shift.lasting else "It has come back since."
+    return (
+        f"“{shift.name}” first shifted within a day of {shift.from_h:,.0f} h. Its daily mean was up to "
+        f"{shift.largest_shift:+.3g} {shift.unit} from the first day's. {since}"
+    )
+
+
+def data(health: Indicator) -> Block:
+    """What was read, and what was left out."""
+    facts = pd.DataFrame({"count": {fact: f"{value:,.12g}" for fact, value in health.quality.items()}})
+    return heading("The data") + bullets(health.notes) + table(facts, "The log's rows and hours")

@@ -1,41 +1,52 @@
-"""A slider that moves the forecast's origin back through the history."""
+"""A slider that moves "now" back through the history."""
 
 from collections.abc import Callable
-from dataclasses import replace
-from functools import partial
 from typing import Any
 
-from IPython.core.pylabtools import print_figure
-from ipywidgets import Image, IntSlider, VBox
+from ipywidgets import HTML, Image, IntSlider, VBox
 
+from pemlife.core import InputError
 from pemlife.forecast.models import minimum_hours
 from pemlife.forecast.outlook import Outlook
-from pemlife.health.rplr import Indicator
+from pemlife.forecast.words import ageing_sentences, life_sentence
 from pemlife.plots.forecast import plot_outlook
+from pemlife.plots.style import png
+from pemlife.report.blocks import bullets, paragraph
 
 
 class LiveBox(VBox):
     def __repr__(self) -> str:
         """What a viewer without a kernel shows."""
-        return "Run this notebook in JupyterLab to move the forecast's origin."
+        return "Run this notebook in JupyterLab to forecast from an earlier hour."
 
 
-def origin_slider(health: Indicator, result: Outlook, forecast: Callable[..., Outlook], title: str) -> VBox:
-    """Redraw `result` from an earlier origin. `forecast` is `outlook` with the settings that gave it."""
-    history = result.history
-    last_h = int(history.time_h[-1] + 0.5)
-    first_h = int(history.time_h[: minimum_hours(result.model)][-1] + 0.5)
-    slider = IntSlider(last_h, first_h, last_h, description="origin (h)", continuous_update=False)
+def origin_slider(result: Outlook, forecast_from: Callable[[float], Outlook], title: str) -> VBox:
+    """The forecast and its numbers from any earlier hour of the log, on the axes of `result`.
+
+    `forecast_from(hour)` must read the log again up to that hour, so that no correction has seen past it.
+    """
+    last_h = int(result.health.origin_h)
+    first_h = min(int(result.health.hourly.time_h.head(minimum_hours(result.model)).iloc[-1] + 1), last_h)
+    slider = IntSlider(last_h, first_h, last_h, description="now (h)", continuous_update=False)
     slider.layout.width = "95%"
-    png = partial(print_figure, fmt="png", bbox_inches=None, dpi=90)
-    picture = Image(value=png(plot_outlook(result, title)))
+    picture, numbers = Image(), HTML()
+    (first_axes,) = plot_outlook(result).axes
 
-    def redraw(change: Any) -> None:
-        earlier = replace(
-            health, hourly=health.hourly[health.hourly.time_h < change.new], origin_h=change.new
-        )
-        moved = forecast(earlier, horizon_h=result.forecast.time_h[-1] - change.new, with_backtest=False)
-        picture.value = png(plot_outlook(moved, title, history))
+    def show(moved: Outlook) -> None:
+        figure = plot_outlook(moved, title, result.measured)
+        figure.axes[0].set(xlim=first_axes.get_xlim(), ylim=first_axes.get_ylim())
+        lives = bullets(life_sentence(life, moved) for life in moved.lives)
+        picture.value = png(figure)
+        picture.layout.visibility = "visible"
+        numbers.value = (paragraph(*ageing_sentences(moved)) + lives)._repr_html_()
 
-    slider.observe(redraw, "value")
-    return LiveBox([slider, picture])
+    def move(change: Any) -> None:
+        try:
+            show(forecast_from(change.new))
+        except InputError as refusal:
+            picture.layout.visibility = "hidden"
+            numbers.value = paragraph(str(refusal))._repr_html_()
+
+    show(result)
+    slider.observe(move, "value")
+    return LiveBox([slider, picture, numbers])
