@@ -26,6 +26,7 @@ dependencies:
   - pyarrow>=17
   - python-calamine>=0.3
   - pytorch-cpu>=2.5
+  - pyyaml>=6.0
   - pyzmq>=25
   - scipy>=1.14
   - seaborn>=0.13

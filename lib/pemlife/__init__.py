@@ -31,6 +31,7 @@ _HOMES = {
     "fit_series": "voltage.ageing",
     "forecast_curve": "voltage.ageing",
     "track_losses": "voltage.ageing",
+    "breakdown": "voltage.breakdown",
     "fit_tracker": "voltage.tracker",
 }
 
@@ -50,6 +51,7 @@ if TYPE_CHECKING:  # the same names, for editors and type checkers
     from pemlife.voltage.ageing import fit_series as fit_series
     from pemlife.voltage.ageing import forecast_curve as forecast_curve
     from pemlife.voltage.ageing import track_losses as track_losses
+    from pemlife.voltage.breakdown import breakdown as breakdown
     from pemlife.voltage.cell import Cell as Cell
     from pemlife.voltage.cell import read_cell as read_cell
     from pemlife.voltage.fit import fit_curve as fit_curve

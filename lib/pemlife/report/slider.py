@@ -21,7 +21,7 @@ class LiveBox(VBox):
 
 
 def origin_slider(result: Outlook, forecast_from: Callable[[float], Outlook], title: str) -> VBox:
-    """The forecast and its numbers from any earlier hour of the log, on the axes of `result`.
+    """The forecast and its numbers from any earlier hour of the log, beside what came next in `result`.
 
     `forecast_from(hour)` must read the log again up to that hour, so that no correction has seen past it.
     """
@@ -30,13 +30,10 @@ def origin_slider(result: Outlook, forecast_from: Callable[[float], Outlook], ti
     slider = IntSlider(last_h, first_h, last_h, description="now (h)", continuous_update=False)
     slider.layout.width = "95%"
     picture, numbers = Image(), HTML()
-    (first_axes,) = plot_outlook(result).axes
 
     def show(moved: Outlook) -> None:
-        figure = plot_outlook(moved, title, result.measured)
-        figure.axes[0].set(xlim=first_axes.get_xlim(), ylim=first_axes.get_ylim())
         lives = bullets(life_sentence(life, moved) for life in moved.lives)
-        picture.value = png(figure)
+        picture.value = png(plot_outlook(moved, title, result.measured))
         picture.layout.visibility = "visible"
         numbers.value = (paragraph(*ageing_sentences(moved)) + lives)._repr_html_()
 
