@@ -137,7 +137,8 @@ def for_phone(figure: Figure) -> Figure:
     legends, narrow.legends = narrow.legends, []
     for legend in legends:
         labels = [textwrap.fill(text.get_text(), PHONE_TITLE_LETTERS // 2) for text in legend.get_texts()]
-        narrow.legend(legend.legend_handles, labels, loc="outside lower center", ncols=2)
+        handles: list[Any] = legend.legend_handles
+        narrow.legend(handles, labels, loc="outside lower center", ncols=2)
     narrow.set_size_inches(PHONE_WIDTH_IN, height_in)
     return narrow
 
