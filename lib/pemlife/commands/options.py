@@ -14,7 +14,7 @@ WRITTEN = {
     "forecast": ("indicator.csv", "forecast.csv", "summary.json"),
     "compare": ("stacks.csv", "summary.json"),
     "fit": ("curve.csv", "conditions.csv", "fit.json"),
-    "curves": ("losses.csv", "impedance.csv", "power.csv", "forecast.csv", "summary.json"),
+    "curves": ("losses.csv", "impedance.csv", "power.csv", "future_curve.csv", "summary.json"),
     "track": ("voltage.csv", "summary.json"),
 }
 INPUTS = ("logs", "like", "duty", "curve", "curves", "impedance", "cell", "polarization")
