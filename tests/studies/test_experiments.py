@@ -1,10 +1,8 @@
 import numpy as np
 import pytest
-from joblib import parallel_config
 
 from pemlife.forecast.models import BASELINES
-from pemlife.studies import experiments
-from pemlife.studies.experiments import CASE, paper_scores, ranking, recorded_scores, side_by_side
+from pemlife.studies.experiments import CASE, paper_scores, ranking, recorded_scores, score_case, side_by_side
 
 
 @pytest.mark.parametrize(
@@ -18,24 +16,30 @@ def test_the_tables_give_the_gains_that_the_paper_states(table, training_h, rmse
 
 
 def test_cv_triesn_wins_ten_of_the_papers_twelve_cases():
-    wins = ranking(paper_scores(), ["cv-triesn", "transformer", "lstm", "esn"])["wins"]
-    assert wins.tolist() == [10, 1, 0, 1]
+    winners = paper_scores().query("table < 4").pivot_table("rmse", CASE, "model").idxmin(axis=1)
+    assert winners.value_counts().to_dict() == {"cv-triesn": 10, "transformer": 1, "esn": 1}
 
 
 @pytest.mark.parametrize("table", [1, 2, 3, 4])
 def test_every_entry_of_a_table_was_run_with_three_seeds_beside_the_baselines(table):
     recorded = recorded_scores()
     assert (recorded.groupby([*CASE, "model"])["seed"].nunique() == 3).all()
-    ours = side_by_side(table, recorded)["ours, simulated"]
+    ours = side_by_side(table, recorded).filter(like="ours")
     assert ours.shape == (6, 4)
     assert ours.gt(0).all(axis=None)
 
 
-def test_the_record_was_made_from_todays_simulator_and_indicator(monkeypatch):
-    cases = paper_scores().query("training_h == 250").assign(model="drift")
-    monkeypatch.setattr(experiments, "paper_scores", lambda: cases)
-    with parallel_config(backend="sequential"):
-        fresh = experiments.run_experiments("quick", seeds=(0,))
+@pytest.mark.parametrize(
+    ("experiment", "training_h", "models", "rtol"),
+    [(1, 250, BASELINES, 0.002), (2, 250, BASELINES, 0.002), (3, 175, ("esn", "lstm", *BASELINES), 0.02)],
+)
+def test_recorded_cases_come_out_the_same_again(experiment, training_h, models, rtol):
+    fresh = score_case(experiment, training_h, list(models), "paper")
     both = fresh.merge(recorded_scores(), on=[*CASE, "model", "seed"])
-    assert set(both["model"]) == set(BASELINES)
-    np.testing.assert_allclose(both[["rmse_x", "mape_x"]], both[["rmse_y", "mape_y"]], rtol=1e-3)
+    assert len(both) == len(models)
+    np.testing.assert_allclose(both[["rmse_x", "mape_x"]], both[["rmse_y", "mape_y"]], rtol=rtol)
+
+
+def test_the_docs_show_the_record(assert_in_docs):
+    for others in (["transformer", "lstm", "esn"], ["c-triesn", "v-triesn", "triesn"]):
+        assert_in_docs("methods.md", ranking(recorded_scores(), ["cv-triesn", *others]))

@@ -15,12 +15,10 @@ from pemlife.logs.read import read_curve, read_log
 from pemlife.output import staged, write_json
 from pemlife.plots.voltage import plot_tracking
 from pemlife.voltage.cell import read_cell
-from pemlife.voltage.scores import errors_v, predictions, split
+from pemlife.voltage.scores import HEADINGS, errors_v, predictions, split
 from pemlife.voltage.store import save_tracker
 from pemlife.voltage.tracker import DEFAULT, Design, fit_tracker
 from pemlife.voltage.tracker.faults import sampling_findings
-
-HEADINGS = {"rmse": "RMSE", "at_steps": "at load steps", "between_steps": "between steps", "worst": "worst"}
 
 
 def _write_voltages(table: pd.DataFrame, model: str, path: Path) -> None:

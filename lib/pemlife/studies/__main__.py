@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pemlife.core import InputError, shipped
-from pemlife.studies import calibration, experiments, networks, scorecard
+from pemlife.studies import calibration, experiments, networks, one_step, paper_models
 from pemlife.studies.recorded import COMMAND, record
 
-MODULES = (scorecard, calibration, experiments, networks)
-RECORDINGS = {each.name: each for module in MODULES for each in getattr(module, "RECORDINGS", ())}
+MODULES = (calibration, experiments, networks, one_step, paper_models)
+RECORDINGS = {each.name: each for module in MODULES for each in module.RECORDINGS}
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -67,7 +67,8 @@ def plan(name: str, profile: Profile = "quick") -> Study:
     return STUDIES[name]
 
 
-def _excerpt() -> pd.DataFrame:
+def excerpt() -> pd.DataFrame:
+    """2,735 s of the measured Tongji test."""
     path = data_folder() / "fcdlc" / "excerpt.csv"
     if not path.exists():
         raise InputError("The measured excerpt is absent. Run `pemlife fetch fcdlc`.")
@@ -78,7 +79,7 @@ def score_run(study: Study, run: tuple[Design, float, int], checkpoints: Path | 
     """Train one design for some hours with one seed, and score it and the baselines on each span."""
     design, train_h, seed = run
     test = simulate_fcdlc(range(0, CYCLES, study.every_nth_cycle)) if study.every_nth_cycle else None
-    log, curve = (test.log, test.first_curve) if test else (_excerpt(), None)
+    log, curve = (test.log, test.first_curve) if test else (excerpt(), None)
     test_from_h = TRAIN_H if test else train_h  # one test span, however short the training
     training, _ = split(log, train_h)
     cell = read_cell(shipped("data") / "cells/fcdlc.toml")

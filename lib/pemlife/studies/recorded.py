@@ -1,6 +1,5 @@
 """Results that take too long to compute in a quick notebook, kept under data/ with their command."""
 
-from argparse import ArgumentParser
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -28,13 +27,6 @@ def record(folder: str | Path, name: str, table: pd.DataFrame, about: str, comma
     with staged(folder) as scratch:
         body = table.to_csv(index=False, float_format="%.5g", lineterminator="\n")
         (scratch / name).write_text(head + body, encoding="utf-8")
-
-
-def record_command(module: str, name: str, study: Callable[[], pd.DataFrame], about: str) -> None:
-    """The whole of `python -m MODULE FOLDER`: run a study and record it in that folder."""
-    parser = ArgumentParser(f"python -m {module}", description=about)
-    parser.add_argument("folder", help=f"where to write {name}")
-    record(parser.parse_args().folder, name, study(), about, f"python -m {module} data")
 
 
 def recorded(name: str) -> pd.DataFrame:

@@ -9,6 +9,7 @@ from pemlife.voltage.tracker.windows import WINDOW
 
 LOAD_STEP = 0.02  # a change of this share of the usual highest current is a load step
 LEAD_IN = 2 * WINDOW  # rows before the first scored one, so that its window is full
+HEADINGS = {"rmse": "RMSE", "at_steps": "at load steps", "between_steps": "between steps", "worst": "worst"}
 
 
 def split(log: pd.DataFrame, train_until_h: float) -> tuple[pd.DataFrame, pd.DataFrame]:

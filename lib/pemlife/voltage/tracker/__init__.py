@@ -6,7 +6,6 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-import joblib
 import numpy as np
 import pandas as pd
 import torch
@@ -17,7 +16,7 @@ from pemlife.device import working_device
 from pemlife.voltage.cell import Cell
 from pemlife.voltage.tracker import paper, residual
 from pemlife.voltage.tracker.static import StaticModel, fit_static
-from pemlife.voltage.tracker.training import Schedule, train
+from pemlife.voltage.tracker.training import Schedule, checkpoint_in, train
 from pemlife.voltage.tracker.windows import Inputs, Windows, longest_step_h
 
 DEFAULT = "hybrid-residual"
@@ -128,11 +127,7 @@ def fit_tracker(
             task, schedule = residual.task(network, windows), schedule or residual.schedule(windows)
         else:
             task, schedule = paper.task(windows), schedule or paper.SCHEDULES[profile]
-        checkpoint = None
-        if checkpoints:
-            checkpoints.mkdir(parents=True, exist_ok=True)
-            checkpoint = checkpoints / f"{joblib.hash((design, schedule, seed, windows))}.npz"
-        train(network, task, schedule, seed, checkpoint)
+        train(network, task, schedule, seed, checkpoint_in(checkpoints, design, schedule, seed, windows))
     return Tracker(design, inputs, network)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+import joblib
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -43,6 +44,14 @@ class Task:
 def _device_and_chunk(network: nn.Module) -> tuple[torch.device, int]:
     device = next(network.parameters()).device
     return device, CPU_CHUNK if device.type == "cpu" else GPU_CHUNK
+
+
+def checkpoint_in(folder: Path | None, *run: object) -> Path | None:
+    """A file named for all that decides a run, so that no other resumes from it. None without a folder."""
+    if folder is None:
+        return None
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder / f"{joblib.hash(run)}.npz"
 
 
 def _state(network: nn.Module, adam: torch.optim.AdamW) -> list[Tensor]:
