@@ -1,6 +1,6 @@
 """Figures for the first paper: decompositions, the swarm, forecasts and remaining life."""
 
-from typing import Any
+import math
 
 import numpy as np
 import pandas as pd
@@ -9,27 +9,16 @@ from matplotlib.figure import Figure
 from pemlife.core import FloatArray
 from pemlife.decompose.bands import BANDS, Decomposition
 from pemlife.forecast.history import History
-from pemlife.plots.style import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, RED, SKY, panels
+from pemlife.plots.style import BLUE, GREEN, GREY, ORANGE, model_line, panels
 
 BAND_COLOURS = {"discarded": GREY, "fast": ORANGE, "medium": GREEN, "slow": BLUE}
-MODEL_STYLES: dict[str, dict[str, Any]] = {
-    "record": {"color": GREY, "linewidth": 3},
-    "cv-triesn": {"color": RED, "linewidth": 2},
-    "c-triesn": {"color": ORANGE},
-    "v-triesn": {"color": SKY},
-    "triesn": {"color": GREY},
-    "esn": {"color": BLUE},
-    "lstm": {"color": GREEN},
-    "transformer": {"color": PURPLE},
-    "drift": {"color": INK, "linestyle": "--"},
-    "last-value": {"color": INK, "linestyle": ":"},
-}
+LEGEND_COLUMNS = 5
 
 
 def plot_parts(split: Decomposition, title: str) -> Figure:
     """Each part against time, in the colour of its band (the paper's Figures 5, 7 and 9)."""
-    rows = -(-len(split.parts) // 3)
-    figure, axes = panels(rows, 3, height_in=1.2 * rows + 0.6, sharex=True)
+    rows = math.ceil(len(split.parts) / 3)
+    figure, axes = panels(rows, 3, height_in=1.0 * rows + 0.6, sharex=True)
     for axis, name, part, band in zip(axes.flat, split.names, split.parts, split.band, strict=False):
         axis.plot(100 * part, color=BAND_COLOURS[band], linewidth=0.8)
         axis.set_title(f"{name}: {band}", fontsize="small", loc="left")
@@ -81,37 +70,37 @@ def plot_leak(actual: FloatArray, forecasts: dict[str, FloatArray]) -> Figure:
 
 def plot_convergence(costs: dict[str, FloatArray], title: str) -> Figure:
     """The best cost of each model's swarm after each iteration."""
-    figure, axis = panels(height_in=3.2)
+    figure, axis = panels(height_in=3.6)
     for model, cost in costs.items():
-        axis.plot(np.arange(len(cost)) + 1, 100 * cost, label=model, **MODEL_STYLES[model])
-    axis.set(title=title, xlabel="Iteration", ylabel="RMSE on the tails (% RPLR)")
+        axis.plot(np.arange(len(cost)) + 1, 100 * cost, **model_line(model))
+    axis.set(title=title, xlabel="Iteration", ylabel="Best cost so far (% RPLR)")
     axis.locator_params("x", integer=True)
-    figure.legend(loc="outside right center")
+    figure.legend(loc="outside lower center", ncols=LEGEND_COLUMNS)
     return figure
 
 
 def plot_forecasts(cases: dict[str, tuple[History, pd.DataFrame]]) -> Figure:
     """For each title, a whole record and forecasts of its rest (the paper's Figures 6, 8 and 10)."""
-    figure, axes = panels(len(cases), height_in=2.5 * len(cases), squeeze=False)
+    figure, axes = panels(len(cases), height_in=2.5 * len(cases) + 0.5, squeeze=False)
     for axis, (title, (whole, rest)) in zip(axes.flat, cases.items(), strict=True):
         axis.plot(whole.time_h, 100 * whole.rplr, color=GREY, linewidth=0.8, label="record")
         axis.axvspan(0, rest.index[0], color=GREY, alpha=0.12, linewidth=0, label="training")
         for model in rest.columns.drop("measured"):
-            axis.plot(100 * rest[model], label=model, **MODEL_STYLES[model])
+            axis.plot(100 * rest[model], **model_line(model))
         axis.set(title=title, xlabel="Time (h)", ylabel="RPLR (%)")
-    figure.legend(*axis.get_legend_handles_labels(), loc="outside right center")
+    figure.legend(*axis.get_legend_handles_labels(), loc="outside lower center", ncols=LEGEND_COLUMNS)
     return figure
 
 
 def plot_lives(lives: pd.DataFrame, title: str) -> Figure:
-    """Remaining life by `loss_percent` and `training_h`, a column a model (the paper's Figure 11)."""
-    by_loss = lives.groupby("loss_percent")
-    figure, axes = panels(1, len(by_loss), height_in=3.4, sharey=True, squeeze=False)
+    """Remaining life with a column for each model, by "loss (%)" and "training (h)" (Figure 11)."""
+    by_loss = lives.groupby("loss (%)")
+    figure, axes = panels(1, len(by_loss), height_in=3.8, sharey=True, squeeze=False)
     for axis, (loss, rows) in zip(axes.flat, by_loss, strict=True):
-        for model, life_h in rows.droplevel("loss_percent").items():
-            axis.plot(life_h, marker="o", markersize=4, label=model, **MODEL_STYLES[model])
+        for model, life_h in rows.droplevel("loss (%)").items():
+            axis.plot(life_h, marker="o", markersize=4, **model_line(model))
         axis.set(title=f"To a loss of {loss:g} %", xlabel="Training length (h)")
     axes[0, 0].set(ylabel="Remaining life (h)", ylim=0)
     figure.suptitle(title)
-    figure.legend(*axis.get_legend_handles_labels(), loc="outside right center")
+    figure.legend(*axis.get_legend_handles_labels(), loc="outside lower center", ncols=LEGEND_COLUMNS)
     return figure
