@@ -235,7 +235,8 @@ def curves(
         str | None, option("H,H", "Each curve's age. Default: the last number in its name.")
     ] = None,
     age_unit: Annotated[
-        Literal["hours", "cycles"] | None, Option(help="What the ages count. Default: as the files say, else hours.")
+        Literal["hours", "cycles"] | None,
+        Option(help="What the ages count. Default: as the files say, else hours."),
     ] = None,
     impedance: Annotated[
         list[Path] | None, option("FILE", "An impedance spectrum, or a folder of them. Repeatable.")

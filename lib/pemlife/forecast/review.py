@@ -9,6 +9,7 @@ from pemlife.forecast.history import History
 from pemlife.forecast.timeline import WEEK_H, Timeline
 
 SHORTEST_RUN_H = 48  # where runs are usually shorter, the table goes by week
+SAME_MOMENT_H = 1e-3
 END_VALUES = 3  # the loss at either end of a period, or on either side of a stop, is their median
 STOP_SLACK = 3  # values by which a given stop may miss its rise
 CLEAR_RISE = 4.5  # times the median change of level, which is three standard deviations
@@ -27,7 +28,7 @@ def periods(measured: History, stops_h: FloatArray, timeline: Timeline) -> pd.Da
         kind, edges_h = "week", np.arange(timeline.log_h(first_h), timeline.origin_h, WEEK_H)
     edges_h = np.append(edges_h, timeline.origin_h)
     age_h = timeline.operating_h(edges_h)
-    starts = np.diff(np.searchsorted(stops_h, age_h))
+    starts = np.diff(np.searchsorted(measured.starts_h, age_h - SAME_MOMENT_H))
     losses = np.split(-100 * measured.rplr, np.searchsorted(measured.time_h, age_h[1:-1]))
     return pd.DataFrame(
         {

@@ -44,7 +44,9 @@ def ageing_sentences(result: Outlook) -> list[str]:
         f"By {now}, after {age}, the stack has {verb} {abs(state.loss_percent):.2f} % of its power at "
         f"{health.rated_current_a:.4g} A."
     ]
-    if state.reversible_mv is not None:
+    if state.reversible_mv is not None and state.loss_percent - state.irreversible_percent < SHOWN_PERCENT:
+        said.append("All of that is irreversible: a stop would give nothing back.")
+    elif state.reversible_mv is not None:
         size = f"{state.reversible_mv:,.0f} mV"
         if state.reversible_mv_per_cell is not None and health.cells != 1:
             size += f", or {state.reversible_mv_per_cell:.1f} mV per cell"
@@ -60,12 +62,12 @@ def _rate_sentences(result: Outlook) -> list[str]:
     state = result.ageing
     median, low, high = state.rate_percent_per_kh
     now = f"{median:z.2f} % in 1,000 operating hours (90 % interval {low:z.2f} to {high:z.2f})"
-    whole = f"{state.mean_rate_percent_per_kh:.2f} %"
+    whole = f"{state.mean_rate_percent_per_kh:.2f} % in 1,000 h"
     if state.rate_uv_per_h_per_cell and state.mean_rate_uv_per_h_per_cell:
         now += f", or {state.rate_uv_per_h_per_cell:.1f} µV/h per cell"
         whole += f", or {state.mean_rate_uv_per_h_per_cell:.1f} µV/h per cell"
     else:
-        whole += f". Give {argument('cells')} to have these rates in µV/h per cell"
+        whole += f". For µV/h per cell, give the number of cells, as in {argument('cells', 100)}"
     opening = (
         "Irreversible loss now grows by"
         if median > 0
@@ -223,7 +225,7 @@ def period_table(result: Outlook) -> pd.DataFrame:
         if result.timeline.started_at
         else {"from (h)": periods.from_h.round().astype(int)}
     )
-    return pd.DataFrame(
+    table = pd.DataFrame(
         {
             "period": periods.period,
             **began,
@@ -234,6 +236,7 @@ def period_table(result: Outlook) -> pd.DataFrame:
             "mean (%)": periods.mean_loss_percent,
         }
     )
+    return table if result.history.starts_h else table.drop(columns="starts")
 
 
 def sentences(result: Outlook) -> list[str]:
