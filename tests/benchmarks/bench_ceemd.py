@@ -19,10 +19,9 @@ def ours(count, repeats):
         _mean_imfs.cache_clear()
         return ceemd(series(count), IMFS, PAIRS)
 
-    start_seconds, _ = best_of(1, lambda: ceemd(series(1000), IMFS, PAIRS, seed=1))
+    ceemd(series(100), IMFS, pairs=1)  # loads the compiled envelopes
     seconds, parts = best_of(repeats, work)
-    again, _ = best_of(1, lambda: ceemd(series(count), IMFS, PAIRS))
-    return {"seconds": seconds, "end": parts[:IMFS, -1].tolist(), "again": again, "first": start_seconds}
+    return {"seconds": seconds, "end": parts[:IMFS, -1].tolist()}
 
 
 def loop(count, pairs, kind):
@@ -35,7 +34,7 @@ def loop(count, pairs, kind):
         from PyEMD import EMD
 
         def sift(trial):
-            return EMD().emd(trial) if kind == "defaults" else EMD(FIXE=10).emd(trial, max_imf=IMFS)
+            return EMD(FIXE=10).emd(trial, max_imf=IMFS)
 
     def work():
         noises = (0.2 * np.random.default_rng([0, pair]).normal(size=count) for pair in range(pairs))
@@ -46,32 +45,42 @@ def loop(count, pairs, kind):
     return {"seconds": seconds * PAIRS / pairs, "end": imfs[:, -1].tolist()}
 
 
+def backtest_share():
+    """A quick CV-TriESN backtest on one core, and the share of it that CEEMD takes."""
+    from unittest.mock import patch
+
+    from pemlife.decompose import bands
+    from pemlife.forecast.backtest import backtest
+    from pemlife.forecast.history import History
+    from pemlife.logs.simulate import simulate_life
+
+    life, spent, ceemd = simulate_life(0, 1000, span=1), [], bands.ceemd
+    record = History(life.time_h, life.rplr, len(life.rplr))
+
+    def timed_ceemd(*arguments, **options):
+        seconds, parts = best_of(1, lambda: ceemd(*arguments, **options))
+        spent.append(seconds)
+        return parts
+
+    backtest(record, ["cv-triesn"], [100], 10, workers=1)  # imports, compiling
+    with patch.object(bands, "ceemd", timed_ceemd):
+        seconds, _ = best_of(1, lambda: backtest(record, ["cv-triesn"], [300, 550, 800], 200, workers=1))
+    return {"seconds": seconds, "share": sum(spent) / seconds}
+
+
 def rows(scratch):
-    for count, pairs, target in [(1_000, PAIRS, 1.7), (10_000, 10, None)]:
-        job, size, mine = "CEEMD, 100 pairs", f"{count:,} points", measure(ours, count, 2 if target else 1)
-        scaled = "" if target else f"; peer timed on {pairs} pairs and scaled"
-        same = measure(loop, count, pairs, "ours")
-        if target:
+    for count, pairs in [(1_000, PAIRS), (10_000, 10)]:
+        job, size, mine = "CEEMD, 100 pairs", f"{count:,} points", measure(ours, count, 2)
+        scaled = "" if pairs == PAIRS else f"; peer timed on {pairs} pairs and scaled"
+        same = measure(loop, count, pairs, "PyEMD")
+        if pairs == PAIRS:
             np.testing.assert_allclose(mine["end"], same["end"], atol=1e-6)
-        note = (
-            f"workers running (the first call, which starts them, takes {mine['first']:.1f} s)"
-            if target
-            else ""
-        )
-        note = f"the same history again takes {1000 * mine['again']:.1f} ms" + f"; {note}" * bool(note)
-        yield Row(
-            job,
-            size,
-            mine,
-            "a loop over PyEMD",
-            measure(loop, count, pairs, "defaults"),
-            target,
-            note + scaled,
-        )
-        yield Row(
-            job, size, mine, "the loop with our settings", same, target, "5 IMFs, 10 siftings each" + scaled
-        )
         rust = measure(loop, count, pairs, "pyemd-rs", environment="peers")
+        yield Row(job, size, mine, "a loop over PyEMD", same, note=f"5 IMFs, 10 siftings each{scaled}")
         yield Row(
-            job, size, mine, "a loop over pyemd-rs", rust, note="5 IMFs, PyEMD's stopping rule" + scaled
+            job, size, mine, "a loop over pyemd-rs", rust, note=f"5 IMFs, PyEMD's stopping rule{scaled}"
         )
+    whole = measure(backtest_share)
+    yield Row(
+        "CV-TriESN backtest, quick", "3 origins in 1,000 h", whole, note=f"CEEMD takes {whole['share']:.0%}"
+    )
