@@ -6,7 +6,6 @@ from numpy.typing import ArrayLike
 
 from pemlife.core import FloatArray
 from pemlife.forecast.models import BASELINES
-from pemlife.metrics import mape, rmse
 
 
 def covered(rows: pd.DataFrame) -> pd.Series:
@@ -16,20 +15,17 @@ def covered(rows: pd.DataFrame) -> pd.Series:
 
 def origin_scores(table: pd.DataFrame) -> pd.DataFrame:
     """RMSE, MAPE, and the band's CRPS, coverage and width, for each model and origin."""
-    return pd.DataFrame(
-        {
-            "model": model,
-            "origin_h": origin_h,
-            "rmse": rmse(rows.measured, rows.predicted),
-            "mape": mape(rows.measured, rows.predicted) if rows.measured.any() else np.nan,
-            "crps": rows.crps.mean(),
-            "coverage": covered(rows).mean(),
-            "width": (rows.high - rows.low).mean(),
-        }
-        for (model, origin_h), rows in table[table.quantity == "rplr"].groupby(
-            ["model", "origin_h"], sort=False
-        )
-    )
+    rows = table[table.quantity == "rplr"].reset_index(drop=True)
+    error = rows.predicted - rows.measured
+    each_hour = {
+        "rmse": error**2,
+        "mape": (error / rows.measured.where(rows.measured != 0)).abs(),
+        "crps": rows.crps,
+        "coverage": covered(rows),
+        "width": rows.high - rows.low,
+    }
+    means = pd.DataFrame(each_hour).groupby([rows.model, rows.origin_h], sort=False).mean()
+    return means.assign(rmse=np.sqrt(means.rmse)).reset_index()
 
 
 def model_scores(by_origin: pd.DataFrame) -> pd.DataFrame:

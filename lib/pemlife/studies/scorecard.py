@@ -68,9 +68,13 @@ def origins_h(record: History) -> FloatArray:
     return np.round(np.linspace(0.2, 0.8, 25) * record.time_h[-1])
 
 
+def near_h(record: History) -> int:
+    return round(record.time_h[-1] / 5)
+
+
 def near_and_far(table: pd.DataFrame, record: History) -> pd.DataFrame:
     """The scores of a backtest's table for each model and origin, at both horizons."""
-    near = table.time_h < table.origin_h + round(record.time_h[-1] / 5)
+    near = table.time_h < table.origin_h + near_h(record)
     return pd.concat(
         [origin_scores(table[near]).assign(horizon="near"), origin_scores(table).assign(horizon="far")]
     )
