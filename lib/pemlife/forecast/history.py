@@ -4,8 +4,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from pemlife.core import FloatArray, InputError
+from pemlife.forecast.knowledge import Earlier, Plan
 
 PATHS = 500
 MAX_HORIZON_H = 100_000  # 11 years
@@ -26,6 +28,8 @@ class History:
     `stops_h` are the past and planned shutdowns that the user gave, or None. Planned ones are the only
     knowledge from after the origin that a forecaster gets. `starts_h` are the starts that the log itself
     shows. `rate_doubt_per_h` is one standard deviation of the slope that corrections may have left.
+    `duty` has each hour's `load_changes`, `idle_h` and `high_load_h`, and `plan` the same from the origin on.
+    `earlier` are finished stacks of the same kind.
     """
 
     time_h: FloatArray
@@ -34,6 +38,9 @@ class History:
     stops_h: tuple[float, ...] | None = None
     starts_h: tuple[float, ...] = ()
     rate_doubt_per_h: float = 0.0
+    duty: pd.DataFrame | None = None
+    plan: Plan | None = None
+    earlier: Earlier | None = None
 
     def __post_init__(self) -> None:
         if len(self.time_h) == 0 or len(self.time_h) != len(self.rplr):
@@ -67,6 +74,7 @@ class History:
             rplr=self.rplr[ended],
             origin_h=float(origin_h),
             starts_h=tuple(start_h for start_h in self.starts_h if start_h < origin_h),
+            duty=None if self.duty is None else self.duty[self.duty["time_h"] + 0.5 <= origin_h],
         )
 
     def regular(self) -> FloatArray:

@@ -30,11 +30,11 @@ class Life:
     shape: str
 
 
-def _log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
+def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
     return float(np.exp(rng.uniform(np.log(low), np.log(high))))
 
 
-def _coloured_noise(rng: np.random.Generator, count: int, memory_steps: float) -> FloatArray:
+def coloured_noise(rng: np.random.Generator, count: int, memory_steps: float) -> FloatArray:
     """Noise of unit variance that forgets over `memory_steps`."""
     keep = np.exp(-1 / memory_steps)
     return lfilter([np.sqrt(1 - keep**2)], [1, -keep], rng.normal(size=count), zi=[keep * rng.normal()])[0]
@@ -46,8 +46,8 @@ def _irreversible_share(rng: np.random.Generator, age: FloatArray, shape: str) -
         "linear": np.ones_like(age),
         "slowing": 1 + rng.uniform(1, 4) * np.exp(-age / rng.uniform(0.1, 0.6)),
         "accelerating": 1 + rng.uniform(0.5, 3) * age ** rng.uniform(1, 2),
-        "knee": 1 + (_log_uniform(rng, 0.5, 3) - 1) * expit((age - rng.uniform(0.2, 0.9)) / 0.03),
-        "wandering": np.exp(0.35 * _coloured_noise(rng, len(age), 0.3 / (age[1] - age[0]))),
+        "knee": 1 + (log_uniform(rng, 0.5, 3) - 1) * expit((age - rng.uniform(0.2, 0.9)) / 0.03),
+        "wandering": np.exp(0.35 * coloured_noise(rng, len(age), 0.3 / (age[1] - age[0]))),
     }[shape]
     loss = np.cumsum(rate)
     return loss / np.interp(1, age, loss)
@@ -55,7 +55,7 @@ def _irreversible_share(rng: np.random.Generator, age: FloatArray, shape: str) -
 
 def _reversible_loss(rng: np.random.Generator, time_h: FloatArray, stops_h: FloatArray) -> FloatArray:
     """Loss that builds up as a stretched exponential; each stop gives back a different share of it."""
-    build_h, stretch, growth = _log_uniform(rng, 15, 150), rng.uniform(0.55, 1), rng.uniform(0, 1.5)
+    build_h, stretch, growth = log_uniform(rng, 15, 150), rng.uniform(0.55, 1), rng.uniform(0, 1.5)
     loss, left = np.zeros_like(time_h), 0.0
     for start_h, end_h in zip(stops_h, [*stops_h[1:], np.inf], strict=True):
         run = (time_h >= start_h) & (time_h < end_h)
@@ -68,8 +68,8 @@ def _reversible_loss(rng: np.random.Generator, time_h: FloatArray, stops_h: Floa
 def _dips(rng: np.random.Generator, time_h: FloatArray) -> FloatArray:
     """Brief losses, as from flooding, that heal by themselves."""
     loss = np.zeros_like(time_h)
-    for centre_h in rng.uniform(20, time_h[-1], rng.poisson(time_h[-1] / _log_uniform(rng, 150, 900))):
-        width_h = _log_uniform(rng, 2, 14) * np.where(time_h < centre_h, 1, rng.uniform(0.4, 1.2))
+    for centre_h in rng.uniform(20, time_h[-1], rng.poisson(time_h[-1] / log_uniform(rng, 150, 900))):
+        width_h = log_uniform(rng, 2, 14) * np.where(time_h < centre_h, 1, rng.uniform(0.4, 1.2))
         loss += rng.lognormal(0, 0.5) * np.exp(-0.5 * ((time_h - centre_h) / width_h) ** 2)
     return loss
 
@@ -82,22 +82,22 @@ def simulate_life(
     Whatever is not given is drawn from the seed, so a range of seeds gives varied lives.
     """
     rng = np.random.default_rng(seed)
-    life_h = life_h or _log_uniform(rng, 800, 4000)
+    life_h = life_h or log_uniform(rng, 800, 4000)
     shape = shape or str(rng.choice(SHAPES))
     if shape not in SHAPES:
         raise InputError(f"The shape must be one of {', '.join(SHAPES)}, not {shape!r}.")
     time_h = np.arange(0.5, round(span * life_h), dtype=np.float64)
-    spacing_h = _log_uniform(rng, 70, min(300, max(life_h / 4, 71)))
+    spacing_h = log_uniform(rng, 70, min(300, max(life_h / 4, 71)))
     stops_h = np.round(np.cumsum([0, *(spacing_h * rng.uniform(0.6, 1.4, int(time_h[-1] / 40) + 1))]))
     stops_h = stops_h[stops_h < time_h[-1]]
     irreversible = -loss * _irreversible_share(rng, time_h / life_h, shape)
-    reversible = -_log_uniform(rng, 0.003, 0.018) * _reversible_loss(rng, time_h, stops_h)
+    reversible = -log_uniform(rng, 0.003, 0.018) * _reversible_loss(rng, time_h, stops_h)
     disturbance = (
-        -_log_uniform(rng, 0.003, 0.012) * _dips(rng, time_h)
+        -log_uniform(rng, 0.003, 0.012) * _dips(rng, time_h)
         + rng.uniform(-0.004, 0.008) * rng.integers(2) * -np.expm1(-time_h / rng.uniform(1, 6))  # warm-up
         + rng.uniform(0, 0.001) * np.sin(2 * np.pi * (time_h / 24 + rng.random()))
-        + _log_uniform(rng, 0.0004, 0.002) * _coloured_noise(rng, len(time_h), _log_uniform(rng, 5, 60))
-        + _log_uniform(rng, 0.0001, 0.001) * rng.normal(size=len(time_h))
+        + log_uniform(rng, 0.0004, 0.002) * coloured_noise(rng, len(time_h), log_uniform(rng, 5, 60))
+        + log_uniform(rng, 0.0001, 0.001) * rng.normal(size=len(time_h))
     )
     rplr = irreversible + reversible + disturbance
     return Life(time_h, rplr - rplr[0], irreversible, reversible, tuple(stops_h.tolist()), shape)
@@ -106,10 +106,10 @@ def simulate_life(
 def _ragged_dips(rng: np.random.Generator, time_h: FloatArray) -> FloatArray:
     """Spells of one to four days in which the loss comes and goes several times, as on FC2."""
     loss = np.zeros_like(time_h)
-    for start_h in rng.uniform(20, time_h[-1], rng.poisson(time_h[-1] / _log_uniform(rng, 250, 1000))):
-        progress = (time_h - start_h) / _log_uniform(rng, 24, 100)
+    for start_h in rng.uniform(20, time_h[-1], rng.poisson(time_h[-1] / log_uniform(rng, 250, 1000))):
+        progress = (time_h - start_h) / log_uniform(rng, 24, 100)
         inside = (progress > 0) & (progress < 1)
-        raggedness = np.exp(0.5 * _coloured_noise(rng, len(time_h), 6)[inside])
+        raggedness = np.exp(0.5 * coloured_noise(rng, len(time_h), 6)[inside])
         loss[inside] += rng.lognormal(0, 0.4) * np.sin(np.pi * progress[inside]) * raggedness
     return loss
 
@@ -133,26 +133,26 @@ def simulate_rough_life(seed: int, loss: float = 0.10, span: float = 2.0) -> Lif
     only every 10 h. Its dips are long and ragged, and each run settles at a level of its own.
     """
     rng = np.random.default_rng([seed, 1])
-    life_h, shape = _log_uniform(rng, 800, 4000), str(rng.choice(ROUGH_SHAPES))
+    life_h, shape = log_uniform(rng, 800, 4000), str(rng.choice(ROUGH_SHAPES))
     time_h = np.arange(0.5, round(span * life_h), dtype=np.float64)
     irreversible = np.cumsum(_rough_rate(rng, time_h / life_h, shape))
     irreversible *= -loss / np.interp(life_h, time_h, irreversible)
 
-    run_h = _log_uniform(rng, 8, 24) if rng.random() < 0.3 else _log_uniform(rng, 60, life_h / 6)
+    run_h = log_uniform(rng, 8, 24) if rng.random() < 0.3 else log_uniform(rng, 60, life_h / 6)
     stops_h = np.round(np.cumsum([0, *(run_h * rng.uniform(0.8, 1.2, int(time_h[-1] / run_h / 0.8)))]))
     stops_h = stops_h[stops_h < time_h[-1]]
     run = np.searchsorted(stops_h, time_h) - 1
-    build_up = -np.expm1(-(((time_h - stops_h[run]) / (run_h * _log_uniform(rng, 0.1, 0.7))) ** 0.8))
+    build_up = -np.expm1(-(((time_h - stops_h[run]) / (run_h * log_uniform(rng, 0.1, 0.7))) ** 0.8))
     ceilings = (1 + rng.uniform(0, 1) * stops_h / life_h) * rng.lognormal(0, 0.2, len(stops_h))
     left_over = rng.uniform(0, 0.3, len(stops_h))
-    reversible = -_log_uniform(rng, 0.004, 0.014) * (
+    reversible = -log_uniform(rng, 0.004, 0.014) * (
         ceilings[run] * build_up + left_over[run] * (1 - build_up)
     )
 
     disturbance = (
-        -_log_uniform(rng, 0.004, 0.015) * _ragged_dips(rng, time_h)
-        + _log_uniform(rng, 0.0005, 0.002) * _coloured_noise(rng, len(time_h), _log_uniform(rng, 10, 150))
-        + _log_uniform(rng, 0.0002, 0.001) * rng.standard_t(4, len(time_h))
+        -log_uniform(rng, 0.004, 0.015) * _ragged_dips(rng, time_h)
+        + log_uniform(rng, 0.0005, 0.002) * coloured_noise(rng, len(time_h), log_uniform(rng, 10, 150))
+        + log_uniform(rng, 0.0002, 0.001) * rng.standard_t(4, len(time_h))
     )
     rplr = irreversible + reversible + disturbance
     kept = slice(None, None, 10 if rng.random() < 0.2 else 1)

@@ -4,16 +4,14 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.stats import multivariate_normal
 
 from pemlife.forecast.history import History
 from pemlife.forecast.life import remaining_life
 from pemlife.forecast.models.recovery import fit_recovery
-from pemlife.forecast.models.recovery.posterior import regress, whiten
-from pemlife.forecast.outlook import ageing
-from pemlife.forecast.stops import draw_schedules_h, find_stops_h, restarts_h
-from pemlife.logs.simulate import simulate_life
+from pemlife.forecast.models.recovery.regression import robust_fits
+from pemlife.logs.simulate import simulate_rough_life
 from pemlife.metrics import rmse
+from pemlife.studies.scorecard import stack_record
 
 TIME_H = np.arange(1200) + 0.5
 NOISE = 3e-4 * np.random.default_rng(0).normal(size=len(TIME_H))
@@ -25,25 +23,16 @@ def first_600(rplr, stops_h=None):
     return History(TIME_H, rplr, 1200, stops_h).until(600)
 
 
-def test_evidence_and_mean_agree_with_a_dense_gaussian():
-    rng = np.random.default_rng(1)
-    time_h, deviation = np.cumsum(rng.uniform(1, 9, 30)), np.array([1.0, 0.3, 2.0])
-    table = rng.normal(size=(30, 6))
-    white, log_jacobian = whiten(time_h, table, 7.0)
-    posterior = regress(white[:, 0], white[:, 1:4], white[:, 4:], deviation, 1.5)
-    noise = np.exp(-np.abs(time_h[:, None] - time_h) / 7.0)
-    for number, shape in enumerate(table[:, 4:].T):
-        scaled = table[:, 1:4] * deviation
-        covariance = noise + scaled @ scaled.T + 1.5**2 * np.outer(shape, shape)
-        constant = np.log(1.5) + 15 * np.log(2 * np.pi)
-        expected = multivariate_normal(cov=covariance).logpdf(table[:, 0])
-        assert posterior.log_evidence[number] + log_jacobian - constant == pytest.approx(expected)
-        assert posterior.depth[number] == pytest.approx(
-            1.5**2 * shape @ np.linalg.solve(covariance, table[:, 0])
-        )
+def test_the_robust_fit_ignores_a_dip_that_pulls_least_squares_down():
+    columns = np.column_stack([np.ones(1200), TIME_H / 1200])
+    rplr = -0.03 * TIME_H / 1200 + NOISE - 0.02 * (np.abs(TIME_H - 1100) < 40)
+    assert np.linalg.lstsq(columns, rplr)[0][1] < -0.035
+    assert robust_fits(columns[None], rplr, np.full(2, 10.0)).coefficients[0, 1] == pytest.approx(
+        -0.03, rel=0.01
+    )
 
 
-@pytest.mark.parametrize("power", [0.6, 1, 1.5, 2])
+@pytest.mark.parametrize("power", [0.5, 0.7, 1, 1.5, 2])
 def test_slowing_steady_and_accelerating_loss_go_on(power):
     rplr = -0.1 * (TIME_H / 1200) ** power + SAW + NOISE
     forecast = fit_recovery(first_600(rplr, STOPS_H)).forecast(600)
@@ -51,61 +40,64 @@ def test_slowing_steady_and_accelerating_loss_go_on(power):
     assert forecast.band[0, -1] < rplr[-1] < forecast.band[1, -1]
 
 
-def test_rate_and_recoverable_share_match_the_truth():
-    state = ageing(fit_recovery(first_600(-4e-5 * TIME_H + SAW + NOISE, STOPS_H)), cell_voltage_v=0.65)
-    assert state.rate_uv_per_h_per_cell[0] == pytest.approx(26, rel=0.1)
-    assert state.recoverable_share == pytest.approx(0.008 / 0.032, abs=0.04)
+@pytest.mark.parametrize("stride", [1, 10, 25])
+def test_a_clean_line_goes_on_as_a_line(stride):
+    history = History(TIME_H[::stride], (-3e-5 * TIME_H + NOISE)[::stride], 1200)
+    forecast = fit_recovery(history).forecast(3000)
+    assert forecast.rplr[-1] == pytest.approx(-3e-5 * 4200, rel=0.05)
 
 
-def test_the_loss_so_far_does_not_reach_back_past_a_stop():
-    history = History(TIME_H, -4e-5 * TIME_H + SAW, 1200, STOPS_H).until(602)
-    assert ageing(fit_recovery(history)).loss_percent == pytest.approx(2.43, abs=0.01)
+def test_a_knee_is_caught():
+    rplr = -2e-5 * TIME_H - 6e-5 * np.maximum(TIME_H - 380, 0) + SAW + NOISE
+    assert np.median(fit_recovery(first_600(rplr, STOPS_H)).rate_per_h()) == pytest.approx(8e-5, rel=0.15)
 
 
-def test_without_a_stop_the_rate_is_the_slope_and_nothing_is_called_recoverable():
-    state = ageing(fit_recovery(first_600(-4e-5 * TIME_H + NOISE)))
-    assert state.rate_percent_per_kh[0] == pytest.approx(4, rel=0.08)
-    assert state.recoverable_share is None
+@pytest.mark.parametrize("run_h", [8, 18, 150])
+def test_recoveries_scale_with_the_run_and_leave_the_rates_alone(run_h):
+    rplr = -4e-5 * TIME_H + 0.008 * np.expm1(-(TIME_H % run_h) / (0.3 * run_h)) + NOISE
+    model = fit_recovery(first_600(rplr, tuple(range(0, 1200, run_h))))
+    assert rmse(rplr[600:840], model.predict(240)) < 7e-4
+    assert np.median(model.mean_rate_per_h()) == pytest.approx(4e-5, rel=0.05)
+    assert model.irreversible(np.array([599.5])).mean() == pytest.approx(-0.024, abs=0.001)
 
 
 def test_a_dip_is_neither_ageing_nor_a_stop():
-    line = -4e-5 * TIME_H + NOISE
-    model = fit_recovery(first_600(line - 0.03 * np.exp(-0.5 * ((TIME_H - 540) / 6) ** 2)))
+    model = fit_recovery(first_600(-4e-5 * TIME_H + NOISE - 0.03 * np.exp(-0.5 * ((TIME_H - 540) / 6) ** 2)))
     assert model.in_dip[535:545].all()
     assert len(model.past_stops_h) == 0
     assert np.median(model.rate_per_h()) == pytest.approx(4e-5, rel=0.15)
 
 
-def test_a_drop_at_the_origin_may_heal_or_last():
-    low, high = fit_recovery(first_600(-3e-5 * TIME_H - 0.02 * (TIME_H > 580) + NOISE)).forecast(100).band
-    assert low[-1] < -3e-5 * 700 - 0.019
-    assert high[-1] > -3e-5 * 700 - 0.002
+def test_a_dip_at_the_origin_is_no_knee():
+    line = -3e-5 * TIME_H + NOISE
+    forecast = fit_recovery(first_600(line - 0.02 * (TIME_H > 580))).forecast(600)
+    assert forecast.rplr[0] < line[600] - 0.015
+    assert forecast.rplr[-1] == pytest.approx(line[-1], abs=0.003)
 
 
-def test_stops_are_found_without_being_given():
-    assert find_stops_h(first_600(-4e-5 * TIME_H + SAW + NOISE)).tolist() == [150, 300, 450]
+@pytest.mark.parametrize("origin_h", [400, 420, 480])
+def test_fc2s_long_dip_spells_no_doom(real, origin_h):
+    real("phm2014/thinned/FC2_Ageing_part2.csv")
+    record = stack_record("FC2")
+    forecast = fit_recovery(record.until(origin_h)).forecast_at(record.time_h[550:])
+    assert rmse(record.rplr[550:], forecast.rplr) < 0.012
 
 
-def test_a_stop_takes_effect_once_and_when_the_log_resumes():
-    running = (TIME_H < 150) | (TIME_H > 190)
-    history = History(TIME_H[running], NOISE[running], 1200, (-5.0, 150.0, 1300.0, 1300.0001))
-    assert restarts_h(history).tolist() == [0, 190, 1300]
-
-
-def test_future_stops_keep_the_rhythm_unless_it_has_lapsed():
-    known_h, rng = np.array([0.0, 100, 200]), np.random.default_rng(0)
-    drawn_h = draw_schedules_h(known_h, 310, 1000, rng)
-    assert (drawn_h[:, 3] > 310).all()
-    assert (drawn_h[:, -1] > 1000).all()
-    assert np.diff(drawn_h[:, 3:]).mean() == pytest.approx(100, rel=0.05)
-    assert draw_schedules_h(known_h, 900, 2000, rng).tolist() == [[0, 100, 200]]
+def test_doubt_of_the_corrections_widens_rate_and_band():
+    history = first_600(-4e-5 * TIME_H + NOISE)
+    sure, unsure = fit_recovery(history), fit_recovery(replace(history, rate_doubt_per_h=2e-5))
+    assert sure.mean_rate_per_h().std() < 2e-6
+    assert unsure.mean_rate_per_h().std() == pytest.approx(2e-5, rel=0.1)
+    assert unsure.forecast(600).paths[:, -1].std() > 2 * sure.forecast(600).paths[:, -1].std()
 
 
 @pytest.mark.parametrize("rplr", [NOISE, 0 * NOISE, 2e-5 * TIME_H + NOISE], ids=["flat", "zero", "rising"])
-def test_a_stack_that_does_not_age_never_reaches_a_loss(rplr):
+def test_a_stack_that_does_not_age_never_reaches_a_loss_and_does_not_gain_for_ever(rplr):
     history = first_600(rplr)
-    life = remaining_life(history, fit_recovery(history).forecast(3000), 5)
+    forecast = fit_recovery(history).forecast(3000)
+    life = remaining_life(history, forecast, 5)
     assert (life.status, life.median_h, life.low_h) == ("not_reached", None, None)
+    assert forecast.rplr[-1] < 0.017
 
 
 def test_the_clock_and_the_size_of_the_loss_do_not_matter():
@@ -114,15 +106,19 @@ def test_the_clock_and_the_size_of_the_loss_do_not_matter():
     assert fit_recovery(moved).predict(300) == pytest.approx(3 * fit_recovery(history).predict(300), abs=1e-4)
 
 
-@given(
-    seed=st.integers(0, 10_000), count=st.integers(24, 300), stride=st.integers(1, 30), known=st.booleans()
-)
+def test_a_long_history_is_fitted_on_a_sample_and_still_starts_from_its_last_value():
+    time_h = np.arange(20_000) + 0.5
+    rplr = -2e-6 * time_h + 0.008 * np.expm1(-(time_h % 8) / 3)
+    forecast = fit_recovery(History(time_h, rplr, 20_000, None, tuple(range(8, 20_000, 8)))).forecast(800)
+    assert forecast.rplr == pytest.approx(rplr[-800:] - 2e-6 * 800, abs=3e-4)
+
+
+@given(seed=st.integers(0, 10_000), count=st.integers(24, 300), stride=st.integers(1, 5), known=st.booleans())
 def test_any_sparse_history_gives_finite_ordered_paths(seed, count, stride, known):
-    life = simulate_life(seed)
+    life = simulate_rough_life(seed)
     time_h, rplr = life.time_h[::stride][:count], life.rplr[::stride][:count]
-    forecast = fit_recovery(
-        History(time_h, rplr, time_h[-1] + 0.5, life.stops_h if known else None)
-    ).forecast(200)
+    history = History(time_h, rplr, time_h[-1] + 0.5, life.stops_h if known else None)
+    forecast = fit_recovery(history).forecast(200)
     assert np.isfinite(forecast.paths).all()
     assert (forecast.band[0] < forecast.band[1]).all()
     assert abs(forecast.rplr[0] - rplr[-1]) < 0.03

@@ -6,11 +6,12 @@ import numpy as np
 
 from pemlife.core import FloatArray
 from pemlife.forecast.history import PATHS, Forecast, replay
+from pemlife.forecast.models.recovery.regression import TINY
 from pemlife.forecast.models.recovery.terms import RECOVERY, recovery_columns
 from pemlife.forecast.stops import draw_schedules_h
 
 if TYPE_CHECKING:
-    from pemlife.forecast.models.recovery import RecoveryModel
+    from pemlife.forecast.models.recovery.model import RecoveryModel
 
 STEP = 0.04  # the future trend is built in steps of this share of the age
 SURPRISE = 0.35  # how far the logarithm of the rate may move, unforeseen, while the age grows e-fold
@@ -18,6 +19,7 @@ WANDER = 4.5  # how far the level may move, unforeseen, in the history's length,
 GAIN_FADE = 0.25  # of the history: a stack that is improving does not go on for ever
 LASTING_SHARE, LASTING_SPAN = 0.5, 0.15  # of the mean residual over this share of the history, that stays
 PRESENT_SPAN = 0.4  # of the recovery's time constant: the values that give the present residual
+WARM_UP_SHARE = 0.03  # of the history: how a log begins does not come again
 HEALING = np.exp(np.linspace(-1.8, 1.8, 10))  # how long the present residual lasts, in that time constant
 
 
@@ -27,9 +29,12 @@ def _mirrored(rng: np.random.Generator, steps: int, count: int) -> FloatArray:
     return np.concatenate([half, -half], axis=1)
 
 
-def _without_endless_gain(trend: FloatArray, age: FloatArray) -> FloatArray:
+def _steps(trend: FloatArray, age: FloatArray, extra_loss: FloatArray, usual_loss: FloatArray) -> FloatArray:
+    """The trend's steps. Gains fade, a harsher duty adds its loss, and a gentler one slows the course."""
     steps = np.diff(trend)
-    return np.where(steps > 0, steps * np.exp((1 - age[1:]) / GAIN_FADE), steps)
+    steps = np.where(steps > 0, steps * np.exp((1 - age[1:]) / GAIN_FADE), steps)
+    slowed = np.clip(1 + extra_loss / usual_loss, 0, 1)
+    return steps * slowed - np.maximum(extra_loss, 0)
 
 
 def future_trend(
@@ -44,12 +49,17 @@ def future_trend(
     age = np.exp(STEP * np.arange(int(np.log(model.age(time_h)[-1]) / STEP) + 2))
     nodes_h = model.restarts_h[0] + age * history.span_h
     fitted = model.trends(nodes_h, np.arange(len(model.courses)), model.fits.coefficients)
-    best_steps = model.weights @ _without_endless_gain(fitted, age)
+    extra_loss = np.diff(model.wear.ahead(nodes_h))
+    usual_loss = max(np.median(model.mean_rate_per_h()) * history.span_h, TINY) * np.diff(age)
+    best_steps = model.weights @ _steps(fitted, age, np.median(extra_loss, axis=0), usual_loss)
     best = model.weights @ fitted[:, 0] + np.cumsum([0, *best_steps])
 
     drawn = model.trends(nodes_h, course, coefficients)
     for_rate, for_level, for_doubt = _mirrored(rng, len(age) - 1, 3)
-    steps = _without_endless_gain(drawn, age) * np.exp(SURPRISE * np.sqrt(STEP) * for_rate.cumsum(axis=1))
+    surprise = np.array([each.surprise(age[1:]) for each in model.courses])[course]
+    for_rate, for_level = surprise * for_rate, surprise * for_level
+    steps = _steps(drawn, age, extra_loss, usual_loss)
+    steps *= np.exp(SURPRISE * np.sqrt(STEP) * for_rate.cumsum(axis=1))
     steps += WANDER * np.sqrt(model.weights @ model.fits.misfit * np.diff(age)) * for_level
     steps += history.rate_doubt_per_h * for_doubt[:, :1] * np.diff(nodes_h)
     levels = np.cumsum(np.hstack([drawn[:, :1], steps]), axis=1)
@@ -63,12 +73,11 @@ def future_trend(
 def future_recoveries(
     model: "RecoveryModel",
     coefficients: FloatArray,
-    runs_h: FloatArray,
     time_h: FloatArray,
     rng: np.random.Generator,
 ) -> Forecast:
     """What the last stop and the coming ones give back. Paths share a few schedules of stops."""
-    schedules_h = draw_schedules_h(model.restarts_h, runs_h, model.history.origin_h, time_h[-1], rng)
+    schedules_h = draw_schedules_h(model.restarts_h, model.runs_h, model.history.origin_h, time_h[-1], rng)
     best, paths = np.zeros(len(time_h)), np.empty((PATHS, len(time_h)))
     for number, schedule_h in enumerate(schedules_h):
         columns = recovery_columns(time_h, schedule_h, model.fade_h)
@@ -101,6 +110,8 @@ def future_residuals(
     ahead_h = time_h - history.time_h[-1]
     kept = np.exp(-ahead_h / (model.fade_h * HEALING[:, None]))
     past = model.fit_weights @ (history.rplr - model.fitted_courses(history.time_h))
+    past = past[int(WARM_UP_SHARE * len(past)) :]
+    past -= past.mean()
     # What changes from one value to the next is noise from the first hour on.
     slow_share = max(1 - np.var(np.diff(past)) / (2 * np.var(past) + 1e-30), 0)
     fresh = np.sqrt(1 - slow_share * kept**2)

@@ -1,18 +1,19 @@
 """Least squares that dips cannot pull down, for several sets of columns at once."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 import numpy as np
 
 from pemlife.core import FloatArray
+from pemlife.forecast.models.recovery.terms import SETTINGS
 from pemlife.forecast.stops import spread
 
 TINY = 1e-6  # of RPLR: below any bench's resolution, and keeps a flawless line solvable
 ROUNDS = 4
-# A value this many spreads below or above the fit counts half. Stacks dip, but seldom leap.
-HALF_WEIGHT_BELOW, HALF_WEIGHT_ABOVE = 1.2, 3.0
+LEAP_SPREADS = 3.0  # a value this far above the fit counts half; stacks dip more often than they leap
 INDEPENDENT_VALUES = 20  # what a history is worth against the prior, however many hours it has
 STRETCHES = 12
+COEFFICIENT_DOUBT = 1.5  # noise outlasts a stretch, so a fit is less sure than the stretches say
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,12 @@ class Fits:
     misfit: FloatArray
 
 
+def joined(first: Fits, second: Fits) -> Fits:
+    return Fits(
+        *(np.concatenate([getattr(first, each.name), getattr(second, each.name)]) for each in fields(Fits))
+    )
+
+
 def stretch_means(values: FloatArray, weights: FloatArray) -> tuple[FloatArray, FloatArray]:
     """Weighted means of twelve equal stretches along the last axis, and each stretch's share of the weight.
 
@@ -37,23 +44,37 @@ def stretch_means(values: FloatArray, weights: FloatArray) -> tuple[FloatArray, 
     return means, totals / totals.sum(axis=-1, keepdims=True)
 
 
-def robust_fits(columns: FloatArray, rplr: FloatArray, prior_deviation: FloatArray) -> Fits:
+def robust_fits(
+    columns: FloatArray,
+    rplr: FloatArray,
+    prior_deviation: FloatArray,
+    prior_mean: FloatArray | float = 0.0,
+    noise_variance: float | None = None,
+    dip_spreads: float = SETTINGS.dip_spreads,
+) -> Fits:
     """Fit `rplr` to each matrix in `columns` (fits × values × terms), weighting by w = 1 / (1 + (r / k·σ)²).
 
-    Each coefficient is drawn towards zero according to its `prior_deviation`.
+    Each coefficient is drawn towards its prior. `noise_variance` is that of white noise which would disturb
+    the fit as much as the real noise does; without it, the residuals tell.
     """
+    target = rplr - (columns * prior_mean).sum(axis=2)
     weights = np.ones(columns.shape[:2])
     noise = np.full(len(columns), max(float(spread(np.diff(rplr))), TINY))
     for _ in range(ROUNDS):
         weighted = columns.transpose(0, 2, 1) * weights[:, None]
         variance = noise**2 * np.maximum(weights.sum(axis=1) / INDEPENDENT_VALUES, 1)
+        if noise_variance is not None:
+            variance = noise_variance * weights.mean(axis=1)
         inverse = np.linalg.inv(weighted @ columns + variance[:, None, None] * np.diag(prior_deviation**-2))
-        coefficients = inverse @ (weighted @ rplr)[..., None]
-        residuals = rplr - (columns @ coefficients)[..., 0]
+        coefficients = inverse @ (weighted @ target[..., None])
+        residuals = target - (columns @ coefficients)[..., 0]
         noise = np.maximum(spread(residuals), TINY)
-        half_weight_at = noise[:, None] * np.where(residuals < 0, HALF_WEIGHT_BELOW, HALF_WEIGHT_ABOVE)
+        half_weight_at = noise[:, None] * np.where(residuals < 0, dip_spreads, LEAP_SPREADS)
         weights = 1 / (1 + (residuals / half_weight_at) ** 2)
     means, shares = stretch_means(residuals, weights)
     misfit = (shares * means**2).sum(axis=1) + TINY**2
-    variance = misfit * weights.sum(axis=1) / STRETCHES
-    return Fits(coefficients[..., 0], inverse * variance[:, None, None], residuals, weights, misfit)
+    if noise_variance is None:
+        variance = COEFFICIENT_DOUBT**2 * misfit * weights.sum(axis=1) / STRETCHES
+    return Fits(
+        prior_mean + coefficients[..., 0], inverse * variance[:, None, None], residuals, weights, misfit
+    )

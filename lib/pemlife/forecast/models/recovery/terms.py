@@ -12,26 +12,42 @@ import numpy as np
 
 from pemlife.core import FloatArray
 
-FADE_SHARE = 0.25  # of the usual run
 FADE_RANGE = 3.0  # a recovery may also fade this many times faster or slower
 BEND_ENDS_AT_AGE = 2.5  # from there a course goes on as a straight line
 
 # Where each coefficient sits. A course has two, so that a knee can have two rates.
-COURSE, LEVEL, RECOVERY, GAIN = slice(0, 2), 2, slice(3, 6), 3
+COURSE, DEPTH, LEVEL = slice(0, 2), 0, 2
+RECOVERY, GAIN = slice(3, 6), 3
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The constants that decide most. `studies.left_out` chooses them again without each real record."""
+
+    usual_powers: tuple[float, ...] = (
+        0.3,
+        0.5,
+        0.7,
+        1.0,
+    )  # assumed until the history clearly shows otherwise
+    clear_excess: float = 2.0  # of their misfit, over what noise allows, that half rules them out
+    fade_share: float = 0.25  # a recovery's time constant, as a share of the usual run
+    dip_spreads: float = 1.2  # a value this many spreads below the fit counts half
+
+
+SETTINGS = Settings()
 
 
 @dataclass(frozen=True)
 class Course:
     """A course of irreversible loss: share·age^power + (1 − share)·age, or two lines that meet at `knee`.
 
-    The `usual` courses are assumed until the history clearly shows another. `chance` is a course's weight
-    before the data, once it does.
+    `chance` is its weight before the data, where courses count by their fit.
     """
 
     power: float = 1.0
     share: float = 1.0
     knee: float | None = None
-    usual: bool = False
     chance: float = 1.0
 
     def __str__(self) -> str:
@@ -50,10 +66,13 @@ class Course:
         )
         return np.column_stack([self.share * bent + (1 - self.share) * age, np.zeros_like(age)])
 
+    def surprise(self, age: FloatArray) -> FloatArray:
+        """The share of the usual unforeseen change that the future of this course gets."""
+        return np.ones_like(age)
+
 
 COURSES = (
-    *(Course(power, usual=True) for power in (0.3, 0.5, 0.7, 1.0)),
-    Course(0.85),
+    *(Course(power) for power in (0.3, 0.5, 0.7, 0.85, 1.0)),
     *(Course(2.0, share) for share in (0.12, 0.25, 0.5, 1.0)),
     *(Course(knee=knee, chance=0.1) for knee in (0.2, 0.35, 0.5, 0.65, 0.8)),
 )
