@@ -22,6 +22,8 @@ _HOMES = {
     "outlook": "forecast.outlook",
     "sentences": "forecast.words",
     "plot_outlook": "plots.forecast",
+    "earlier_stacks": "campaign.finished",
+    "plan_of": "campaign.duty",
     "compare": "campaign.comparison",
     "stack_report": "report.stack",
     "Cell": "voltage.cell",
@@ -37,6 +39,8 @@ _HOMES = {
 
 if TYPE_CHECKING:  # the same names, for editors and type checkers
     from pemlife.campaign.comparison import compare as compare
+    from pemlife.campaign.duty import plan_of as plan_of
+    from pemlife.campaign.finished import earlier_stacks as earlier_stacks
     from pemlife.core import InputError as InputError
     from pemlife.forecast.backtest import backtest as backtest
     from pemlife.forecast.outlook import history_of as history_of

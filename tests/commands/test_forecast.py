@@ -8,7 +8,9 @@ import pytest
 
 from pemlife.commands.forecast import run
 from pemlife.core import InputError
+from pemlife.forecast.life import end_of_life_h
 from pemlife.logs.simulate import constant_load_log, simulate_life
+from pemlife.logs.simulate_kind import simulate_kind
 
 LIFE = simulate_life(3, life_h=800, shape="linear")
 HEADERS = ["Time (h)", "Current (A)", "Voltage (V)"]
@@ -85,3 +87,19 @@ def test_cv_triesn_on_the_real_stack(real, tmp_path):
     assert (table.rplr_low < table.rplr_high).all()
     assert [life["loss_percent"] for life in summary["rul"]] == [2.5, 3, 10]
     assert (tmp_path / "forecast.png").exists()
+
+
+def test_earlier_stacks_give_a_young_one_its_life(tmp_path):
+    young, *finished = simulate_kind(1, count=4)
+    like = [tmp_path / f"{number}.csv" for number in range(3)]
+    for path, life in zip(like, finished, strict=True):
+        constant_load_log(life).to_csv(path, header=HEADERS, index=False)
+    true_h = end_of_life_h(young.time_h, young.rplr, 10, 24)[0] - 100
+    text, summary, _ = forecast(tmp_path, constant_load_log(young), until=100, loss=[10], like=like)
+    (life,) = summary["rul"]
+    assert life["low_h"] < true_h < life["high_h"] < 3 * true_h
+    assert "3 earlier stacks" in text
+    with pytest.raises(InputError, match="own log"):
+        forecast(tmp_path, until=100, like=[tmp_path / "log.csv"])
+    with pytest.raises(InputError, match="Only the recovery model"):
+        forecast(tmp_path, until=100, like=like, model="drift")

@@ -14,10 +14,8 @@ SAME_LENGTH = 2.0
 
 def difference_sentence(pair: Difference) -> str:
     """Which group ages faster, whether that is sure, and how many more stacks would make it so."""
-    (first, second), (size, low, high) = pair.groups, pair.rate_uv_per_h_per_cell
-    way = "faster" if size >= 0 else "slower"
-    if size < 0:
-        size, low, high = -size, -high, -low
+    (first, second), rate = pair.groups, pair.rate_uv_per_h_per_cell
+    way, (size, low, high) = ("faster", rate) if rate.median >= 0 else ("slower", -rate)
     amount = f"{size:.1f} µV/h per cell {way} than {first} (90 % interval {low:z.1f} to {high:z.1f})"
     if pair.settled:
         text = f"{second} ages {amount}."

@@ -1,6 +1,7 @@
 """`pemlife forecast`: from a log to a forecast, remaining life and a figure."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Literal
@@ -8,13 +9,18 @@ from typing import Any, Literal
 import pandas as pd
 import polars as pl
 
-from pemlife.core import Profile, check_profile
+from pemlife.arguments import argument
+from pemlife.campaign.duty import plan_of
+from pemlife.campaign.finished import earlier_stacks
+from pemlife.core import InputError, Profile, check_profile
 from pemlife.forecast import words
+from pemlife.forecast.knowledge import Plan
 from pemlife.forecast.life import HOLD_H
 from pemlife.forecast.models import DEFAULT, check_model
 from pemlife.forecast.outlook import Outlook, outlook
 from pemlife.forecast.timeline import Moment
-from pemlife.health.rplr import indicator
+from pemlife.health.clock import Gaps
+from pemlife.health.rplr import Indicator, indicator
 from pemlife.output import staged, write_json
 from pemlife.plots.painter import paint
 from pemlife.plots.sketch import sketch_of
@@ -38,9 +44,11 @@ def run(
     seed: int = 0,
     columns: Mapping[str, str] | None = None,
     rated_current: float | None = None,
-    gaps: Literal["stopped", "running"] = "stopped",
+    gaps: Gaps = "stopped",
     baseline: Literal["log", "curve"] = "log",
     loss_at: Literal["rated", "duty"] = "rated",
+    like: Sequence[Path] = (),
+    duty: Path | None = None,
 ) -> str:
     """Write indicator.csv, forecast.csv, summary.json and forecast.png, and return the answer in words."""
     check_model(model)
@@ -66,6 +74,8 @@ def run(
         model=model,
         profile=profile,
         seed=seed,
+        like=earlier_stacks(like, health, columns=columns, gaps=gaps) if like else None,
+        duty=_plan(duty, health, columns, gaps) if duty else None,
     )
     picture = paint(sketch_of(result))
     text = _text(result)
@@ -77,13 +87,24 @@ def run(
     return text
 
 
+def _plan(duty: Path, health: Indicator, columns: Mapping[str, str] | None, gaps: Gaps) -> Plan:
+    """The plan of a sample, which may be laid out like the log or have plain headers of its own."""
+    if columns:
+        with suppress(InputError):
+            return plan_of(duty, health.rated_current_a, columns=columns, gaps=gaps)
+    try:
+        return plan_of(duty, health.rated_current_a, gaps=gaps)
+    except InputError as refusal:
+        raise InputError(f"{argument('duty', str(duty))}: {refusal}") from None
+
+
 def _write_csv(table: pd.DataFrame, path: Path) -> None:
     """pandas takes half a second over the longest forecast."""
     pl.DataFrame({name: table[name].to_numpy() for name in table}).write_csv(path)
 
 
 def _summary(result: Outlook, profile: Profile, seed: int) -> dict[str, Any]:
-    health, scores = result.health, None
+    health, present, scores = result.health, result.at_present_duty, None
     if result.scores is not None:
         scores = result.scores[["rmse", "crps", "coverage", "width"]].to_dict("index")
     return {
@@ -98,6 +119,7 @@ def _summary(result: Outlook, profile: Profile, seed: int) -> dict[str, Any]:
         "hold_h": result.hold_h,
         "horizon_h": result.horizon_h,
         "rul": [asdict(life) for life in result.lives],
+        "rul_at_present_duty": [asdict(life) for life in present.lives] if present else None,
         "ageing": asdict(result.ageing),
         "findings": [asdict(finding) for finding in result.findings],
         "failing_cells": list(health.failing_cells),

@@ -26,6 +26,9 @@ class Interval(NamedTuple):
     def times(self, factor: float) -> "Interval":
         return Interval(factor * self.median, factor * self.low, factor * self.high)
 
+    def __neg__(self) -> "Interval":
+        return Interval(-self.median, -self.high, -self.low)
+
     def __format__(self, digits: str) -> str:
         """`f"{rate:.1f}"` gives "20.2 (18.9 to 21.4)"."""
         median, low, high = (format(value, f"z{digits or '.3g'}") for value in self)
@@ -85,7 +88,7 @@ def ageing(
     latest = history.time_h > max(history.time_h[-1] - LATEST_H, stops_h.max(initial=-np.inf))
     loss = -float(np.median(history.rplr[latest]))
     share = reversible = None
-    if loss > 0 and len(stops_h):
+    if loss > 0 and (len(stops_h) or model.likeness > 0.5):  # earlier stacks may have shown a recovery
         after_a_stop = -model.irreversible(history.time_h[-1:]).mean()
         share = float(np.clip(1 - after_a_stop / loss, 0, 1))
         reversible = share * loss

@@ -7,10 +7,12 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from pemlife.core import Finding, FloatArray, Profile
+from pemlife.arguments import argument
+from pemlife.core import Finding, FloatArray, InputError, Profile
 from pemlife.forecast.ageing import Ageing, ageing
 from pemlife.forecast.backtest import backtest
 from pemlife.forecast.history import MAX_HORIZON_H, PATHS, Forecast, History, check_horizon
+from pemlife.forecast.knowledge import Earlier, Plan
 from pemlife.forecast.life import (
     HOLD_H,
     RemainingLife,
@@ -22,6 +24,7 @@ from pemlife.forecast.life import (
 from pemlife.forecast.models import BASELINES, DEFAULT, fit, minimum_hours
 from pemlife.forecast.models.baselines import fit_drift
 from pemlife.forecast.models.recovery import RecoveryModel, fit_recovery
+from pemlife.forecast.planning_words import like_findings
 from pemlife.forecast.review import periods, shows_a_stop
 from pemlife.forecast.scores import model_scores, origin_scores
 from pemlife.forecast.timeline import Moment, Timeline, timeline
@@ -42,6 +45,7 @@ class Outlook:
     The times of `history`, `measured`, `forecast` and `trials` are operating hours, which `timeline` turns
     into the log's own clock. `measured` keeps the lasting steps that `history` is rid of. `trials` is the
     backtest on the history, if that is long enough. `fitted` is the default model.
+    With a planned duty, all is under that duty, and `at_present_duty` is the outlook if nothing changes.
     """
 
     model: str
@@ -57,6 +61,7 @@ class Outlook:
     horizon_operating_h: float
     fitted: RecoveryModel
     findings: tuple[Finding, ...]
+    at_present_duty: "Outlook | None" = None
 
     @property
     def horizon_h(self) -> float:
@@ -163,6 +168,7 @@ def _histories(
         stops_h=given_h,
         starts_h=tuple(clock.operating_h(indicator.starts_h).tolist()),
         rate_doubt_per_h=abs(float(np.polyfit(hours, doubt, 1)[0])) if len(hours) > 1 else 0.0,
+        duty=duty.assign(time_h=clock.operating_h(duty.time_h)),
     )
     return replace(measured, rplr=rplr + (step[-1] - step)), measured
 
@@ -195,18 +201,35 @@ def outlook(
     profile: Profile = "quick",
     seed: int = 0,
     with_backtest: bool = True,
+    like: Earlier | None = None,
+    duty: Plan | None = None,
 ) -> Outlook:
     """Forecast from the end of an indicator, by default to losses of 5 and 10 %.
 
     `horizon_h` and `stops_h` are on the log's clock, and `hold_h` counts operating hours. The default
     horizon takes in the interval of life to each loss, but is two to ten times as long as the history.
+    `like` is what `earlier_stacks` learnt from finished stacks, and `duty` what `plan_of` read from a sample.
     """
     losses = losses_of(loss_percent)
     check_rule(losses, hold_h)
-    clock = timeline_of(indicator)
+    if (like or duty) and model != DEFAULT:
+        raise InputError(f"Only the {DEFAULT} model can use {argument('like')} or {argument('duty')}.")
+    clock, at_present_duty = timeline_of(indicator), None
+    if duty is not None:
+        at_present_duty = outlook(
+            indicator,
+            horizon_h=horizon_h,
+            loss_percent=losses,
+            stops_h=stops_h,
+            hold_h=hold_h,
+            seed=seed,
+            with_backtest=False,
+            like=like,
+        )
     history, measured = _histories(indicator, clock, stops_h)
+    history = replace(history, earlier=like, plan=duty)
     if horizon_h is None:
-        ahead_h, every_hour_h = min(MOST_HISTORIES * history.span_h, MAX_HORIZON_H), EVERY_HOUR_H
+        ahead_h, every_hour_h = _longest_default_horizon_h(history), EVERY_HOUR_H
     else:
         check_horizon(horizon_h)
         ahead_h = float(clock.operating_h(clock.origin_h + horizon_h)) - history.origin_h
@@ -235,8 +258,15 @@ def outlook(
         timeline=clock,
         horizon_operating_h=ahead_h,
         fitted=fitted,
-        findings=tuple(indicator.findings),
+        findings=(*indicator.findings, *like_findings(fitted, indicator.origin_h)),
+        at_present_duty=at_present_duty,
     )
+
+
+def _longest_default_horizon_h(history: History) -> float:
+    """Ten times the history. That of earlier stacks counts too, or a young stack's life would lie beyond."""
+    spans_h = [stack.ages_h[-1] for stack in history.earlier.stacks] if history.earlier else []
+    return float(min(round(MOST_HISTORIES * max([history.span_h, *spans_h])), MAX_HORIZON_H))
 
 
 def _forecast_times_h(history: History, horizon_h: float, hold_h: float, every_hour_h: int) -> FloatArray:
@@ -277,7 +307,7 @@ def _trials(history: History, model: str, profile: Profile, seed: int) -> pd.Dat
     if not len(origins_h):
         return None
     return backtest(
-        history,
+        replace(history, plan=None),  # the past followed no plan
         list(dict.fromkeys([model, *BASELINES])),
         list(origins_h),
         ahead_h,

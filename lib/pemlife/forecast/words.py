@@ -9,7 +9,7 @@ from pemlife.arguments import argument
 from pemlife.forecast.life import RemainingLife
 from pemlife.forecast.models import DEFAULT
 from pemlife.forecast.outlook import Outlook
-from pemlife.forecast.stops import recent_runs_h
+from pemlife.forecast.planning_words import duty_sentences, like_sentences
 
 MOST_LISTED = 8
 LONG_SILENCE_H = 24
@@ -77,8 +77,29 @@ def _rate_sentences(result: Outlook) -> list[str]:
 
 
 def life_sentence(life: RemainingLife, result: Outlook) -> str:
-    """The remaining life to one loss, and how the loss so far and the rate lead to it."""
-    name, horizon = f"A loss of {life.loss_percent:g} %", f"{result.horizon_operating_h:,.0f}"
+    """The remaining life to one loss, how the loss so far and the rate lead to it, and a plan's effect."""
+    present = result.at_present_duty
+    if present is None or life.status == "already_reached":
+        return _life(f"A loss of {life.loss_percent:g} %", life, result)
+    planned = _life(f"Under the planned duty, a loss of {life.loss_percent:g} %", life, result)
+    same = next(other for other in present.lives if other.loss_percent == life.loss_percent)
+    if same.median_operating_h is None:
+        horizon = f"{present.horizon_operating_h:,.0f} operating hours"
+        return f"{planned} Under the present duty it lies beyond {horizon}."
+    return f"{planned} Under the present duty it is {_away(same, present)}."
+
+
+def _away(life: RemainingLife, result: Outlook) -> str:
+    high_h = life.high_operating_h
+    high = f"beyond {result.horizon_operating_h:,.0f}" if high_h is None else f"{high_h:,.0f}"
+    return (
+        f"about {life.median_operating_h:,.0f} operating hours away "
+        f"(90 % interval {life.low_operating_h:,.0f} to {high})"
+    )
+
+
+def _life(name: str, life: RemainingLife, result: Outlook) -> str:
+    horizon = f"{result.horizon_operating_h:,.0f}"
     if life.status == "already_reached":
         return f"{name} is already reached."
     if life.status == "not_reached":
@@ -92,12 +113,8 @@ def life_sentence(life: RemainingLife, result: Outlook) -> str:
     elif life.median_operating_h == 0:
         text = f"{name} has just been passed, and will probably hold: no life is left to count on."
     else:
-        high = f"beyond {horizon}" if life.high_operating_h is None else f"{life.high_operating_h:,.0f}"
-        text = (
-            f"{name} is about {life.median_operating_h:,.0f} operating hours away "
-            f"(90 % interval {life.low_operating_h:,.0f} to {high}).{_when(life, result)}{_sum(life, result)}"
-        )
-    if life.further_than_history:
+        text = f"{name} is {_away(life, result)}.{_when(life, result)}{_sum(life, result)}"
+    if life.further_than_history and not like_sentences(result.fitted):
         text += " That is further ahead than the history is long, so take it as a rough guide."
     if life.earlier_h is not None:
         text += f" The stack was past this loss once before, from {life.earlier_h:,.0f} h, and recovered."
@@ -149,7 +166,9 @@ def finding_sentences(result: Outlook) -> list[str]:
 def trust_sentences(result: Outlook) -> list[str]:
     """How the model did on this history, and what the forecast assumes."""
     history, said = result.history, [*_test_sentences(result), *_stop_sentences(result)]
-    if result.model == DEFAULT and result.fitted.clearness < CLEAR_COURSE:
+    if from_earlier := like_sentences(result.fitted):
+        said += from_earlier
+    elif result.model == DEFAULT and result.fitted.clearness < CLEAR_COURSE:
         said.append(
             "The history does not yet show clearly how the loss goes on, so the forecast takes the course "
             "that is usual on real stacks, where loss slows with age."
@@ -165,8 +184,19 @@ def trust_sentences(result: Outlook) -> list[str]:
     return [
         *said,
         f"Life ends when a loss holds for {result.hold_h:g} operating hours.",
-        "The forecast assumes that the duty stays as it was.",
+        *_duty_sentences(result),
     ]
+
+
+def _duty_sentences(result: Outlook) -> list[str]:
+    health = result.health
+    assumed = "the planned duty repeats" if result.history.plan else "the duty stays as it has lately been"
+    said = [f"The forecast assumes that {assumed}."]
+    if result.model == DEFAULT:
+        said += duty_sentences(
+            result.fitted, health.reference_voltage_v / health.cells if health.cells else None
+        )
+    return said
 
 
 def _test_sentences(result: Outlook) -> list[str]:
@@ -203,7 +233,7 @@ def _stop_sentences(result: Outlook) -> list[str]:
     if not_shown_h := result.stops_not_shown_h:
         times = listed(f"{stop_h:,.6g}" for stop_h in not_shown_h)
         said.append(f"Of the stops that were given, the log shows no pause and no recovery at {times} h.")
-    runs_h = recent_runs_h(result.fitted.restarts_h, history.origin_h)
+    runs_h = result.fitted.runs_h
     rhythm = f"about one in {runs_h.mean():,.0f} operating hours" if len(runs_h) else ""
     if result.model != DEFAULT:
         said.append(f"The {result.model} model takes no account of future stops.")
@@ -211,7 +241,7 @@ def _stop_sentences(result: Outlook) -> list[str]:
         later = f"then on {rhythm}" if rhythm else "on none after that"
         said.append(f"The forecast counts on {counted(planned, 'planned stop')}, and {later}.")
     elif rhythm:
-        said.append(f"The forecast assumes that stops go on, {rhythm}.")
+        said.append(f"The forecast assumes that stops keep coming, {rhythm}.")
     else:
         said.append("The forecast assumes no further stops.")
     return said

@@ -16,7 +16,10 @@ def draw_outlook(sketch: Sketch, title: str = "") -> Figure:
     axes.plot(*sketch.history, color=INK, lw=0.7, label="history")
     if sketch.later is not None:
         axes.plot(*sketch.later, color=GREY, lw=0.7, label="what came next")
-    axes.plot(*sketch.forecast, color=colour, lw=1.3, label=f"forecast ({sketch.model})")
+    remark = sketch.model if sketch.at_present_duty is None else "planned duty"
+    axes.plot(*sketch.forecast, color=colour, lw=1.3, label=f"forecast ({remark})")
+    if sketch.at_present_duty is not None:
+        axes.plot(*sketch.at_present_duty, "-.", color=INK, lw=0.8, label="at the present duty")
     bottom, top = axes.set_ylim(_power_limits(sketch, *axes.get_ylim()))
     axes.fill_between(time_h, *sketch.band, color=colour, alpha=0.18, lw=0, label="90 % band")
     axes.plot(*sketch.drift, lw=1, **model_line("drift (a straight line)"))

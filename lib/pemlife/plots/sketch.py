@@ -27,6 +27,7 @@ class Sketch:
     history: Curve
     later: Curve | None
     forecast: Curve
+    at_present_duty: Curve | None
     band: FloatArray
     drift: Curve
     lives: dict[float, FloatArray | None]
@@ -41,7 +42,11 @@ def sketch_of(result: "Outlook", record: "History | None" = None) -> Sketch:
     shown = slice(0, count, count // MOST_POINTS + 1)
     time_h = forecast.time_h[shown]
 
-    later = None
+    later = at_present_duty = None
+    if result.at_present_duty is not None:
+        other = result.at_present_duty.forecast
+        both_h = time_h[time_h <= other.time_h[-1]]
+        at_present_duty = both_h, 100 * np.interp(both_h, other.time_h, other.rplr)
     if record is not None:
         after = (record.time_h > history.origin_h) & (record.time_h <= time_h[-1])
         later = record.time_h[after], 100 * record.rplr[after]
@@ -56,6 +61,7 @@ def sketch_of(result: "Outlook", record: "History | None" = None) -> Sketch:
         history=(result.measured.time_h, 100 * result.measured.rplr),
         later=later,
         forecast=(time_h, 100 * forecast.rplr[shown]),
+        at_present_duty=at_present_duty,
         band=100 * forecast.band[:, shown],
         drift=(time_h[[0, -1]], 100 * result.drift_at(time_h[[0, -1]])),
         lives=lives,
