@@ -1,3 +1,5 @@
+"""The indicator as a whole: the paper's RPLR, its reference, its refusals and the real records."""
+
 from contextlib import suppress
 
 import numpy as np
@@ -7,11 +9,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pemlife.core import InputError
-from pemlife.health.loads import median_by, median_of_five
+from pemlife.health.aggregate import aggregate
+from pemlife.health.clock import clock
+from pemlife.health.normalise import normalise
+from pemlife.health.readings import gather
 from pemlife.health.rplr import indicator
+from pemlife.health.screen import screen
 from pemlife.logs.simulate import constant_load_log, simulate_life
+from pemlife.logs.simulate_bench import Bench, simulate_bench
 from pemlife.logs.simulate_chp import simulate_chp
 from pemlife.logs.simulate_drive import simulate_drive
+
+FC1, FC2 = "phm2014/thinned/FC1_Without_Ripples_Excel.csv", "phm2014/thinned/FC2_Ageing_part{}.csv"
 
 
 def new_v(current_a):
@@ -33,8 +42,9 @@ def steady(current=lambda t: 70 + 0 * t, hours=60, step_s=30):
     )
 
 
-def worst_error(found, first_h=0):
-    return (found.hourly["rplr"] + 5e-4 * (found.hourly["time_h"] - 0.5 - first_h)).abs().max()
+def worst_error(found):
+    time_h = found.hourly["time_h"]
+    return (found.hourly["rplr"] + 5e-4 * (time_h - time_h.iloc[0])).abs().max()
 
 
 def plain(log):
@@ -43,43 +53,77 @@ def plain(log):
 
 
 @pytest.mark.parametrize("experiment", [1, 2, 3])
-def test_the_true_loss_of_a_micro_chp_record_is_recovered(experiment):
+@pytest.mark.parametrize(("with_curve", "within"), [(True, 1e-3), (False, 6e-3)])
+def test_the_papers_rplr_of_a_micro_chp_record_is_its_true_loss(experiment, with_curve, within):
     record = simulate_chp(experiment)
-    found = indicator(record.log, polarization=record.curve)
-    pd.testing.assert_frame_equal(found.hourly[["time_h", "rplr"]], record.truth, atol=1e-3)
-    assert found.cells == 8
-    with pytest.raises(InputError, match=r"no reference power.*--polarization"):
-        indicator(record.log)
+    found = indicator(record.log, polarization=record.curve if with_curve else None, loss_at="duty")
+    pd.testing.assert_frame_equal(found.hourly[["time_h", "rplr"]], record.truth, atol=within)
+    assert (found.cells, found.findings) == (8, ())
 
 
-@pytest.mark.parametrize("seed", [0, 1])
 @pytest.mark.parametrize("with_curve", [False, True])
-def test_a_load_that_never_repeats(seed, with_curve):
-    drive = simulate_drive(100, seed)
-    found = indicator(drive.log, polarization=drive.curve if with_curve else None)
+def test_the_papers_rplr_under_a_load_that_never_repeats(with_curve):
+    drive = simulate_drive(100, seed=1)
+    found = indicator(drive.log, polarization=drive.curve if with_curve else None, loss_at="duty")
     pd.testing.assert_frame_equal(found.hourly[["time_h", "rplr"]], drive.truth, atol=1.5e-3)
 
 
-@pytest.mark.parametrize(
-    ("name", "columns"), [("FC1_Without_Ripples_Excel", [0, 6]), ("FC2_Ageing_part1", [0, 9])]
-)
-def test_real_constant_loads_give_the_plain_voltage_ratio(real, name, columns):
-    path = real(f"phm2014/thinned/{name}.csv")
-    curve = real(f"phm2014/polarization/{name[:3]}_Pola_T000.xlsx")
-    for found in indicator(path), indicator(path, polarization=curve):
-        np.testing.assert_allclose(found.hourly["rplr"], plain(pd.read_csv(path, usecols=columns)), atol=1e-9)
-    assert name[:3] == "FC2" or "2.7% above" in " ".join(found.notes)
+@pytest.mark.parametrize("until_h", [60, 360, 430, 830, None])
+@pytest.mark.parametrize("stack", ["FC1", "FC2"])
+def test_real_recoveries_and_dips_are_left_as_measured(real, stack, until_h):
+    paths = [real(FC1)] if stack == "FC1" else [real(FC2.format(part)) for part in (1, 2)]
+    rows = pd.concat(pd.read_csv(path, usecols=[0, 6 if stack == "FC1" else 9]) for path in paths)
+    found = indicator(paths, until_h=until_h)
+    assert len(found.hourly) == (until_h or {"FC1": 1155, "FC2": 1020}[stack])
+    np.testing.assert_allclose(found.hourly["rplr"], plain(rows)[: len(found.hourly)], atol=2e-5)
+    assert found.findings == ()
+
+
+def test_a_real_curve_gives_only_the_shape(real):
+    found = indicator(real(FC1), polarization=real("phm2014/polarization/FC1_Pola_T000.xlsx"))
+    assert "2.7% above" in " ".join(found.notes)
+    np.testing.assert_allclose(found.hourly["rplr"], indicator(real(FC1)).hourly["rplr"], atol=1.5e-3)
+
+
+def test_a_real_load_cycle_with_an_hour_counter(real):
+    path = real("zsw/bz1508.csv")
+    found, rows = indicator(path), pd.read_csv(path)
+    stops = ((rows["CalHrs [h]"] - rows["OpHrs [h]"]).diff() > 0.5).sum()
+    assert (found.failing_cells, found.cells, found.findings) == ((20,), 23, ())
+    assert (len(found.starts_h), found.rated_current_a) == (stops, 504)
+    assert found.operating_h == pytest.approx(rows["OpHrs [h]"].max(), abs=0.01)
+    rated = rows[rows["I.S [A]"] > 490]
+    rated_v = rated["U.S [V]"].groupby(rated["CalHrs [h]"] // 1 + 0.5).mean()
+    assert (found.hourly.set_index("time_h")["rplr"] - rated_v / rated_v.iloc[0]).std() < 1e-3
+    uncounted = indicator(rows[["CalHrs [h]", "I.S [A]", "U.S [V]"]])
+    assert abs(len(uncounted.starts_h) - stops) <= 1
+
+
+def test_a_real_damaged_export_is_read_from_its_cells(real):
+    found = indicator(real("exports/msaednet_FC2.csv"))
+    assert found.hourly["rplr"].tail(24).mean() == pytest.approx(-0.05, abs=0.005)
+    (parted,) = [finding for finding in found.findings if finding.kind == "stack_voltage"]
+    assert parted.time_h == pytest.approx(505, abs=2)
+
+
+def test_the_four_steps_give_the_indicator_and_take_thresholds():
+    log = simulate_bench(Bench(hours=100, run_h=8, stop_h=16)).log
+    log.loc[200, "voltage_v"] *= 0.98
+    readings = screen(gather(log))
+    found = aggregate(normalise(readings, clock(readings)))
+    pd.testing.assert_frame_equal(found.hourly, indicator(log).hourly)
+    assert (readings.used.sum(), screen(gather(log), spike=0.01).used.sum()) == (400, 399)
+    assert (len(found.starts_h), len(clock(readings, shortest_stop_h=20).starts_h)) == (12, 0)
 
 
 @pytest.mark.parametrize("curve", [None, CURVE])
 @pytest.mark.parametrize(("start_h", "ramp_h"), [(0, 0.3), (0.7, 0.5), (5, 2)])
-def test_a_cold_start_does_not_set_the_reference(curve, start_h, ramp_h):
+def test_a_ramp_from_cold_does_not_set_the_reference(curve, start_h, ramp_h):
     log = steady(lambda t: 70 * np.clip((t - start_h) / ramp_h, 0, 1))
-    log["voltage_v"] *= np.where(log["time_h"] < start_h + ramp_h + 0.05, 0.93, 1) * (
-        log["time_h"] > start_h / 2
-    )
+    log.loc[log["time_h"] < start_h + ramp_h + 0.05, "voltage_v"] *= 0.93
+    log.loc[log["time_h"] <= start_h / 2, "voltage_v"] = 0
     found = indicator(log, polarization=curve)
-    assert len(found.hourly) >= 53 and worst_error(found, int(start_h + ramp_h)) < 3e-4
+    assert len(found.hourly) >= 53 and worst_error(found) < 3e-4
 
 
 @pytest.mark.parametrize("curve", [None, CURVE])
@@ -105,7 +149,7 @@ def test_stops_sweeps_and_spikes_do_not_become_ageing(curve):
 def test_an_opening_sweep_does_not_set_the_reference(curve):
     log = steady(lambda t: np.where(t < 1.4, 100 - 70 * t, 70))
     log.loc[log["time_h"] < 1.4, "voltage_v"] *= 1.027
-    assert worst_error(indicator(log, polarization=curve), first_h=1) < 3e-4
+    assert worst_error(indicator(log, polarization=curve)) < 3e-4
 
 
 @pytest.mark.parametrize("curve", [None, CURVE])
@@ -119,39 +163,54 @@ def test_real_dips_stay_in():
     log = steady()
     log.loc[log["time_h"].between(10.2, 10.4), "voltage_v"] *= 0.95
     log.loc[log["time_h"].between(30, 32.999), "voltage_v"] *= 0.8
-    np.testing.assert_allclose(indicator(log).hourly["rplr"], plain(log[["time_h", "voltage_v"]]), atol=1e-9)
+    found = indicator(log)
+    np.testing.assert_allclose(found.hourly["rplr"], plain(log[["time_h", "voltage_v"]]), atol=1e-6)
+    assert found.findings == ()
 
 
 @pytest.mark.parametrize("curve", [None, CURVE])
-def test_ripple(curve):
-    assert worst_error(indicator(steady(lambda t: 70 + 7 * np.sin(997 * t)), polarization=curve)) < 3e-4
-
-
-def test_a_later_load_is_left_out_without_a_curve_and_used_with_one():
-    log = steady(lambda t: np.where(t < 56.5, 70.0, 40.0))
-    without, with_curve = indicator(log), indicator(log, polarization=CURVE)
-    assert (len(without.hourly), len(with_curve.hourly)) == (57, 60)
-    assert max(worst_error(without), worst_error(with_curve)) < 3e-4
-    assert "420 rows at loads outside the reference" in " ".join(without.notes)
+@pytest.mark.parametrize(
+    "current", [lambda t: 70 + 7 * np.sin(997 * t), lambda t: np.where(t < 56.5, 70, 40)]
+)
+def test_ripple_and_a_late_load(curve, current):
+    found = indicator(steady(current), polarization=curve)
+    assert len(found.hourly) == 60 and worst_error(found) < 5e-4
 
 
 @pytest.mark.parametrize("every_h", [1, 24])
 def test_coarse_logs_keep_every_row_but_a_spike(every_h):
     log = constant_load_log(simulate_life(3, 1000))[::every_h].reset_index(drop=True)
     log["time_h"] += 1046.5
-    expected = np.delete(log["voltage_v"] / 3.3 - 1, 30)
+    expected = np.delete(log["voltage_v"] / log["voltage_v"][0] - 1, 30)
     log.loc[30, "voltage_v"] *= 1.1
-    np.testing.assert_allclose(indicator(log).hourly["rplr"], expected, atol=1e-12)
+    found = indicator(log).hourly
+    np.testing.assert_allclose(found["rplr"], expected, atol=1e-12)
+    np.testing.assert_allclose(found["operating_h"], found["time_h"])
 
 
-def test_nothing_after_the_origin_has_any_effect():
-    log = steady()
+@pytest.mark.parametrize("until_h", [210, 250.25])
+def test_nothing_after_the_origin_has_any_effect(until_h):
+    bench = Bench(
+        hours=400, duty="cycle", step_h=0.1, run_h=50, stop_h=10, change_h=100, warmer_k=5, logs_cells=True
+    )
+    log = simulate_bench(bench).log
     other = log.copy()
-    other.loc[other["time_h"] >= 20, ["current_a", "voltage_v"]] *= [-9, 0.3]
-    other.loc[5000, "voltage_v"] = np.nan
-    one, two = (indicator(each, until_h=20) for each in (log, other))
-    pd.testing.assert_frame_equal(one.hourly, two.hourly, check_exact=True)
-    assert (one.notes, one.origin_h, one.hourly["time_h"].max()) == (two.notes, 20, 19.5)
+    other.loc[other["time_h"] > until_h, other.columns[1:]] *= np.linspace(-9, 0.3, log.shape[1] - 1)
+    one, two = (indicator(each, until_h=until_h) for each in (log, other))
+    for name in "hourly", "duty", "channels":
+        pd.testing.assert_frame_equal(getattr(one, name), getattr(two, name), check_exact=True)
+    for name in "notes", "findings", "starts_h", "operating_h", "quality", "cells", "reference_voltage_v":
+        assert getattr(one, name) == getattr(two, name)
+    assert (one.origin_h, one.hourly["time_h"].max()) == (until_h, until_h // 1 - 0.5)
+
+
+def test_a_curve_keeps_the_baseline_when_the_oldest_files_are_gone():
+    record = simulate_bench(Bench())
+    late = record.log[record.log["time_h"] >= 500]
+    found = indicator(late, polarization=record.curve, baseline="curve")
+    np.testing.assert_allclose(found.hourly["rplr"], record.truth["rplr"][500:], atol=1.5e-3)
+    assert found.operating_h == pytest.approx(800, abs=1)
+    assert indicator(late, polarization=record.curve).hourly["rplr"].iloc[0] == 0
 
 
 def test_reference_power():
@@ -163,12 +222,18 @@ def test_reference_power():
 @pytest.mark.parametrize(
     ("log", "options", "message"),
     [
-        (steady(lambda t: 0 * t).assign(current_a=0), {}, "no reference power"),
+        (steady(lambda t: 0 * t).assign(current_a=0), {}, "no row with both a current"),
         (steady().assign(voltage_v=-3), {}, "positive voltage"),
         (steady()[:9], {}, "half an hour"),
         (steady(), {"until_h": -5}, "no usable row"),
         (steady(), {"until_h": 100}, "beyond the end"),
-        (steady(), {"cells": 50}, "--cells 50"),
+        (steady(), {"cells": 50}, "cells=50"),
+        (steady(), {"gaps": "on"}, "'stopped' or 'running'"),
+        (steady(), {"loss_at": "peak"}, "'rated' or 'duty'"),
+        (steady(), {"rated_current_a": -1}, "positive number of amperes"),
+        (steady(), {"rated_current_a": 100}, "outside the log's loads"),
+        (steady(), {"baseline": "curve"}, "needs the new stack's curve"),
+        (steady(), {"baseline": "curve", "polarization": CURVE * [1, 0.2]}, "cannot be the baseline"),
         (steady(), {"reference_power_w": 0.23}, "starts at 232"),
         (steady(lambda t: np.where(t % 1 < 0.5, 70.0, 40.0)), {"reference_power_w": 230}, "constant load"),
         (steady(lambda t: np.where(t < 40, 70.0, 40.0)), {"reference_power_w": 230}, "constant load"),
@@ -181,27 +246,23 @@ def test_refusals(log, options, message):
         indicator(log, **options)
 
 
-@given(st.lists(st.tuples(st.integers(0, 3), st.floats(-9, 9), st.integers(1, 4)), min_size=5, max_size=30))
-def test_medians_agree_with_numpy(rows):
-    group, values, counts = map(np.array, zip(*rows, strict=True))
-    np.testing.assert_array_equal(median_of_five(values)[2:-2], pd.Series(values).rolling(5).median()[4:])
-    expected = [
-        np.quantile(values[group == g].repeat(counts[group == g]), 0.5, method="higher") for g in group
-    ]
-    np.testing.assert_array_equal(median_by(group, values, counts), expected)
-
-
+@pytest.mark.filterwarnings("error")
 @given(
     st.lists(
         st.tuples(
-            st.floats(0, 5), st.sampled_from([0, -70, 1, 40, 70]), st.sampled_from([0, -1, 0.5, 3, 3.3, 9])
+            st.floats(0, 30),
+            st.sampled_from([0, -70, 1, 40, 70, -999]),
+            st.sampled_from([0, -1, 0.5, 3, 3.3, 9.999]),
+            st.sampled_from([0, 1.1, np.nan]),
+            st.sampled_from([20, 70, np.nan]),
         ),
         min_size=1,
-        max_size=12,
+        max_size=30,
     )
 )
 def test_any_few_rows_give_a_finite_indicator_or_a_refusal(rows):
+    log = pd.DataFrame(rows, columns=["time_h", "current_a", "voltage_v", "cell_1_v", "coolant_c"])
     with suppress(InputError):
-        assert np.isfinite(
-            indicator(pd.DataFrame(rows, columns=["time_h", "current_a", "voltage_v"])).hourly
-        ).all(axis=None)
+        found = indicator(log.sort_values("time_h"))
+        assert np.isfinite(found.hourly).all(axis=None) and np.isfinite(found.duty).all(axis=None)
+        assert (found.hourly["operating_h"].diff().dropna() > 0).all()

@@ -79,12 +79,13 @@ def clock(
     stood_h = np.where(stopped, np.maximum(pause_h - step_h, 0), 0)  # the last row stands for one more step
 
     # The hours before a log begins were hours of running, so without stops the two clocks agree.
-    begins_h = float(hour_of(first_h[0])) if first_h[0] < hour_of(readings.scan.start_h) + 1 else first_h[0]
-    first_age_h = max(float(hour_of(readings.scan.start_h)), 0)
+    log_opens_h, stack_opens_h = hour_of(np.array([readings.scan.start_h, first_h[0]]))
+    begins_h = log_opens_h if stack_opens_h == log_opens_h else first_h[0]
+    first_age_h = max(log_opens_h, 0)
     counted = "first_counter_h" in spells and spells["first_counter_h"].notna().any()
     if counted:
         begins_h = first_h[0]
-        first_age_h, stood_h, stopped = _by_the_counter(spells, pause_h, stood_h, stopped)
+        first_age_h, stood_h, stopped = _by_the_counter(spells, pause_h, step_h, stood_h, stopped)
 
     stands = stood_h != 0
     resumes_h = last_h + pause_h
@@ -174,7 +175,7 @@ def _logged_in_bursts(first_h: FloatArray, last_h: FloatArray, gap: np.ndarray) 
 
 
 def _by_the_counter(
-    spells: pd.DataFrame, pause_h: FloatArray, stood_h: FloatArray, stopped: np.ndarray
+    spells: pd.DataFrame, pause_h: FloatArray, step_h: FloatArray, stood_h: FloatArray, stopped: np.ndarray
 ) -> tuple[float, FloatArray, np.ndarray]:
     """The first age, the hours stood in each pause and the stops, wherever the log's counter is sound."""
     first, last = spells["first_counter_h"].to_numpy(), spells["last_counter_h"].to_numpy()
@@ -182,8 +183,9 @@ def _by_the_counter(
     whole_hours = bool(np.nanmax(first % 1) == 0)
     slack_h = 1.0 if whole_hours else COUNTER_SLACK_H
     sound = (ran_h >= 0) & (ran_h <= pause_h + slack_h)  # not missing, reset or wild
-    if whole_hours:  # too coarse to judge a short pause
+    if whole_hours:  # too coarse to judge a short pause, or to better the usual step
         sound &= pause_h > slack_h
+        ran_h = np.where(np.abs(ran_h - step_h) < slack_h, step_h, ran_h)
     behind_h = pause_h - ran_h
     stopped = np.where(sound, behind_h > slack_h, stopped)
     # Each row was logged while the stack ran, so the age never quite stands still from one to the next.

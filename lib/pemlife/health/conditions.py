@@ -1,6 +1,6 @@
 """What else a log says about a stack: its weakest cell, and shifts that could pass for ageing.
 
-Both work on `indicator(..., sensors=True).channels`, which has one row for each hour of the indicator.
+Both work on `indicator(...).channels`, which has one row for each hour of the indicator.
 """
 
 import numpy as np
@@ -12,6 +12,11 @@ WINDOW_H = 24  # whole days, so that a daily cycle is no shift
 # By the end of a channel's name: its unit, and a change that moves a cell's voltage by a few millivolts.
 NOTABLE = {"c": ("°C", 2.0), "kpa": ("kPa", 5.0), "percent": ("%", 5.0)}
 RELATIVE = {"a": ("A", 0.03), "nlpm": ("NLPM", 0.1), "slpm": ("SLPM", 0.1), "lpm": ("l/min", 0.1)}
+
+
+def in_words(channel: str) -> str:
+    """A channel's name without its unit, in quotes."""
+    return repr(channel.rsplit("_", 1)[0].replace("_", " "))
 
 
 def _windows(channels: pd.DataFrame) -> pd.DataFrame:

@@ -62,6 +62,8 @@ def hourly_duty(readings: Readings, timing: Clock, rated_current_a: float) -> pd
     last_h = table["last_h"].to_numpy()
     closes = last_h == np.maximum.reduceat(last_h, opens)[hour]
     swing = np.bincount(hour, table["swing_a"]) / rated_current_a
+    misread_hours = readings.table["hour"][readings.left_out_as(SENTINEL)]
+    swing[np.isin(table["hour"].to_numpy()[opens], misread_hours)] = 0
     swing[1:] += load_change_a(load[closes][:-1], load[opens][1:])
 
     def share(of: np.ndarray) -> np.ndarray:

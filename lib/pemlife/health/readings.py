@@ -23,11 +23,22 @@ OFF_CURVE = "whose voltage does not fit their current"
 SPIKE = "with a spike or a brief collapse"
 PASSING = "from ramps and sweeps"
 WARM_UP = "from a warm-up"
-OTHER_LOAD = "at another load than that of the reference power"
+OTHER_LOAD = "at loads outside the reference"
 EARLIER_STACK = "from before the leap back to new"
 REASONS = (USED, IDLE, SENTINEL, FROZEN, OFF_CURVE, SPIKE, PASSING, WARM_UP, OTHER_LOAD, EARLIER_STACK)
 
-TALLIED = ("hour", "first_h", "last_h", "rows", "current_a", "voltage_v", "swing_a", "low_v", "high_v")
+TALLIED = (
+    "hour",
+    "first_h",
+    "last_h",
+    "rows",
+    "current_a",
+    "voltage_v",
+    "swing_a",
+    "low_v",
+    "high_v",
+    "sampled_v",
+)
 COUNTER = ("first_counter_h", "last_counter_h")
 
 

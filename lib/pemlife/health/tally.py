@@ -69,12 +69,13 @@ def tally(block: Mapping[str, FloatArray] | pd.DataFrame) -> Columns:
 
     sampled = _sampled_rows(hour_starts, first_row, len(time_h))
     sampled_reading = reading[np.searchsorted(first, sampled, "right") - 1]
-    return table | _from_sample(block, sampled, sampled_reading, table["voltage_v"])
+    return table | _from_sample(block, sampled, sampled_reading, len(keys))
 
 
 def _hour_starts(time_h: FloatArray) -> np.ndarray:
     """The first row of each hour that has one."""
-    hours = np.arange(hour_of(time_h[0]), hour_of(time_h[-1]) + 1)
+    first, last = hour_of(time_h[[0, -1]])
+    hours = np.arange(first, last + 1)
     return np.unique(np.searchsorted(time_h, hours - TICK_H).clip(max=len(time_h) - 1))
 
 
@@ -131,24 +132,21 @@ def _from_sample(
     block: Mapping[str, FloatArray] | pd.DataFrame,
     sampled: np.ndarray,
     reading: np.ndarray,
-    mean_v: FloatArray,
+    readings: int,
 ) -> Columns:
     """Each reading's lowest and highest voltage, and its mean of every cell and sensor."""
     voltage_v = np.asarray(block["voltage_v"], float)[sampled]
-    columns = {"low_v": np.full(len(mean_v), np.inf), "high_v": np.full(len(mean_v), -np.inf)}
+    columns = {"low_v": np.full(readings, np.inf), "high_v": np.full(readings, -np.inf)}
     np.fmin.at(columns["low_v"], reading, voltage_v)
     np.fmax.at(columns["high_v"], reading, voltage_v)
-    with np.errstate(invalid="ignore", divide="ignore"):
-        # Cells are compared with the stack, so they move from the sampled rows' voltage to that of all rows.
-        to_all_rows = mean_v * np.bincount(reading) / np.bincount(reading, voltage_v)
-        to_all_rows = np.where(mean_v > NO_VOLTAGE_V, to_all_rows, 1)
-        for name in map(str, block):
-            if name in NOT_CHANNELS:
-                continue
+    columns["sampled_v"] = np.bincount(reading, voltage_v) / np.bincount(reading)  # to compare with the cells
+    for name in map(str, block):
+        if name not in NOT_CHANNELS:
             values = np.asarray(block[name], float)[sampled]
             valid = possible(name, values)
-            mean = np.bincount(reading, np.where(valid, values, 0)) / np.bincount(reading, valid)
-            columns[name] = (mean * to_all_rows if name.endswith("_v") else mean).astype(np.float32)
+            with np.errstate(invalid="ignore"):
+                mean = np.bincount(reading, np.where(valid, values, 0)) / np.bincount(reading, valid)
+            columns[name] = mean.astype(np.float32)
     return columns
 
 

@@ -5,9 +5,8 @@ from collections.abc import Mapping, Sequence
 import pandas as pd
 from matplotlib.figure import Figure
 
-from pemlife.health.conditions import weakest_cell
 from pemlife.logs.read import cell_voltages
-from pemlife.plots.style import BLUE, GREY, INK, ORANGE, RED, panels
+from pemlife.plots.style import BLUE, GREY, INK, ORANGE, PURPLE, RED, panels
 
 
 def plot_logs(logs: Mapping[str, pd.DataFrame]) -> Figure:
@@ -41,25 +40,25 @@ def plot_rplr(panels_by_title: Mapping[str, Mapping[str, pd.DataFrame]]) -> Figu
     return figure
 
 
-def plot_cells(channels: pd.DataFrame, title: str = "") -> Figure:
-    """Each cell's hourly voltage against the median cell's, with the weakest picked out."""
+def plot_cells(channels: pd.DataFrame, title: str = "", marked: Sequence[int] = ()) -> Figure:
+    """Each cell's hourly voltage against the median cell's, with the `marked` ones picked out."""
     figure, axis = panels(height_in=3)
-    cells, table = cell_voltages(channels.set_index("time_h")), weakest_cell(channels)
+    cells = cell_voltages(channels.set_index("time_h"))
     offsets_mv = 1e3 * cells.sub(cells.median(axis=1), axis=0)
     axis.plot(offsets_mv, color=GREY, linewidth=0.7)
-    if table is not None:
-        weakest = table["cell"].iloc[0]
-        axis.plot(offsets_mv[f"cell_{weakest}_v"], color=RED, label=f"cell {weakest}, the weakest")
+    for number, colour in zip(marked, (RED, ORANGE, PURPLE, BLUE), strict=False):
+        axis.plot(offsets_mv[f"cell_{number}_v"], color=colour, label=f"cell {number}, failing")
+    if len(marked):
         axis.legend()
     axis.set(title=title, xlabel="Time (h)", ylabel="Above the median cell (mV)")
     return figure
 
 
-def plot_channels(channels: pd.DataFrame, names: Sequence[str]) -> Figure:
-    """Hourly channels one above another. Their names end in their units."""
-    figure, axes = panels(len(names), 1, 0.6 + 1.3 * len(names), sharex=True, squeeze=False)
-    for axis, name in zip(axes[:, 0], names, strict=True):
+def plot_channels(channels: pd.DataFrame, titles: Mapping[str, str] | Sequence[str]) -> Figure:
+    """Hourly channels one above another, each under its title or else its name, which ends in its unit."""
+    figure, axes = panels(len(titles), 1, 0.6 + 1.3 * len(titles), sharex=True, squeeze=False)
+    for axis, name in zip(axes[:, 0], titles, strict=True):
         axis.plot(channels["time_h"], channels[name], linewidth=0.9)
-        axis.set_title(name, loc="left", parse_math=False)
+        axis.set_title(titles[name] if isinstance(titles, Mapping) else name, loc="left")
     axes[-1, 0].set_xlabel("Time (h)")
     return figure

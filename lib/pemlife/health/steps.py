@@ -1,0 +1,245 @@
+"""Lasting steps in an hourly series, told apart from recoveries and dips, which fade.
+
+A step is measured at several scales, from hours to a week. A lasting one has the same size at each, and
+stands far out from what the same measurement gives at other times in the same log.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+from numpy.lib.stride_tricks import sliding_window_view
+
+from pemlife.core import FloatArray
+from pemlife.health.robust import LEAST_NOISE, running_median, spread, steady_slope
+
+SMALLEST_STEP = 0.003  # of the voltage
+SCALES_H = (3, 24, 72, 150)
+FEWEST_VALUES = 3  # on each side, at any scale
+SHARP_SPREADS = 6.0  # a step's jump, against the usual move over a few hours
+LASTING_SPREADS = 4.0  # its size, against the same measurement elsewhere
+LOGGED_SPREADS = 3.0  # the same, where a sensor has changed too
+SAME_SIZE = 0.3  # the share by which the scales may disagree
+FALL_HELD_H, RISE_HELD_H = 36, 72  # a younger step may yet prove a dip or a recovery
+COINCIDENCE = 3.0  # the log of the odds against a recovery hidden in a step, or for one that is due
+ON_TIME = 0.1  # of the usual run
+FEW_CHANGES, MOST_CANDIDATES = 3, 24
+DAY = 24
+ELSEWHERE = 400  # the other times that are measured
+
+LEAST_LOSS_TO_RENEW = 0.006  # lost after the first third of the time, and given back by a leap to new
+SURE_RENEWAL = 0.04  # a leap of this size need not wait to prove lasting
+NEAR_NEW, ABOVE_NEW = 0.3, 0.01  # of the loss may be left; and a new stack may be this much better
+
+
+@dataclass(frozen=True)
+class Step:
+    """A step of `size` in ln V, give or take `doubt`. `shape` rises from 0 to 1 at the value `at`."""
+
+    at: int
+    size: float
+    doubt: float
+    shape: FloatArray
+    logged: bool
+    renews: bool = False
+
+
+def jumps(values: FloatArray) -> FloatArray:
+    """At each value, the level just after it less the level just before. The two nearest may hold both."""
+    level = running_median(values, 3)
+    padded = np.pad(level, 3, mode="edge")
+    return padded[5:-1] - padded[:-6]
+
+
+def _steepest(values: FloatArray, near: np.ndarray, direction: FloatArray) -> np.ndarray:
+    """The first value after the largest move in this direction, close to each place."""
+    around = (near[:, None] + np.arange(-3, 4)).clip(1, len(values) - 1)
+    moves = (values[around] - values[around - 1]) * direction[:, None]
+    return around[np.arange(len(near)), moves.argmax(axis=1)]
+
+
+def _sharp_jumps(values: FloatArray, jump: FloatArray) -> np.ndarray:
+    """The first value after each jump that stands out, largest first."""
+    size = np.abs(jump - np.median(jump))
+    peak = size == sliding_window_view(np.pad(size, 4), 9).max(axis=1)
+    near = np.flatnonzero(peak & (size > SHARP_SPREADS * max(spread(jump), LEAST_NOISE)))
+    near = near[np.argsort(-size[near], kind="stable")]
+    return pd.unique(_steepest(values, near, np.sign(jump[near])))
+
+
+def level_changes(values: FloatArray, notable: float) -> np.ndarray:
+    """Where a sensor or a load moves to another level: by whole days, so that a daily swing is no move."""
+    if len(values) < 4 * FEWEST_VALUES or not np.ptp(values) > notable:
+        return np.array([], int)
+    at = np.arange(2, len(values) - 1)
+    by_day, by_hours = _sizes(running_median(values, 3), at, np.array([DAY, FEWEST_VALUES])).T
+    size = np.abs(by_day)
+    peak = size == sliding_window_view(np.pad(size, DAY // 2), DAY + 1).max(axis=1)
+    # Near the ends, less than a day is compared, and a swing does not cancel.
+    near_an_end = (at < DAY) | (at > len(values) - DAY)
+    limit = np.maximum(notable, SHARP_SPREADS * np.where(near_an_end, spread(by_hours), spread(by_day)))
+    found = np.flatnonzero(peak & (size > limit))
+    found = found[np.argsort(-size[found])[:MOST_CANDIDATES]]
+    return np.unique(_steepest(values, at[found], np.sign(by_day[found])))
+
+
+def find_steps(
+    log_v: FloatArray,
+    age_h: FloatArray,
+    starts: np.ndarray,
+    logged: np.ndarray,
+    smallest: float = SMALLEST_STEP,
+) -> list[Step]:
+    """The lasting steps of hourly ln V, in time order.
+
+    `starts` are the first values after stops. `logged` are the first after a change of load or conditions,
+    where a step needs no more proof than that it stands out from the noise.
+    """
+    if len(log_v) < 4 * FEWEST_VALUES:
+        return []
+    level = log_v - steady_slope(age_h, log_v) * age_h
+    jump = jumps(level)
+    sharp = _sharp_jumps(level, jump)
+    sharp = sharp[~np.isin(sharp, logged[:, None] + np.arange(-3, 4))]
+    recoveries = starts if len(starts) > 2 else np.union1d(starts, sharp[jump[sharp] > 0])
+    unexplained = sharp[np.abs(jump[sharp]) > smallest][:MOST_CANDIDATES]
+
+    steps: list[Step] = []
+    values = log_v.copy()
+    for at in [*logged, *unexplained]:
+        if not FEWEST_VALUES <= at <= len(values) - FEWEST_VALUES:
+            continue
+        others = np.setdiff1d(recoveries, [step.at for step in steps])
+        others = others[np.abs(others - at) > 3]
+        at_start = bool(np.abs(starts - at).min(initial=99) <= 1)
+        measured = _measure(values, age_h, int(at), others, at_start, at in logged)
+        if at in logged:
+            proof = 1 if len(logged) <= FEW_CHANGES else LOGGED_SPREADS  # many small errors would add up
+            step = measured.step if abs(measured.step.size) > proof * measured.step.doubt else None
+        else:
+            step = _if_lasting(measured, values, age_h, smallest)
+        if step:
+            steps.append(step)
+            values -= step.size * step.shape
+    return sorted(steps, key=lambda step: step.at)
+
+
+def _sizes(level: FloatArray, at: np.ndarray, counts: np.ndarray) -> FloatArray:
+    """For each place, the mean of so many values after it less that of as many before: a column a scale."""
+    total, at = np.r_[0, np.cumsum(level)], at[:, None]
+    begin, end = (at - 1 - counts).clip(min=0), (at + 1 + counts).clip(max=len(level))
+    return (total[end] - total[at + 1]) / (end - at - 1) - (total[at - 1] - total[begin]) / (at - 1 - begin)
+
+
+@dataclass(frozen=True)
+class Measured:
+    """A possible step: its size at each scale, their largest doubt, and whether it outdoes a recovery."""
+
+    step: Step
+    sizes: FloatArray
+    largest_doubt: float
+    beyond_recovery: bool | None  # None where the log has no recoveries to compare with
+    at_start: bool
+
+
+def _measure(
+    log_v: FloatArray, age_h: FloatArray, at: int, recoveries: np.ndarray, at_start: bool, logged: bool
+) -> Measured:
+    spacing_h = max(float(np.median(np.diff(age_h))), 1)
+    counts = np.maximum(np.round(np.array(SCALES_H) / spacing_h), FEWEST_VALUES).astype(int)
+    reach = max(4 * counts[-1], 30)
+    first, last = max(at - reach, 0), min(at + reach, len(log_v))
+    after = np.arange(len(log_v)) >= at
+
+    # The trend is fitted to both sides at once, each at its own level.
+    sides = [slice(first, at - 1), slice(at + 1, last)]
+    centred_h = [age_h[side] - age_h[side].mean() for side in sides]
+    slope = sum(hours @ log_v[side] for hours, side in zip(centred_h, sides, strict=True)) / sum(
+        hours @ hours for hours in centred_h
+    )
+    level = log_v - slope * (age_h - age_h[at])
+    sizes = _sizes(level, np.array([at]), counts)[0]
+    smooth = level - sizes[-1] * after
+    elsewhere = np.unique(np.linspace(first + 2, last - 2, ELSEWHERE).astype(int))
+    usual = _sizes(smooth, elsewhere, counts)
+    doubts = np.maximum([spread(column) for column in usual.T], LEAST_NOISE)
+
+    # Either the step stands alone, or it comes with a recovery like the log's others.
+    measured, sizes = sizes, sizes - np.median(usual, axis=0)
+    size, doubt, misfit = _agreed(sizes, doubts)
+    beyond_recovery = None
+    recoveries = recoveries[(recoveries >= 2) & (recoveries <= len(level) - 2)]
+    if len(recoveries) > 1:
+        nearest = recoveries[np.argsort(np.abs(recoveries - at))[:8]]
+        theirs = _sizes(smooth, nearest, counts)
+        typical = np.median(theirs, axis=0)
+        scatter = np.maximum([spread(column) for column in theirs.T], np.abs(typical) / 10)
+        rest, rest_doubts = measured - typical, np.hypot(scatter, doubts / 2)
+        with_recovery = _agreed(rest, rest_doubts)
+        beyond_recovery = bool(np.all(rest > LOGGED_SPREADS * rest_doubts))
+        against = -COINCIDENCE if _recovery_is_due(age_h[recoveries], age_h[at]) else COINCIDENCE
+        if at_start or with_recovery[2] + against < misfit:
+            sizes, (size, doubt, misfit) = rest, with_recovery
+
+    before, beyond = np.median(level[max(at - 4, 0) : at - 1]), np.median(level[at + 1 : at + 4])
+    shape = after.astype(float)
+    if abs(beyond - before) > SHARP_SPREADS * doubts[0]:  # an hour that holds the step has a part of it
+        shape[at - 1 : at + 1] = ((level[at - 1 : at + 1] - before) / (beyond - before)).clip(0, 1)
+    return Measured(Step(at, size, doubt, shape, logged), sizes, doubts.max(), beyond_recovery, at_start)
+
+
+def _recovery_is_due(others_h: FloatArray, age_h: float) -> bool:
+    """Whether this age fills a hole in the rhythm of the other recoveries."""
+    run_h = np.median(np.diff(others_h))
+    beside_h = np.r_[others_h[others_h < age_h][-1:], others_h[others_h > age_h][:1]]
+    return bool(np.all(np.abs(np.abs(beside_h - age_h) / run_h - 1) < ON_TIME))
+
+
+def _if_lasting(measured: Measured, log_v: FloatArray, age_h: FloatArray, smallest: float) -> Step | None:
+    """The step, if it lasts or brings the stack back to new."""
+    step, sizes = measured.step, measured.sizes
+    held_h = min(age_h[-1] - age_h[step.at], age_h[step.at] - age_h[0])
+    stands_out = abs(step.size) > max(smallest, LASTING_SPREADS * measured.largest_doubt)
+    lasts = stands_out and np.all(np.abs(sizes - step.size) < SAME_SIZE * abs(step.size))
+    if step.size < 0:
+        return step if lasts and held_h >= FALL_HELD_H else None
+
+    # A rise may always be a recovery, so it needs more proof.
+    if measured.beyond_recovery is False:
+        return None
+    proven = held_h >= RISE_HELD_H and sizes[-1] > sizes[0] / 2
+    if (proven or step.size > SURE_RENEWAL) and _back_to_new(log_v, step.at):
+        return replace(step, renews=True)
+    if measured.beyond_recovery is None and (measured.at_start or _fades(log_v, step)):
+        return None
+    return step if lasts and proven else None
+
+
+def _fades(log_v: FloatArray, step: Step) -> bool:
+    """Whether the voltage falls faster just after a rise than just before, as it does after a recovery."""
+    count = min(FALL_HELD_H, step.at - 1, len(log_v) - step.at - 1)
+    before, after = log_v[step.at - 1 - count : step.at - 1], log_v[step.at + 1 : step.at + 1 + count]
+    fall_before, fall_after = (-count * np.polyfit(np.arange(count), side, 1)[0] for side in (before, after))
+    return bool(fall_after - fall_before > SAME_SIZE / 2 * step.size)
+
+
+def _back_to_new(log_v: FloatArray, at: int) -> bool:
+    """Whether a leap gives back what was lost slowly.
+
+    A recovery gives back what a run lost in its first days, and the end of a dip what the dip took.
+    """
+    earlier = log_v[: at - 1]
+    new, after = np.median(earlier[:FEWEST_VALUES]), np.median(log_v[at + 1 : at + 1 + FEWEST_VALUES])
+    last_days = np.quantile(earlier[-min(RISE_HELD_H, max(len(earlier) // 4, 1)) :], 0.75)
+    before_any_collapse = earlier[-1] - jumps(earlier).min()
+    before = max(last_days, before_any_collapse)
+    run_in = np.median(earlier[: max(len(earlier) * 2 // 3, 1)])
+    slowly_lost = run_in - before > LEAST_LOSS_TO_RENEW
+    return bool(slowly_lost and -ABOVE_NEW < new - after < NEAR_NEW * (new - before))
+
+
+def _agreed(sizes: FloatArray, doubts: FloatArray) -> tuple[float, float, float]:
+    """The size that the scales agree on, its doubt, and minus the log of the likelihood that they agree."""
+    size = float(np.average(sizes, weights=doubts**-2.0))
+    misfit = np.sum(2 * np.log1p(((sizes - size) / doubts) ** 2 / 3) + np.log(doubts)) - np.log(doubts.min())
+    return size, float(doubts.min()), float(misfit)

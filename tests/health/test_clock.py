@@ -1,0 +1,98 @@
+"""Age is the hours run, whatever the pauses and however the logger saw them."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from pemlife.health.duty import planned_duty
+from pemlife.health.rplr import indicator
+from pemlife.logs.read import read_log
+from pemlife.logs.simulate_bench import Bench, simulate_bench
+
+
+@settings(max_examples=25)
+@given(
+    st.builds(
+        Bench,
+        hours=st.just(240),
+        step_h=st.sampled_from([1 / 30, 0.25, 1]),
+        run_h=st.sampled_from([6, 8, 70]),
+        stop_h=st.sampled_from([5, 16, 64]),
+        logs_when_off=st.booleans(),
+    )
+)
+def test_stops_do_not_count_as_age(bench):
+    record = simulate_bench(bench)
+    found = indicator(record.log)
+    assert found.starts_h == pytest.approx(record.stops_h)
+    assert found.hourly["operating_h"].to_numpy() == pytest.approx(np.arange(240) + 0.5, abs=0.01)
+    assert found.duty["running_h"].sum() == pytest.approx(found.operating_h)
+    assert (found.duty["idle_h"].sum(), found.findings) == (0, ())
+
+
+def test_storage_put_into_a_real_record(real):
+    log = read_log(real("phm2014/thinned/FC1_Without_Ripples_Excel.csv")).frame
+    stored = indicator(log.assign(time_h=log["time_h"] + 336 * (log["time_h"] >= 700)))
+    names = ["operating_h", "rplr"]
+    pd.testing.assert_frame_equal(stored.hourly[names], indicator(log).hourly[names])
+    assert stored.starts_h == (1036,)
+
+
+def test_an_origin_inside_a_stop_is_at_the_age_of_the_stop():
+    log = simulate_bench(Bench(hours=100, run_h=50, stop_h=100)).log
+    found = indicator(log, until_h=120)
+    assert (found.operating_h, found.starts_h, found.origin_h) == (50, (), 120)
+
+
+@pytest.mark.parametrize(("logs_when_off", "age_h"), [(False, 200), (True, 100)])
+def test_gaps_may_be_only_the_loggers_but_rows_without_load_are_a_stop(logs_when_off, age_h):
+    log = simulate_bench(Bench(hours=100, run_h=50, stop_h=100, logs_when_off=logs_when_off)).log
+    assert indicator(log, gaps="running").operating_h == pytest.approx(age_h, abs=0.5)
+
+
+@pytest.mark.parametrize(
+    "kept",
+    [
+        lambda t: np.random.default_rng(0).random(len(t)) < 0.05,
+        lambda t: (t < 100) | (t % 2 < 0.01),
+        lambda t: (t > 100) | (t % 2 < 0.01),
+        lambda t: t % 2 < 0.2,
+    ],
+    ids=["at random", "slower later", "faster later", "in bursts"],
+)
+def test_uneven_steps_are_no_stops(kept):
+    log = simulate_bench(Bench(hours=300, step_h=1 / 16)).log
+    found = indicator(log[kept(log["time_h"])])
+    assert found.operating_h == pytest.approx(found.origin_h, rel=0.03)
+
+
+@pytest.mark.parametrize(("step_h", "digit_h"), [(0.25, 1e-6), (0.25, 1), (0.05, 0.1)])
+def test_an_hour_counter_is_the_truth(step_h, digit_h):
+    log = simulate_bench(Bench(hours=200, step_h=step_h, run_h=50, stop_h=20)).log
+    log["Operating hours (h)"] = (1000 + log.index * step_h + 1e-9) // digit_h * digit_h
+    found = indicator(log[~log["time_h"].between(80, 100)])  # the logger alone was off
+    assert found.starts_h == pytest.approx([70, 140, 210])
+    assert found.operating_h == pytest.approx(1200, abs=1.5)
+
+
+def test_a_daily_row_with_a_counter():
+    days = np.arange(100)
+    log = simulate_bench(Bench(step_h=8)).log.assign(
+        time_h=24.0 * days, **{"Operating hours (h)": 8.0 * days}
+    )
+    hourly = indicator(log).hourly
+    assert np.polyfit(hourly["operating_h"], hourly["rplr"], 1)[0] == pytest.approx(-3e-5, rel=0.03)
+
+
+def test_the_duty_of_a_plan_worked_by_hand():
+    minute = np.arange(48 * 60)
+    current_a = np.where(minute % 1440 < 600, np.array([5, 5, 50, 100])[minute % 20 // 5], 0)
+    plan = pd.DataFrame({"time_h": minute / 60, "current_a": current_a})
+    duty, timing = planned_duty(plan, rated_current_a=100)
+    # Each of three cycles an hour rises by 95 A and falls by as much.
+    assert duty.iloc[3, 1:].tolist() == pytest.approx([1, 3 * 0.95, 0.5, 0.25])
+    assert (len(duty), timing.starts_h.tolist()) == (20, [24])
+    logged = indicator(plan.assign(voltage_v=np.where(current_a > 0, 8 - current_a / 50, 0)))
+    pd.testing.assert_frame_equal(logged.duty, duty)

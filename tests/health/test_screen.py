@@ -1,0 +1,117 @@
+"""A fault at any time, in a simulated stack or a real one, leaves the answer that of the untouched stack."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from pemlife.health.rplr import indicator
+from pemlife.health.screen import faulty_rows
+from pemlife.logs.read import read_log
+from pemlife.logs.simulate_bench import FAULTS, Bench, simulate_bench, with_fault
+
+faults = st.sampled_from(list(FAULTS))
+places = st.sampled_from([0, 1]) | st.floats(0, 1)  # the first and the last hours too
+benches = st.builds(
+    Bench,
+    hours=st.just(300),
+    step_h=st.sampled_from([0.05, 0.25]),
+    cells=st.sampled_from([1, 5, 100]),
+    rated_a=st.sampled_from([20, 240]),
+    duty=st.sampled_from(["current", "cycle"]),
+    reversible=st.sampled_from([0, 0.01]),
+    run_h=st.just(70),
+)
+
+
+def struck(log, fault, place, length_h):
+    from_h = place * (log["time_h"].iloc[-1] + 0.01 - length_h)
+    return with_fault(log, fault, from_h, from_h + length_h), from_h
+
+
+def worst_difference(found, untouched):
+    """Between the hours that both have, each against the first of them."""
+    both = found.hourly.merge(untouched.hourly, on="time_h")
+    one, other = ((1 + both[name]) / (1 + both[name][0]) for name in ("rplr_x", "rplr_y"))
+    return (one - other).abs().max()
+
+
+@given(benches, faults, places, st.sampled_from([3, 20, 100]))
+def test_a_fault_in_a_simulated_stack(bench, fault, place, length_h):
+    log = simulate_bench(bench).log
+    faulty, from_h = struck(log, fault, place, length_h)
+    found, untouched = indicator(faulty), indicator(log)
+    assert untouched.findings == ()
+    assert worst_difference(found, untouched) < 0.004
+    assert len(found.hourly) >= len(untouched.hourly) - length_h - 3
+    assert found.operating_h == pytest.approx(untouched.operating_h, abs=0.5)
+    if "°C" not in fault:
+        assert [finding.time_h for finding in found.findings] == pytest.approx([from_h], abs=1.5)
+
+
+@pytest.fixture(scope="module")
+def fc1(real):
+    log = read_log(real("phm2014/thinned/FC1_Without_Ripples_Excel.csv")).frame.filter(regex="^(?!cell)")
+    return log, indicator(log)
+
+
+@settings(max_examples=25)
+@given(faults, places, st.sampled_from([24, 200]))
+def test_a_fault_in_a_real_stack(fc1, fault, place, length_h):
+    log, untouched = fc1
+    found = indicator(struck(log, fault, place, length_h)[0])
+    assert worst_difference(found, untouched) < 0.003  # an hour that is left with one of its two rows
+    assert len(found.hourly) >= len(untouched.hourly) - length_h - 3
+    assert (found.operating_h, found.starts_h) == (untouched.operating_h, ())
+
+
+@pytest.mark.parametrize("step_h", [1 / 120, 0.25, 1])
+@pytest.mark.parametrize("digit_v", [0.002, 0.005, 0.01, 0.02, 0.1])
+def test_a_coarsely_rounded_reading_is_not_frozen(digit_v, step_h):
+    log = simulate_bench(Bench(hours=400, step_h=step_h, noise_v=2e-4)).log.iloc[:, :3]
+    found = indicator(log.assign(voltage_v=(log["voltage_v"] / digit_v).round() * digit_v))
+    assert (len(found.hourly), found.findings) == (400, ())
+
+
+def test_a_sensor_that_updates_slowly_is_frozen_only_when_it_stops():
+    log = simulate_bench(Bench(hours=600)).log
+    log["voltage_v"] = log["voltage_v"].groupby(log["time_h"] // 4).transform("first")
+    assert indicator(log).findings == ()
+    assert [finding.kind for finding in indicator(with_fault(log, "frozen voltage", 500, 600)).findings] == [
+        "frozen"
+    ]
+
+
+def test_codes_may_outnumber_the_sound_rows():
+    record = simulate_bench(Bench())
+    found = indicator(with_fault(record.log, "9999 mV", 100, 700))
+    assert (len(found.hourly), found.hourly["rplr"].iloc[-1]) == (200, pytest.approx(-0.024, abs=0.002))
+
+
+@pytest.mark.parametrize("duty", ["current", "cycle"])
+def test_a_current_that_sticks_or_drops_out_is_no_stop(duty):
+    record = simulate_bench(Bench(hours=300, step_h=0.05, duty=duty))
+    log = record.log.copy()
+    log.loc[log["time_h"].between(100, 150), "current_a"] = 0 if duty == "current" else 42
+    found = indicator(log)
+    assert (found.starts_h, len(found.findings)) == ((), 1)
+    assert (
+        found.hourly.set_index("time_h")["rplr"] - record.truth.set_index("time_h")["rplr"]
+    ).abs().max() < 0.004
+
+
+@pytest.mark.parametrize("fault", [name for name in FAULTS if "°C" not in name])
+def test_rows_are_judged_by_their_past_alone(fault):
+    log = simulate_bench(Bench(hours=2, step_h=1 / 3600)).log
+    faulty = with_fault(log, fault, 1.5, 1.6)
+    marked, findings = faulty_rows(faulty, learn_until_h=1)
+    inside = log["time_h"].between(1.5, 1.6, inclusive="left").to_numpy()
+    assert not marked[~inside].any() and marked[inside].mean() > 0.95
+    assert [finding.time_h for finding in findings] == pytest.approx([1.5], abs=0.005)
+    np.testing.assert_array_equal(faulty_rows(faulty[:5500], learn_until_h=1)[0], marked[:5500])
+
+
+def test_real_transients_are_no_faults(real):
+    log = read_log(real("fcdlc/excerpt.csv")).frame
+    assert not faulty_rows(log, learn_until_h=log["time_h"].median())[0].any()
+    assert indicator(log).findings == ()
