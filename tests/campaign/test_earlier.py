@@ -67,3 +67,15 @@ def test_a_sample_of_current_becomes_a_plan():
     assert plan.runs_h == pytest.approx((8, 8), abs=0.1)
     assert (plan.high_load_h, plan.idle_h) == pytest.approx((0.25, 0), abs=0.01)
     assert plan.load_changes == pytest.approx(1.5, rel=0.1)  # three half swings an hour
+    assert plan.running_share == pytest.approx(1 / 3, rel=0.02)
+
+
+@pytest.mark.parametrize(
+    ("on_from_h", "on_h", "runs_h", "share"), [(0, 8, (8,), 1 / 3), (6, 8, (8,), 1 / 3), (0, 24, (), None)]
+)
+def test_a_rest_at_either_end_of_the_sample_is_a_stop(on_from_h, on_h, runs_h, share):
+    time_h = np.arange(24 * 60) / 60
+    current_a = 150 * ((time_h >= on_from_h) & (time_h < on_from_h + on_h))
+    plan = plan_of(pd.DataFrame({"time_h": time_h, "current_a": current_a}), rated_current_a=200)
+    assert plan.runs_h == pytest.approx(runs_h, abs=0.1)
+    assert plan.running_share == pytest.approx(share, rel=0.02)

@@ -3,23 +3,30 @@
 import numpy as np
 
 from pemlife.forecast.knowledge import Plan
-from pemlife.health.clock import Gaps
+from pemlife.health.clock import SHORTEST_STOP_H, Gaps
 from pemlife.health.duty import planned_duty
 from pemlife.logs.headers import Options
 from pemlife.logs.parts import Source
+from pemlife.logs.read import read_duty
 
 
 def plan_of(
     source: Source, rated_current_a: float, *, columns: Options | None = None, gaps: Gaps = "stopped"
 ) -> Plan:
     """The plan of a log with time and current. If it holds a stop, so does the join between its repeats."""
-    duty, timing = planned_duty(source, rated_current_a, columns=columns, gaps=gaps)
+    sample = read_duty(source, columns).frame
+    duty, timing = planned_duty(sample, rated_current_a, gaps=gaps)
     running_h = duty["running_h"].sum()
-    starts_h = timing.age_h(np.array(timing.starts_h, dtype=float)) - timing.age_h(timing.time_h[:1])
-    runs_h = np.diff([0, *starts_h, running_h]) if len(starts_h) else np.array([])
-    return Plan(
-        load_changes=float(duty["load_changes"].sum() / running_h),
-        idle_h=float(duty["idle_h"].sum() / running_h),
-        high_load_h=float(duty["high_load_h"].sum() / running_h),
-        runs_h=tuple(runs_h[runs_h > 0].tolist()),
-    )
+    rates = {term: float(duty[term].sum() / running_h) for term in ("load_changes", "idle_h", "high_load_h")}
+
+    time_h = sample["time_h"].to_numpy()
+    length_h = np.ptp(time_h) + (np.median(np.diff(time_h)) if len(time_h) > 1 else 1)
+    if length_h - running_h < SHORTEST_STOP_H and not len(timing.starts_h):
+        return Plan(**rates, runs_h=(), running_share=None)
+
+    ages_h = timing.age_h(timing.starts_h) - timing.age_h(timing.time_h[0])
+    runs_h = np.diff([0, *ages_h, running_h])
+    stood_h = np.diff(timing.starts_h - ages_h, prepend=timing.time_h[0])
+    if length_h - running_h - stood_h.sum() < SHORTEST_STOP_H and len(stood_h):  # no rest at either end
+        length_h += np.median(stood_h)
+    return Plan(**rates, runs_h=tuple(runs_h[runs_h > 0].tolist()), running_share=float(running_h / length_h))

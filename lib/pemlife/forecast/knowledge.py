@@ -9,13 +9,15 @@ from pemlife.core import FloatArray
 class Plan:
     """A duty from the origin on, per operating hour, in the terms of `Indicator.duty`.
 
-    `runs_h` are the hours from one start to the next. Without them, stops keep their present rhythm.
+    `runs_h` are the hours from one start to the next, and `running_share` the share of the calendar that they
+    fill. Without them, stops keep their present rhythm.
     """
 
     load_changes: float
     idle_h: float
     high_load_h: float
     runs_h: tuple[float, ...] = ()
+    running_share: float | None = None
 
 
 @dataclass(frozen=True)
