@@ -13,7 +13,7 @@ from pemlife.core import Finding, FloatArray, InputError
 from pemlife.health.cells import FAILING_MV, failing_cells
 from pemlife.health.duty import hourly_duty
 from pemlife.health.normalise import Normalised
-from pemlife.health.readings import USED, Readings
+from pemlife.health.readings import REASONS, USED, Readings
 from pemlife.health.robust import numbered
 from pemlife.logs.scan import left_out_notes
 
@@ -96,7 +96,8 @@ def aggregate(
         )
     hourly = hourly[ended]
 
-    left_out = Counter(readings.table.groupby("left_out", observed=True)["rows"].sum().to_dict())
+    rows_by_reason = np.bincount(readings.table["left_out"].cat.codes, readings.table["rows"])
+    left_out = Counter({why: int(rows) for why, rows in zip(REASONS, rows_by_reason, strict=False) if rows})
     rows_used = left_out.pop(USED)
     notes += left_out_notes(left_out)
     if age_h - hourly["operating_h"].iloc[-1] > max(STALE_H, 2 * readings.scan.step_h):

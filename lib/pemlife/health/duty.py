@@ -97,5 +97,5 @@ def planned_duty(
     readings = readings.without(idling(readings.table["current_a"].to_numpy(), rated_current_a), IDLE)
     if not readings.used.any():
         raise InputError(f"The duty draws no load beside a rated {rated_current_a:g} A. Check its unit.")
-    timing = clock(readings, gaps=gaps)
+    timing = clock(readings, gaps=gaps, steps_in_a_stop=1.5)  # a plan loses no rows
     return hourly_duty(readings, timing, rated_current_a), timing

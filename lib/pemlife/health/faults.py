@@ -12,9 +12,6 @@ SMALLEST_CODE_A = 300  # below this, a positive code could be a set point
 TYPICAL_SLOPE = -0.15  # of ln V against ln I, to reach past the loads that a log has
 LOAD_BAND = 0.1
 RARE_BAND = 0.002  # of the rows: too few to trust
-FROZEN_CHANCE = 1e-9
-FEWEST_FROZEN_ROWS = 6
-LIVELY_DIGITS = 1.5  # a reading that moves by fewer of its last digits is coarsely rounded
 NOTABLE_H = 0.25
 EPISODE_GAP_H = 6
 MOST_FINDINGS = 10  # of one kind: more are summed up in one
@@ -59,31 +56,6 @@ def rough_curve(
         return np.exp(np.interp(wanted, log_a, log_v) + TYPICAL_SLOPE * beyond)
 
     return usual_v
-
-
-def rows_to_freeze(low_v: FloatArray, high_v: FloatArray, same_load: np.ndarray, chance: float) -> float:
-    """How many equal values in a row this sensor gives only with so small a chance, while it works.
-
-    Each entry is a span of rows, with its lowest and highest voltage; `same_load` says that its load is that
-    of the one before. A coarsely rounded reading may stand still for ever.
-    """
-    values = np.unique(np.r_[low_v, high_v])
-    moves_v = np.maximum(high_v[1:], high_v[:-1]) - np.minimum(low_v[1:], low_v[:-1])
-    still = moves_v == 0
-    long_still = (
-        np.convolve(still, np.ones(FEWEST_FROZEN_ROWS - 1), "same")
-        if len(still) > FEWEST_FROZEN_ROWS
-        else still
-    )
-    working = same_load[1:] & ~(still & (long_still >= FEWEST_FROZEN_ROWS - 1))
-    if len(values) < 3 or not working.any():
-        return np.inf
-    digit_v = np.diff(values).min()
-    digits = np.minimum(moves_v[working] / digit_v, 100)
-    usual_digits = np.mean(np.minimum(digits, np.quantile(digits, 0.9)))  # recoveries and spikes aside
-    if usual_digits < LIVELY_DIGITS:
-        return np.inf
-    return max(np.log(chance) / -np.log(usual_digits), FEWEST_FROZEN_ROWS)
 
 
 def episodes(first_h: FloatArray, last_h: FloatArray, faulty: np.ndarray) -> list[np.ndarray]:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -58,17 +59,24 @@ class Readings:
     findings: tuple[Finding, ...] = ()
     cells: int | None = None
 
+    @cached_property
+    def _codes(self) -> np.ndarray:
+        return self.table["left_out"].array.codes
+
     @property
     def used(self) -> np.ndarray:
         """Which readings are still in use."""
         return self.left_out_as(USED)
 
     def left_out_as(self, reason: str) -> np.ndarray:
-        return self.table["left_out"].cat.codes.to_numpy() == REASONS.index(reason)
+        return self._codes == REASONS.index(reason)
 
     def without(self, unwanted: np.ndarray, reason: str) -> "Readings":
         """Leave out these readings too. One that is out already keeps its first reason."""
-        codes = np.where(unwanted & self.used, REASONS.index(reason), self.table["left_out"].cat.codes)
+        newly = unwanted & self.used
+        if not newly.any():
+            return self
+        codes = np.where(newly, REASONS.index(reason), self._codes)
         return replace(self, table=self.table.assign(left_out=pd.Categorical.from_codes(codes, REASONS)))
 
     def saying(self, *said: str | Finding) -> "Readings":

@@ -13,16 +13,24 @@ OUTLIER_SPREADS = 2.4  # where Cauchy's weight halves; it keeps 95 % of the effi
 REWEIGHTINGS = 5
 
 
+def median(values: FloatArray) -> float:
+    """The median of finite values, at a fraction of `np.median`'s cost for a few thousand."""
+    ordered = np.sort(values)
+    return float(ordered[(len(values) - 1) // 2] + ordered[len(values) // 2]) / 2
+
+
 def spread(values: ArrayLike) -> float:
     """A standard deviation from the median absolute deviation; zero for no values."""
     array = np.asarray(values, float)
-    return float(1.4826 * np.median(np.abs(array - np.median(array)))) if array.size else 0.0
+    return 1.4826 * median(np.abs(array - median(array))) if array.size else 0.0
 
 
 def quantile(values: ArrayLike, weights: ArrayLike, share: float = 0.5) -> float:
     """A weighted quantile, always one of the values."""
-    array, weight = np.asarray(values, float), np.asarray(weights, float)
-    return float(np.quantile(array, share, weights=weight, method="inverted_cdf"))
+    array = np.asarray(values, float)
+    order = np.argsort(array)
+    below = np.cumsum(np.asarray(weights, float)[order])
+    return float(array[order[np.searchsorted(below, share * below[-1])]])
 
 
 def median_by(group: np.ndarray, values: FloatArray, rows: np.ndarray) -> FloatArray:
@@ -62,7 +70,7 @@ def steady_slope(time_h: FloatArray, values: FloatArray) -> float:
     if lag > 24:
         lag -= lag % 24  # whole days, so that a daily swing cancels
     slopes = (values[lag:] - values[:-lag]) / (time_h[lag:] - time_h[:-lag])
-    return float(np.median(slopes)) if len(slopes) else 0.0
+    return median(slopes) if len(slopes) else 0.0
 
 
 @dataclass(frozen=True)

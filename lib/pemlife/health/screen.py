@@ -8,7 +8,6 @@ import pandas as pd
 from pemlife.core import Finding, FloatArray, InputError
 from pemlife.health.cells import PARTED, screen_cells
 from pemlife.health.faults import (
-    FROZEN_CHANCE,
     SMALLEST_CODE_A,
     current_codes,
     episodes,
@@ -17,8 +16,8 @@ from pemlife.health.faults import (
     load_bands,
     reported,
     rough_curve,
-    rows_to_freeze,
 )
+from pemlife.health.frozen import FROZEN_CHANCE, frozen_readings, rows_to_freeze
 from pemlife.health.readings import (
     FROZEN,
     IDLE,
@@ -31,7 +30,7 @@ from pemlife.health.readings import (
     usual_load_a,
 )
 from pemlife.health.robust import median_by, numbered, quantile, running_median, stretches
-from pemlife.health.tally import IDLE_SHARE, LOAD_CHANGE, NO_VOLTAGE_V
+from pemlife.health.tally import IDLE_SHARE, NO_VOLTAGE_V
 from pemlife.logs.scan import FLIPPED, load_sign
 
 # Shares of the voltage.
@@ -44,7 +43,6 @@ EARLY_COLLAPSE = 0.3  # the most that a stack may have lost at once after its fi
 BRIEF_SHARE = 0.02  # of an hour's rows
 SPREADS = 6  # times the usual distance from the hour's median is added to those limits
 ROWS_FOR_A_MEDIAN = 5
-ROWS_OF_EVIDENCE = 8  # the most that one hour counts for, since a logger may repeat each value for a while
 DISORDER_SHARE, DISORDER_HOURS = 0.4, 3  # of stray rows, and for so long: current and voltage are out of step
 FIRST_HOURS = 4  # one of them sets the reference, so they are held to the limit for spikes
 RARE_LOAD, PASSING_SHARE = 0.02, 0.25  # of the log's rows, and of the hour's
@@ -149,36 +147,9 @@ def _without_codes(readings: Readings, too_low: float) -> Readings:
 
 
 def _without_frozen(readings: Readings, chance: float, too_high: float) -> Readings:
-    """Leave out hours that repeat one voltage for longer than the sensor's noise allows."""
     hour, current_a, low_v, high_v, rows = _in_use(readings, "hour", "current_a", "low_v", "high_v", "rows")
-    number, opens = numbered(hour)
-    lowest_v, highest_v = np.minimum.reduceat(low_v, opens), np.maximum.reduceat(high_v, opens)
-    value_v = np.where(lowest_v == highest_v, lowest_v, np.nan)  # NaN equals nothing
-    stretch, begins = numbered(value_v)
-    evidence = np.bincount(stretch, np.minimum(np.bincount(number, rows), ROWS_OF_EVIDENCE))
-    evidence[np.isnan(value_v[begins])] = 0
-    if evidence.max() < ROWS_FOR_A_MEDIAN:
-        return readings
-
-    by_load = np.argsort(load_bands(current_a), kind="stable")
-    by_load = by_load[np.isfinite(low_v[by_load])]
-    same_load = np.abs(np.diff(np.log(current_a[by_load]), prepend=np.inf)) < LOAD_CHANGE
-    needed = rows_to_freeze(low_v[by_load], high_v[by_load], same_load, chance)
-    lengths = np.bincount(stretch)
-    outlasts = lengths >= 4 * np.median(lengths) if np.median(lengths) > 1 else True  # a slow sensor's rhythm
-    load_range = np.maximum.reduceat(current_a, opens[begins]) / np.minimum.reduceat(current_a, opens[begins])
-    ignores_load = (load_range > 1 + 10 * LOAD_CHANGE) & (evidence >= ROWS_OF_EVIDENCE)
-    frozen = (((evidence >= needed) & outlasts) | ignores_load)[stretch]
-
-    # The freeze began and ended inside the hours on either side, which hold the same value.
-    frozen_v = np.where(frozen, value_v, np.nan)
-    beside = np.zeros(len(hour), bool)
-    for neighbour_v in np.r_[frozen_v[1:], np.nan][number], np.r_[np.nan, frozen_v[:-1]][number]:
-        beside |= (low_v <= neighbour_v) & (neighbour_v <= high_v)
-    still = frozen[number] | beside
-    open_circuit = still & (
-        low_v > (1 + too_high) * np.nanmax(high_v[~still], initial=0)
-    )  # the better name for it
+    still = frozen_readings(hour, current_a, low_v, high_v, rows, chance)
+    open_circuit = still & (low_v > (1 + too_high) * np.nanmax(high_v[~still], initial=0))  # its better name
     still, open_circuit = _among_used(readings, still), _among_used(readings, open_circuit)
     return readings.without(open_circuit, OFF_CURVE).without(still, FROZEN)
 
@@ -291,8 +262,7 @@ def faulty_rows(
     absurd_a = is_code(current_a) & ((current_a < -usual_a) | (current_a > max(SMALLEST_CODE_A, 3 * usual_a)))
     sentinel = absurd_a | (unfit & is_code(voltage_v))
 
-    same_load = np.abs(np.diff(np.log(current_a[sound]), prepend=np.inf)) < LOAD_CHANGE
-    needed = rows_to_freeze(voltage_v[sound], voltage_v[sound], same_load, frozen_chance)
+    needed = rows_to_freeze(current_a[sound], voltage_v[sound], voltage_v[sound], frozen_chance)
     stretch, begins = numbered(voltage_v)
     frozen = loaded & (np.arange(len(log)) - begins[stretch] + 1 >= needed)
 

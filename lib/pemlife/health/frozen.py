@@ -1,0 +1,89 @@
+"""A frozen voltage, told from one that is steady and coarsely rounded."""
+
+import numpy as np
+
+from pemlife.core import FloatArray
+from pemlife.health.faults import load_bands
+from pemlife.health.robust import numbered, steady_slope
+from pemlife.health.tally import LOAD_CHANGE
+
+FROZEN_CHANCE = 1e-9
+FEWEST_ROWS = 6
+ROWS_OF_EVIDENCE = 8  # the most that one hour counts for, since a logger may repeat each value for a while
+LIVELY_DIGITS = 1.5  # a reading that moves by fewer of its last digits is coarsely rounded
+OUTLASTS = 4  # times as long as the log's other stretches of one value
+DIGITS_MISSED = 3  # that ageing should have moved a coarse reading by
+LOAD_RANGE = 1.5  # the highest current over the lowest, that no voltage can ignore
+
+
+def rows_to_freeze(current_a: FloatArray, low_v: FloatArray, high_v: FloatArray, chance: float) -> float:
+    """How many equal values in a row a working sensor gives only with so small a chance.
+
+    Each entry is a row or a reading, with its lowest and highest voltage. A coarse one may stand for ever.
+    """
+    by_load = np.argsort(load_bands(current_a), kind="stable")
+    by_load = by_load[np.isfinite(low_v[by_load])]
+    log_a, low_v, high_v = np.log(current_a[by_load]), low_v[by_load], high_v[by_load]
+    values = np.unique(np.r_[low_v, high_v])
+    if len(values) < 3:
+        return np.inf
+    moves_v = np.maximum(high_v[1:], high_v[:-1]) - np.minimum(low_v[1:], low_v[:-1])
+    stretch, _ = numbered(moves_v == 0)
+    in_question = (moves_v == 0) & (np.bincount(stretch)[stretch] >= FEWEST_ROWS - 1)
+    digits = moves_v[(np.abs(np.diff(log_a)) < LOAD_CHANGE) & ~in_question] / np.diff(values).min()
+    if len(digits) == 0:
+        return np.inf
+    usual_digits = np.mean(np.minimum(digits, np.quantile(digits, 0.9)))  # recoveries and spikes aside
+    return (
+        np.inf if usual_digits < LIVELY_DIGITS else max(np.log(chance) / -np.log(usual_digits), FEWEST_ROWS)
+    )
+
+
+def frozen_readings(
+    hour: FloatArray,
+    current_a: FloatArray,
+    low_v: FloatArray,
+    high_v: FloatArray,
+    rows: np.ndarray,
+    chance: float,
+) -> np.ndarray:
+    """Which readings lie in hours that hold one voltage, against its noise, its load or its ageing."""
+    number, opens = numbered(hour)
+    lowest_v, highest_v = np.minimum.reduceat(low_v, opens), np.maximum.reduceat(high_v, opens)
+    value_v = np.where(lowest_v == highest_v, lowest_v, np.nan)  # NaN equals nothing
+    stretch, begins = numbered(value_v)
+    evidence = np.bincount(stretch, np.minimum(np.bincount(number, rows), ROWS_OF_EVIDENCE))
+    evidence[np.isnan(value_v[begins])] = 0
+    if evidence.max() < FEWEST_ROWS:
+        return np.zeros(len(hour), bool)
+
+    hours = np.bincount(stretch)
+    rhythm = np.median(hours)  # of a sensor that updates less often than hourly
+    against_noise = evidence >= rows_to_freeze(current_a, low_v, high_v, chance)
+    if rhythm > 1:
+        against_noise &= hours >= OUTLASTS * rhythm
+    highest_a, lowest_a = (extreme.reduceat(current_a, opens[begins]) for extreme in (np.maximum, np.minimum))
+    against_load = (highest_a > LOAD_RANGE * lowest_a) & (evidence >= ROWS_OF_EVIDENCE)
+    against_ageing = _stands_against_ageing(hour[opens], (lowest_v + highest_v) / 2, stretch, evidence > 0)
+    frozen = (against_noise | against_load | against_ageing)[stretch]
+
+    # The freeze began and ended inside the hours on either side, which hold the same value.
+    frozen_v, marked = np.where(frozen, value_v, np.nan), frozen[number]
+    for neighbour_v in np.r_[frozen_v[1:], np.nan][number], np.r_[np.nan, frozen_v[:-1]][number]:
+        marked |= (low_v <= neighbour_v) & (neighbour_v <= high_v)
+    return marked
+
+
+def _stands_against_ageing(
+    hour: FloatArray, voltage_v: FloatArray, stretch: np.ndarray, one_value: np.ndarray
+) -> np.ndarray:
+    """The stretch, if any, that outlasts all others while the rest of the log falls by several digits."""
+    hours = np.bincount(stretch) * one_value
+    longest = int(hours.argmax())
+    rest = (stretch != longest) & np.isfinite(voltage_v)
+    digits_v = np.diff(np.unique(voltage_v[rest]))
+    stands = np.zeros(len(hours), bool)
+    if len(digits_v) > DIGITS_MISSED and hours[longest] > max(OUTLASTS * np.delete(hours, longest).max(), 24):
+        missed_v = abs(steady_slope(hour[rest], voltage_v[rest])) * hours[longest]
+        stands[longest] = missed_v > DIGITS_MISSED * 2 * digits_v.min()  # mid-ranges come in half digits
+    return stands
