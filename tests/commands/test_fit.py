@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ from pemlife.core import InputError
 from pemlife.logs.simulate_sweeps import simulate_sweeps
 from pemlife.metrics import rmse
 from pemlife.voltage.cell import read_cell
+from pemlife.voltage.fit import load_parameters
 from pemlife.voltage.model import Parameters, cell_voltage_v
 
 SWEEP = simulate_sweeps([0]).curves[0]
@@ -66,3 +68,28 @@ def test_a_cell_count_that_the_curves_own_cells_contradict_is_refused(files):
     files["cell"].write_text("cells = 6\narea_cm2 = 100\ntemperature_c = 65\n")
     with pytest.raises(InputError, match=r"cells = 6.*5\.0 times"):
         run(**files)
+
+
+def test_stored_parameters_still_know_their_conditions(files):
+    run(**files)
+    cell, parameters = read_cell(files["cell"]), load_parameters(files["out"] / "fit.json")
+    curve = pd.read_csv(files["out"] / "curve.csv")
+    assert cell_voltage_v(curve.current_a_cm2, cell, parameters) == pytest.approx(curve.model_v.to_numpy())
+    with pytest.raises(InputError, match="temperature_c = 80"):
+        cell_voltage_v(0.5, replace(cell, temperature_c=80), parameters)
+    with pytest.raises(InputError, match="Cannot read a fit"):
+        load_parameters(files["cell"])
+
+
+def test_curves_at_two_conditions_are_each_predicted_from_the_other(files):
+    warm, warm_cell = files["curve"].with_name("=warm.csv"), files["cell"].with_name("warm.toml")
+    SWEEP.assign(voltage_v=SWEEP.voltage_v - 5 * 0.01).to_csv(warm, index=False)
+    warm_cell.write_text("cells = 5\narea_cm2 = 100\ntemperature_c = 75\n")
+    text = run([files["curve"], warm], [files["cell"], warm_cell], files["out"])
+    errors = pd.read_csv(files["out"] / "conditions.csv")
+    assert errors.curve.tolist() == ["1: sweep", "2: =warm"] and "no correction" in text
+    assert errors.no_correction_mv.tolist() == pytest.approx([10, 10], abs=0.01)
+    between = replace(read_cell(warm_cell), temperature_c=70)
+    assert 0.6 < cell_voltage_v(0.5, between, load_parameters(files["out"] / "fit.json")) < 0.8
+    with pytest.raises(InputError, match="2 curves and 1 cell files"):
+        run([files["curve"], warm], [files["cell"]], files["out"])

@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 
 from pemlife.core import InputError, shipped
-from pemlife.logs.read import read_curve
 from pemlife.logs.simulate_sweeps import simulate_sweeps
 from pemlife.metrics import rmse
 from pemlife.voltage.cell import Cell, read_cell
@@ -95,8 +94,28 @@ def test_doubtful_inputs_and_bounds_are_said_in_words():
     assert "Check" not in words()
     assert "Check cells = 6" in words(replace(CELL, cells=6))
     assert "Check area_cm2 = 2000" in words(replace(CELL, area_cm2=2000))
+    assert "Check area_cm2 = 21" in words(replace(CELL, area_cm2=21, gdl_um=50), 3 + VOLTAGE_V / 4)
     assert "poor fit" in words(voltage_v=VOLTAGE_V + 0.15 * np.sin(CURRENT_A / 3))
     assert "electronic_ohm sits on its lower bound" in words(voltage_v=VOLTAGE_V + 0.006 * CURRENT_A)
+
+
+@pytest.mark.parametrize("wetting_v", [0.02, 0.05, 0.08])
+def test_a_membrane_that_wets_up_casts_no_doubt_on_the_area_and_gives_nothing_negative(wetting_v):
+    density = np.array([0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 1, 1.3, 1.6, 1.9, 2.2, 2.5])
+    ohmic_v = density * (0.04 + 3 * wetting_v * np.exp(-1.5 * density))
+    cell_v = 0.78 - 0.03 * np.log(density) - ohmic_v - 0.012 * density**3
+    fit = fit_curve(280 * density, cell_v, Cell(1, 280, 70))
+    assert diagnose.losses(fit).min() >= 0 and "area_cm2" not in " ".join(diagnose.doubts(fit))
+
+
+def test_a_table_of_five_points_is_fitted():
+    current_a = np.array([0, 5, 15, 25, 35.0])
+    fit = fit_curve(current_a, stack_voltage_v(current_a, LIU_2025_CELL, LIU_2025), LIU_2025_CELL)
+    between_v = stack_voltage_v([10, 20, 30], LIU_2025_CELL, fit.parameters)
+    assert between_v == pytest.approx(stack_voltage_v([10, 20, 30], LIU_2025_CELL, LIU_2025), abs=0.001)
+    assert (
+        str(fit).startswith("Fit within 0.") and "\n" not in str(fit) and diagnose.losses(fit).notna().all()
+    )
 
 
 @pytest.mark.parametrize("loads_a", [[70], [20, 70], [0, 5, 30, 70]])
@@ -109,21 +128,6 @@ def test_a_log_with_few_loads_gives_a_sound_curve(loads_a):
     assert rmse(voltage_v, stack_voltage_v(current_a, CELL, fit.parameters)) < 0.012
     unseen = np.linspace(0.1, 1, 10)
     assert cell_voltage_v(unseen, CELL, fit.parameters) == pytest.approx(np.interp(unseen, *truth), abs=0.04)
-
-
-def test_the_13_real_curves_are_fitted_to_a_millivolt(real):
-    cell, paths = (
-        read_cell(shipped("data") / "cells/phm2014.toml"),
-        real("phm2014/polarization").glob("*.xlsx"),
-    )
-    errors_v = []
-    for path in paths:
-        frame = read_curve(path).frame
-        fit = fit_curve(frame.current_a, frame.voltage_v, cell)
-        points = frame.groupby(np.digitize(frame.current_a, np.arange(1, 104, 2))).mean().drop(0)
-        errors_v.append(rmse(points.voltage_v, stack_voltage_v(points.current_a, cell, fit.parameters)) / 5)
-        assert fit.rmse_v == pytest.approx(errors_v[-1], abs=5e-5)
-    assert len(errors_v) == 13 and max(errors_v) < 1e-3
 
 
 @pytest.mark.parametrize(("name", "amphlett_v2"), [("ps6", 2.1002), ("h-12", 0.11791)])

@@ -24,7 +24,8 @@ Numbers = dict[Column, FloatArray]
 # Roles in `columns` that only a series of curves or spectra has. The reader of tables is not told of them.
 OWN_ROLES = ("age", "resistance", "frequency", "real", "imaginary")
 AGE_COLUMN = re.compile(
-    r"(stack|test|cell)?age(ing)?(time|hours|cycles)?|agingtime|(operating|operation|op|run)(hours|hrs|time)"
+    r"(stack|test|cell|total)?((age|ageing|aging|operating|operation)(time|hours|hrs|cycles)?"
+    r"|(op|run)(hours|hrs|time))"
 )
 CYCLE_COLUMN = re.compile(r"(ast|stress|n|num|no|numberof|noof)?cycles?(count|number|no)?")
 CLOCK_COLUMN = re.compile(r"(test|elapsed|run)?(time|duration|hours|hrs)|t|h|curve|label|stage")
@@ -93,7 +94,7 @@ def read_pieces(sources: Any, columns: Mapping[str, str]) -> tuple[list[Piece], 
 
 
 def _keyed_piece(age: float, source: Any, columns: Mapping[str, str]) -> Piece:
-    name = f"the table at {age:g}" if isinstance(source, pd.DataFrame) else Path(source).name
+    name = f"table {age:g}" if isinstance(source, pd.DataFrame) else Path(source).name
     return Piece(name, read_numbers(source, reader_options(columns)), Age(float(age)))
 
 

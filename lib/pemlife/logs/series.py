@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pemlife.arguments import argument
+from pemlife.arguments import argument, column_setting
 from pemlife.core import InputError
 from pemlife.logs.ages import Age, AgeUnit, age_in, age_text
 from pemlife.logs.headers import Column
@@ -27,6 +27,7 @@ from pemlife.logs.spectra import Spectrum, is_spectrum, spectrum_of
 from pemlife.logs.units import spelling, split_header
 
 RESISTANCE = re.compile(r"hfr|asr|ohmic|rohm|highfreq|membrane|internal|^(stack|cell)?(r|rhf|resistance|ir)$")
+RESISTANCE_NAME = re.compile(r"^(hfr|asr)$")  # these can be nothing else, whatever their unit
 
 
 @dataclass(frozen=True)
@@ -184,6 +185,13 @@ def _curve_frame(
             measured = frame[[f"{name}_{unit}" for name in best]].mean(axis=1)
             frame = frame.drop(columns=frame.filter(like="_ohm").columns)
             return frame.assign(**{f"resistance_{unit}": measured}), notes
+    if unread := chosen or next(
+        (column for column in piece.numbers if RESISTANCE_NAME.search(column.key)), None
+    ):
+        raise InputError(
+            f"In {piece.name}, the unit of the resistance {unread.header!r} is not known. State it as Ω, mΩ, "
+            f"Ω·cm² or mΩ·cm², as in {column_setting('resistance', f'{unread.header} [mOhm cm2]')}."
+        )
     return frame, notes
 
 

@@ -89,8 +89,7 @@ def _impedance(numbers: Numbers, columns: Mapping[str, str]) -> tuple[FloatArray
 
 
 def _unit(column: Column) -> str:
-    stated = column.unit if len(column.unit) > 1 else ""  # ZView's Z'(a), and Re(Z), hold no unit
-    if stated and not column.conversion.suffix:
+    if column.unit and not column.conversion.suffix:
         raise InputError(
             f"The unit of {column.header!r} is not known. State it as Ω, mΩ, Ω·cm² or mΩ·cm², as in "
             f"{column_setting('real', f'{column.header} [mOhm]')}."
@@ -106,7 +105,11 @@ def _find(numbers: Numbers, part: str, columns: Mapping[str, str]) -> Column | N
     if chosen := asked_for(numbers, part, columns):
         return chosen
     units = {"frequency": ("hz", ""), "phase": ("",)}.get(part, ("ohm", "ohm_cm2", ""))
-    fitting = [column for column in numbers if column.conversion.suffix in units]
+    # In Re(Z), and in ZView's Z'(a), the letter in brackets is no unit.
+    plain = [
+        replace(column, unit="") if column.unit in ("Z", "z", "a", "b") else column for column in numbers
+    ]
+    fitting = [column for column in plain if column.conversion.suffix in units]
     named = [column for column in fitting if re.fullmatch(PARTS[part], _bare_name(column))]
     in_hertz = [column for column in fitting if column.conversion.suffix == "hz"]
     # "Zreal" goes before "R", and "Zimag" before "I", which may be something else.
@@ -114,10 +117,8 @@ def _find(numbers: Numbers, part: str, columns: Mapping[str, str]) -> Column | N
 
 
 def _bare_name(column: Column) -> str:
-    header = column.header
-    if len(column.unit) > 1 or column.conversion.suffix:
-        name, unit, _ = header.rpartition(column.unit)
-        header = name.removesuffix(" in ") if unit and name else header
+    name = column.header.rpartition(column.unit)[0] if column.unit else ""
+    header = name.removesuffix(" in ") or column.header
     primed = re.sub('["”]', "''", re.sub("[’′]", "'", header.lower()))
     return re.sub(r"[^a-z0-9']", "", primed)
 

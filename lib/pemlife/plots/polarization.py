@@ -137,7 +137,7 @@ def plot_losses(
     table: pd.DataFrame, title: str, truth: pd.DataFrame | None = None, age_unit: AgeUnit = "hours"
 ) -> Figure:
     """A table from `track_losses`, with its 90 % intervals. It shows ohmic loss only if that was measured."""
-    measured = (table.ohmic_source != NOT_MEASURED).all()
+    measured = "ohmic_source" in table and (table.ohmic_source != NOT_MEASURED).all()
     figure, row = panels(1, 3, height_in=3.4, sharey=True)
     for axes, (name, (label, colour)) in zip(
         row, (MEASURED_PARTS if measured else CURVE_PARTS).items(), strict=True
@@ -147,7 +147,7 @@ def plot_losses(
             axes.plot(truth[f"{name}_mv"], "--", color=INK, label="truth")
             axes.legend(loc="upper left")
         axes.set(xlabel=AGES[age_unit], title=label)
-    row[0].set(ylabel="loss since the first curve (mV per cell)")
+    row[0].set(ylabel="loss gained (mV per cell)")
     figure.suptitle(title)
     return figure
 
@@ -163,6 +163,16 @@ def _by_age(series: Series, ages_h: Sequence[float]) -> list[dict[str, Any]]:
         labelled.discard(age_h)
         styles.append({"color": colours[distinct.index(age_h)], "label": label})
     return styles
+
+
+def plot_growth(series: Series, current_a_cm2: FloatArray, lost_v: FloatArray, title: str) -> Figure:
+    """Each curve's row of `lost_v` against current."""
+    figure, axes = panels(width_in=7.5)
+    for row_v, style in zip(lost_v, _by_age(series, list(series.age_h)), strict=True):
+        axes.plot(current_a_cm2, 1000 * row_v, ".-", markersize=3, **style)
+    axes.set(xlabel=CURRENT, ylabel="loss (mV per cell)", title=title)
+    figure.legend(loc="outside right center")
+    return figure
 
 
 def plot_curves(result: Breakdown, title: str = "Curves and power over age") -> Figure:
@@ -204,7 +214,7 @@ def plot_impedance(result: Breakdown, title: str = "Impedance over age") -> Figu
     nyquist.axhline(0, color=INK, linewidth=0.6)
     nyquist.set(xlabel="Re Z (mΩ·cm² per cell)", ylabel="−Im Z (mΩ·cm² per cell)", title="Nyquist plot")
     nyquist.set_aspect("equal", adjustable="datalim")
-    nyquist.legend(ncols=3, loc="upper center")
+    figure.legend(*nyquist.get_legend_handles_labels(), ncols=MOST_LABELS, loc="outside lower center")
     parts = {
         "hfr": ("high frequency (ohmic)", ORANGE),
         "arcs": ("all arcs", INK),

@@ -100,6 +100,7 @@ def rated_power(series: Series, rated_current_a: float | None = None) -> pd.Data
             f"{argument('rated_current_a', current_a)} is outside the {lightest_a:.4g} to {heaviest_a:.4g} A "
             "that every curve covers."
         )
+    current_a = float(current_a)
     voltage_v = series.cell.cells * series.voltages_v(np.array([current_a / series.cell.area_cm2])).ravel()
     columns = {
         "current_a": current_a,

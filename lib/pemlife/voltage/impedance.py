@@ -11,10 +11,10 @@ from pemlife.voltage.cell import Cell
 
 # The ohmic resistance as a share of the curve's whole slope. Real cells lie well inside the first range.
 LIKELY_SHARE, POSSIBLE_SHARE = (0.1, 1.5), (0.02, 3.0)
-HIGHEST_END = 0.6  # as a share of the arc's height: a spectrum that ends higher is too far from the axis
-FLANK_POINTS, FLANK_REACH = 4, 4  # an end is carried on from this many points, or this many times its height
+HIGHEST_END = 0.7  # as a share of the arc's height: a spectrum that ends higher is too far from the axis
+FLANK_POINTS, FLANK_REACH = 4, 3  # an end is carried on from this many points, or up to 3 times its height
 DEEP_VALLEY = 0.8  # as a share of the lower peak: a shallower one does not part two arcs
-LEAST_ARC = 0.1  # as a share of the higher peak
+LEAST_ARC = 0.2  # as a share of the higher peak
 
 
 def per_cell_factor(resistance: float, unit: str, cell: Cell, slope_ohm_cm2: float, name: str) -> float:
@@ -55,9 +55,8 @@ def resistances(spectra: Sequence[Spectrum]) -> pd.DataFrame:
     rows = []
     for spectrum in spectra:
         smooth = _without_spikes(spectrum.height)
-        top = int(smooth.argmax())
-        hfr, hfr_error = _crossing(spectrum.real[top::-1], spectrum.height[top::-1])
-        whole, whole_error = _crossing(spectrum.real[top:], spectrum.height[top:])
+        hfr, hfr_error = _crossing(spectrum.real, smooth)
+        whole, whole_error = _crossing(spectrum.real[::-1], smooth[::-1])
         parting, overlap = _valley(spectrum.real, smooth)
         rows.append(
             {
@@ -81,23 +80,36 @@ def _without_spikes(values: FloatArray) -> FloatArray:
 
 
 def _crossing(real: FloatArray, height: FloatArray) -> tuple[float, float]:
-    """Where a flank that starts at an arc's top meets the real axis, and the error of that."""
-    height = _without_spikes(height)
-    below = np.flatnonzero(height <= 0)
-    if below.size and below[0] > 0:
-        pair = [below[0], below[0] - 1]
+    """Where the flank at the start of these points meets the real axis, and the error of that."""
+    tallest = np.maximum.accumulate(height)
+    past_a_peak = (tallest > LEAST_ARC * height.max()) & (height < DEEP_VALLEY * tallest)
+    top = int(height[: np.append(past_a_peak, True).argmax()].argmax())
+    real, height = real[: top + 1], height[: top + 1]
+    below = np.flatnonzero(height[:-1] <= 0)
+    if below.size:
+        pair = [below[-1], below[-1] + 1]
         return float(np.interp(0, height[pair], real[pair])), 0.0
-    # It stops short. Its lowest point, not its last: some cables turn it up again.
-    end = int(height.argmin())
-    real, height = real[end::-1], height[end::-1]
-    turns = np.flatnonzero(height > min(FLANK_REACH * height[0], 0.8 * height.max()))
-    count = max(FLANK_POINTS, turns[0] if turns.size else 0)
-    if len(height) < count or not 0 < height[0] < HIGHEST_END * height[: 3 * count].max():
+
+    lowest = int(height[:FLANK_POINTS].argmin())  # some cables turn the last points up again
+    real, height = real[lowest:], height[lowest:]
+    if len(height) < FLANK_POINTS or not 0 < height[0] < HIGHEST_END * height[-1]:
         return np.nan, np.nan
-    # A parabola follows both a semicircle's foot and the straight flank of a porous electrode.
-    parabola = np.linalg.lstsq(np.vander(height[:count], 3), real[:count])[0][-1]
-    line = np.linalg.lstsq(np.vander(height[:count], 2), real[:count])[0][-1]
-    return float(parabola), float(abs(parabola - line) + abs(parabola - real[0]) / 4)
+    count = max(FLANK_POINTS, int(np.sum(height <= FLANK_REACH * height[0])))
+    return _carried_to_axis(real[:count], height[:count])
+
+
+def _carried_to_axis(real: FloatArray, height: FloatArray) -> tuple[float, float]:
+    """Along the circle x = a + b·y + c·(x² + y²), which follows a flattened arc or, with c = 0, a line."""
+    x = real - real[0]
+    basis = np.column_stack([np.ones_like(x), height, x**2 + height**2])
+    solver = np.linalg.pinv(basis)
+    a, _, c = sizes = solver @ x
+    carried = 2 * a / (1 + np.sqrt(max(1 - 4 * a * c, 0)))
+    # A flank leans outwards, and at most by the 45° of a porous electrode.
+    outwards = -np.sign(x[-1])
+    carried = outwards * np.clip(outwards * carried, 0, height[0])
+    noise = np.sqrt(np.sum((x - basis @ sizes) ** 2) / (len(x) - 3)) * np.linalg.norm(solver[0])
+    return float(real[0] + carried), float(np.hypot(carried / 2, min(2 * noise, height[0])))
 
 
 def _valley(real: FloatArray, height: FloatArray) -> tuple[float, float]:

@@ -18,6 +18,7 @@ ON_BOUND = 0.98  # of a position, which ends at ±1
 DETERMINED_WITHIN = 0.1  # of a parameter's value
 POOR_FIT_V = 0.01
 LIGHT_LOAD_A_CM2, LOW_AT_LIGHT_LOAD_V = 0.05, 0.8
+STEEPEST_TAFEL_MV = 120  # a decade
 USUAL_MOHM_CM2 = (30, 1000)  # the resistance of a PEM cell
 
 
@@ -109,6 +110,11 @@ def doubts(fit: Fit) -> list[str]:
     if points.current_a_cm2[0] < LIGHT_LOAD_A_CM2 and points.voltage_v[0] < LOW_AT_LIGHT_LOAD_V:
         notes.append(
             f"{points.voltage_v[0]:.2f} V per cell is low for so light a load. Check cells = {cell.cells}."
+        )
+    if split.tafel_mv_decade - split.tafel_mv_decade_error > STEEPEST_TAFEL_MV:
+        notes.append(
+            "That Tafel slope is steeper than kinetics explain. A resistance that falls as the membrane wets "
+            "up looks the same, and then part of the activation loss is really ohmic."
         )
     # A membrane that wets up under load hides its resistance from the split, but not from the whole slope.
     least = split.resistance_mohm_cm2 - split.resistance_mohm_cm2_error
