@@ -94,6 +94,18 @@ def test_the_notebook_takes_dates_and_gives_the_librarys_answer(desk):
         assert sentence in page.text
 
 
+def test_the_notebook_takes_earlier_stacks_and_a_planned_duty(desk):
+    like = ["stacks/A1.csv", "stacks/A2.csv"]
+    page = page_of(("log", "young.csv"), ("like", ",".join(like)), ("duty", "planned.csv"))
+    health = pemlife.indicator("young.csv")
+    plan = pemlife.plan_of("planned.csv", health.rated_current_a)
+    result = pemlife.outlook(health, like=pemlife.earlier_stacks(like, health), duty=plan)
+    for sentence in pemlife.sentences(result):
+        assert sentence in page.text
+    assert "Under the planned duty" in page.aside.text
+    assert all(page.find("td", string=name) for name in ("young.csv", "A1.csv", "A2.csv", "planned.csv"))
+
+
 def test_a_short_plain_log_gets_a_report_that_says_what_it_lacks(desk):
     text = text_of(pd.read_csv("bench.csv").iloc[:300, :3])
     assert text.startswith("Do not plan on this forecast yet.")

@@ -10,6 +10,7 @@ from io import BytesIO
 from typing import Any
 
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.legend import Legend
 from matplotlib.text import Text
@@ -120,8 +121,11 @@ def panels(
 
 
 def png(figure: Figure, dpi: int = 90) -> bytes:
-    image = BytesIO()
-    figure.savefig(image, format="png", dpi=dpi)
+    """The figure as an image. `savefig` would draw it twice, once just for the layout."""
+    image, own_dpi = BytesIO(), figure.dpi
+    figure.set_dpi(dpi)
+    FigureCanvasAgg(figure).print_png(image)
+    figure.set_dpi(own_dpi)
     return image.getvalue()
 
 
@@ -134,6 +138,9 @@ def for_phone(figure: Figure) -> Figure:
         height_in = PHONE_PANEL_HEIGHT_IN * _stack(narrow, shown)
     for title in [*narrow.texts, *(axes.title for axes in shown)]:
         title.set_text(textwrap.fill(title.get_text(), PHONE_TITLE_LETTERS))
+    for axes in shown:
+        if title_at_left := axes.get_title("left"):
+            axes.set_title(textwrap.fill(title_at_left, PHONE_TITLE_LETTERS), loc="left")
     legends, narrow.legends = narrow.legends, []
     for legend in legends:
         labels = [textwrap.fill(text.get_text(), PHONE_TITLE_LETTERS // 2) for text in legend.get_texts()]

@@ -26,7 +26,7 @@ MOST_CHANNELS = 12
 MOST_PANELS = 4
 MOST_PERIODS = 26  # half a year of weeks, which still fits on one sheet
 BASELINES_IN_WORDS = {"drift": "a straight line (drift)", "last-value": "no change (last-value)"}
-LOAD_CHANNELS = {"current_a": "current", "current_spread_a": "spread of the current within an hour"}
+LOAD_CHANNELS = {"current_a": "current (A)", "current_spread_a": "spread of the current within an hour (A)"}
 
 
 def answer(result: Outlook) -> Block:
@@ -137,11 +137,14 @@ def cells(health: Indicator, name: str) -> Section:
         found = f"Falling faster than the rest, worst first: {listed(f'cell {cell}' for cell in failing)}."
     else:
         found = f"None of the {len(ranked)} cells is falling faster than the rest."
-    explained = paragraph(
-        found,
+    lowest = (
         f"Cell {by_cell.index[0]} is the lowest, {by_cell.below_median_mv.iloc[0]:.1f} mV below the median "
-        "cell as a mean over the last day; a low but steady cell is no cause for alarm.",
-        "The forecast is for the whole stack, whose voltage hardly shows one failing cell.",
+        "cell as a mean over the last day."
+    )
+    if by_cell.index[0] not in failing:
+        lowest += " A low but steady cell is common, above all at a stack's end."
+    explained = paragraph(
+        found, lowest, "The forecast is for the whole stack, whose voltage hardly shows one failing cell."
     )
     order = list(dict.fromkeys([*failing, *by_cell.index]))[:MOST_CELLS]
     worst = by_cell.reindex(order)
@@ -155,7 +158,7 @@ def cells(health: Indicator, name: str) -> Section:
     )
     caption = "Daily means of the failing and the lowest cells. A change of load moves them all"
     voltages = Picture(
-        plot_cells(health.channels, f"The cells of {name}"),
+        plot_cells(health.channels, f"The cells of {name}", marked=failing),
         f"Each cell's hourly voltage against the median cell's. {found}",
     )
     return Section([title, explained, table(shown, caption, digits=1), voltages])
@@ -167,7 +170,7 @@ def conditions(health: Indicator, name: str) -> Section:
     if health.channels.empty:
         return Section([title, paragraph("The sensors were not read.")])
     found = shifts(health.channels)
-    names = LOAD_CHANNELS | getattr(health, "channel_names", {})
+    names = health.channel_names | LOAD_CHANNELS
     found["name"] = [names.get(channel, channel) for channel in found.channel]
     notable = found[found.notable]
     explained = paragraph(
@@ -195,9 +198,10 @@ def conditions(health: Indicator, name: str) -> Section:
     means = table(found[list(headings)].rename(columns=headings).head(MOST_CHANNELS), caption, digits=1)
 
     drawn = list(dict.fromkeys(["current_a", *notable.channel]))[:MOST_PANELS]
-    figure = plot_channels(health.channels, drawn)
+    titles = {channel: names.get(channel, channel) for channel in drawn}
+    figure = plot_channels(health.channels, titles)
     figure.suptitle(f"Hourly means for {name}")
-    alt = f"Hourly means over time of {listed(names.get(channel, channel) for channel in drawn)}."
+    alt = f"Hourly means over time of {listed(titles.values())}."
     return Section([title, explained, bullets(said), means, Picture(figure, alt)])
 
 

@@ -43,7 +43,7 @@ class Report:
 
 
 def stack_report(result: Outlook, name: str, parameters: Mapping[str, Any] | None = None) -> Report:
-    """The report on the stack called `name`. Its cells and conditions need `indicator(..., sensors=True)`.
+    """The report on the stack called `name`.
 
     `parameters` are those of notebook 09, for the command that makes the report again.
     """

@@ -9,6 +9,7 @@ from pemlife.report.blocks import Block
 
 LEAST_COVERAGE = 0.7  # of the hours, inside a band that should hold 90 %
 MOST_ERROR_OVER_NAIVE = 1.25
+LEAST_LIKENESS = 0.5  # from here, the forecast follows the earlier stacks
 WIDEST_RANGE = 4  # the far end of a life's interval over its near end
 
 
@@ -45,7 +46,7 @@ def _grade(result: Outlook) -> str:
         return "Do not plan on this forecast yet."
     if _failed_test(result):
         return "Treat this forecast with caution."
-    if not ahead or ahead[0].further_than_history or _is_vague(ahead[0]):
+    if not ahead or _is_vague(ahead[0]) or _is_beyond_experience(ahead[0], result):
         return "Take this forecast as a rough guide."
     nearest = f"The forecast to a loss of {ahead[0].loss_percent:g} %"
     if (ahead[0].median_operating_h or 0) <= result.tested_ahead_h and not result.ageing.in_dip:
@@ -57,6 +58,11 @@ def _is_vague(life: RemainingLife) -> bool:
     if life.low_operating_h is None or life.high_operating_h is None:
         return True
     return life.high_operating_h > WIDEST_RANGE * life.low_operating_h
+
+
+def _is_beyond_experience(life: RemainingLife, result: Outlook) -> bool:
+    """Whether the life is longer than the history, with no earlier stacks to go by."""
+    return life.further_than_history and result.fitted.likeness < LEAST_LIKENESS
 
 
 def _test(result: Outlook) -> str:
@@ -78,7 +84,8 @@ def _distance(result: Outlook) -> list[str]:
         else:
             hours = f"{life.median_operating_h:,.0f}"
         distances.append(f"{hours} operating hours ahead for a loss of {life.loss_percent:g} %")
-    return [f"The answer lies {listed(distances)}."] if distances else []
+    answer = "The answer" if result.at_present_duty is None else "Under the planned duty, the answer"
+    return [f"{answer} lies {listed(distances)}."] if distances else []
 
 
 def _cautions(result: Outlook) -> list[str]:
