@@ -78,4 +78,4 @@ def test_a_rest_at_either_end_of_the_sample_is_a_stop(on_from_h, on_h, runs_h, s
     current_a = 150 * ((time_h >= on_from_h) & (time_h < on_from_h + on_h))
     plan = plan_of(pd.DataFrame({"time_h": time_h, "current_a": current_a}), rated_current_a=200)
     assert plan.runs_h == pytest.approx(runs_h, abs=0.1)
-    assert plan.running_share == pytest.approx(share, rel=0.02)
+    assert plan.running_share == pytest.approx(share, abs=0.01)

@@ -103,3 +103,15 @@ def test_earlier_stacks_give_a_young_one_its_life(tmp_path):
         forecast(tmp_path, until=100, like=[tmp_path / "log.csv"])
     with pytest.raises(InputError, match="Only the recovery model"):
         forecast(tmp_path, until=100, like=like, model="drift")
+
+
+@pytest.mark.parametrize("first_running_h", [0, 5, 16])
+def test_life_under_a_planned_duty_beside_the_present_one(tmp_path, first_running_h):
+    time_h = np.arange(0, 24, 0.25)
+    running = (time_h >= first_running_h) & (time_h < first_running_h + 8)
+    pd.DataFrame({"Time (h)": time_h, "Current (A)": 70 * running}).to_csv(tmp_path / "day.csv", index=False)
+    text, summary, _ = forecast(tmp_path, until=400, loss=[10], duty=tmp_path / "day.csv")
+    (planned,), present = summary["rul"], summary["rul_at_present_duty"]
+    assert present == forecast(tmp_path, until=400, loss=[10])[1]["rul"]
+    assert planned["median_h"] == pytest.approx(3 * planned["median_operating_h"], rel=0.01)
+    assert "one in 8 operating hours" in text and "Under the present duty" in text

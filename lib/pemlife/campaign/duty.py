@@ -22,7 +22,7 @@ def plan_of(
     time_h = sample["time_h"].to_numpy()
     length_h = np.ptp(time_h) + (np.median(np.diff(time_h)) if len(time_h) > 1 else 1)
     if length_h - running_h < SHORTEST_STOP_H and not len(timing.starts_h):
-        return Plan(**rates, runs_h=(), running_share=None)
+        return Plan(**rates, runs_h=(), running_share=None, unbroken_h=float(running_h))
 
     ages_h = timing.age_h(timing.starts_h) - timing.age_h(timing.time_h[0])
     runs_h = np.diff([0, *ages_h, running_h])

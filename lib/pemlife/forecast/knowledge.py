@@ -10,7 +10,8 @@ class Plan:
     """A duty from the origin on, per operating hour, in the terms of `Indicator.duty`.
 
     `runs_h` are the hours from one start to the next, and `running_share` the share of the calendar that they
-    fill. Without them, stops keep their present rhythm.
+    fill. Without them, stops keep their present rhythm, unless the plan runs far longer than that, for
+    `unbroken_h`.
     """
 
     load_changes: float
@@ -18,6 +19,7 @@ class Plan:
     high_load_h: float
     runs_h: tuple[float, ...] = ()
     running_share: float | None = None
+    unbroken_h: float = 0.0
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,7 @@ from pemlife.forecast.models.recovery import RecoveryModel, fit_recovery
 from pemlife.forecast.planning_words import like_findings
 from pemlife.forecast.review import periods, shows_a_stop
 from pemlife.forecast.scores import model_scores, origin_scores
-from pemlife.forecast.timeline import Moment, Timeline, timeline
+from pemlife.forecast.timeline import WEEK_H, Moment, Timeline, timeline
 from pemlife.health.rplr import Indicator
 
 LOSSES_PERCENT = (5.0, 10.0)
@@ -226,6 +226,8 @@ def outlook(
             with_backtest=False,
             like=like,
         )
+        if duty.running_share is not None:
+            clock = replace(clock, week=np.full(WEEK_H, duty.running_share))
     history, measured = _histories(indicator, clock, stops_h)
     history = replace(history, earlier=like, plan=duty)
     if horizon_h is None:

@@ -124,8 +124,10 @@ def _life(name: str, life: RemainingLife, result: Outlook) -> str:
 def _when(life: RemainingLife, result: Outlook) -> str:
     if life.median_h == life.median_operating_h:
         return f" Without a pause, that is around {life.date}." if life.date else ""
+    plan = result.history.plan
+    pattern = "planned" if plan and plan.running_share is not None else "recent"
     text = (
-        f" At the recent {result.timeline.weekly_h:.3g} operating hours a week, that is "
+        f" At the {pattern} {result.timeline.weekly_h:.3g} operating hours a week, that is "
         f"{life.median_h:,.0f} h on the log's clock"
     )
     return f"{text}, around {life.date}." if life.date else f"{text}."

@@ -69,3 +69,11 @@ def test_a_harsher_plan_shortens_life_and_nothing_after_the_origin_counts(term):
         assert past.duty.time_h.max() < stack.origin_h
         lives[planned] = remaining_life(past, fit_recovery(replace(past, plan=plan)).forecast(20_000), 10)
     assert lives["harsh"].median_h < 0.75 * lives["gentle"].median_h
+
+
+@pytest.mark.parametrize(("unbroken_h", "run_h"), [(1, 10), (168, 168)])
+def test_a_plan_without_a_stop_changes_the_rhythm_only_if_it_outlasts_it(unbroken_h, run_h):
+    past = stopping(RARE_THEN_OFTEN).until(1100)
+    assert fit_recovery(replace(past, plan=Plan(0, 0, 0, unbroken_h=unbroken_h))).runs_h == pytest.approx(
+        run_h
+    )

@@ -141,7 +141,10 @@ def _future_runs_h(history: History, starts_h: FloatArray) -> FloatArray:
     if history.earlier and len(starts_h) == 1:
         runs_h = np.concatenate([stack.runs_h for stack in history.earlier.stacks])
         return runs_h if history.span_h < 2 * runs_h.max(initial=0) else runs_h[:0]
-    return recent_runs_h(starts_h, history.origin_h, history.step_h)
+    runs_h = recent_runs_h(starts_h, history.origin_h, history.step_h)
+    if history.plan and len(runs_h) and history.plan.unbroken_h > 2 * runs_h.mean():
+        return np.array([history.plan.unbroken_h])
+    return runs_h
 
 
 def _fit_wear(

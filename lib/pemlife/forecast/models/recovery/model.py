@@ -53,6 +53,11 @@ class RecoveryModel:
         return self.restarts_h[1:][self.restarts_h[1:] < self.history.time_h[-1]]
 
     @property
+    def gain_is_known(self) -> bool:
+        """Whether a stop of this stack, or of those like it, has shown what comes back."""
+        return len(self.past_stops_h) > 0 or self.likeness > 0.5
+
+    @property
     def coefficients(self) -> FloatArray:
         return self.weights @ self.fits.coefficients
 
@@ -100,8 +105,7 @@ class RecoveryModel:
         """The RPLR that a stop would restore, on each draw (rows). Times lie in the history."""
         course, coefficients = self.draw(self.fit_weights)
         trends = self.trends(time_h, course, coefficients)
-        gain_is_known = len(self.past_stops_h) > 0 or self.likeness > 0.5
-        return trends + coefficients[:, [GAIN]] if gain_is_known else trends
+        return trends + coefficients[:, [GAIN]] if self.gain_is_known else trends
 
     def _rate_per_h(self, from_share: float) -> FloatArray:
         time_h = np.interp([from_share, 1], [0, 1], self.history.time_h[[0, -1]])
