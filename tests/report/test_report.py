@@ -14,6 +14,7 @@ from bs4 import BeautifulSoup
 
 import pemlife
 from pemlife.commands.run import run
+from pemlife.forecast.words import life_sentence
 from pemlife.report.provenance import MOST_FILES, provenance
 from pemlife.report.slider import origin_slider
 from pemlife.report.verdict import verdict
@@ -74,36 +75,32 @@ def test_the_page_opens_with_the_answer_shows_names_as_text_and_stands_alone(des
     assert ".html()" not in nbformat.read("results/09_your_stack.ipynb", 4).cells[-1].source
 
 
-def test_the_notebook_takes_dates_and_gives_the_librarys_answer(desk):
-    log = pd.read_csv("bench.csv")
+def test_the_notebook_takes_dates_earlier_stacks_and_a_duty_as_the_library_does(desk):
+    log = pd.read_csv("young.csv")
     hours = log.pop("Time (h)")
     log.insert(0, "Time", pd.Timestamp("2026-01-05") + pd.to_timedelta(hours, "h").dt.round("s"))
     log.to_csv("dated.csv", index=False)
+    like = ["stacks/A1.csv", "stacks/A2.csv"]
     given = {
         "log": "dated.csv",
-        "until_h": "2026-01-25",
-        "stops_h": "2026-01-28,700",
-        "rated_current_a": "88.0",
+        "until_h": "2026-01-10",
+        "stops_h": "2026-01-12,300",
         "gaps": "running",
+        "like": ",".join(like),
+        "duty": "planned.csv",
     }
     page = page_of(*given.items())
     command = shlex.split(page.pre.text)
     assert dict(zip(command[4::3], command[5::3], strict=True)).items() >= given.items()
-    health = pemlife.indicator("dated.csv", until_h=480, rated_current_a=88, gaps="running")
-    for sentence in pemlife.sentences(pemlife.outlook(health, stops_h=[552, 700])):
-        assert sentence in page.text
-
-
-def test_the_notebook_takes_earlier_stacks_and_a_planned_duty(desk):
-    like = ["stacks/A1.csv", "stacks/A2.csv"]
-    page = page_of(("log", "young.csv"), ("like", ",".join(like)), ("duty", "planned.csv"))
-    health = pemlife.indicator("young.csv")
-    plan = pemlife.plan_of("planned.csv", health.rated_current_a)
-    result = pemlife.outlook(health, like=pemlife.earlier_stacks(like, health), duty=plan)
-    for sentence in pemlife.sentences(result):
-        assert sentence in page.text
+    assert all(page.find("td", string=name) for name in ("dated.csv", "A1.csv", "A2.csv", "planned.csv"))
     assert "Under the planned duty" in page.aside.text
-    assert all(page.find("td", string=name) for name in ("young.csv", "A1.csv", "A2.csv", "planned.csv"))
+
+    health = pemlife.indicator("dated.csv", until_h=120, gaps="running")
+    earlier = pemlife.earlier_stacks(like, health, gaps="running")
+    plan = pemlife.plan_of("planned.csv", health.rated_current_a, gaps="running")
+    result = pemlife.outlook(health, stops_h=[168, 300], like=earlier, duty=plan)
+    for life in result.lives:
+        assert life_sentence(life, result) in page.text
 
 
 def test_a_short_plain_log_gets_a_report_that_says_what_it_lacks(desk):

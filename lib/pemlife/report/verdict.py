@@ -16,7 +16,7 @@ WIDEST_RANGE = 4  # the far end of a life's interval over its near end
 def verdict(result: Outlook) -> Block:
     """A grade, then how far ahead the model was tested beside how far ahead the answer lies."""
     grade = _grade(result)
-    reasons = " ".join([_test(result), *_distance(result), *_cautions(result)])
+    reasons = " ".join([*_reached(result), _test(result), *_distance(result), *_cautions(result)])
     return Block(f"<aside><strong>{escape(grade)}</strong> {escape(reasons)}</aside>", f"{grade} {reasons}")
 
 
@@ -41,7 +41,7 @@ def _failed_test(result: Outlook) -> str | None:
 def _grade(result: Outlook) -> str:
     ahead = _ahead(result)
     if result.lives and not ahead:
-        return "The end of life is measured, not forecast: the stack is already there."
+        return "The end of life is measured, not forecast."
     if result.tested_ahead_h is None:
         return "Do not plan on this forecast yet."
     if _failed_test(result):
@@ -65,9 +65,14 @@ def _is_beyond_experience(life: RemainingLife, result: Outlook) -> bool:
     return life.further_than_history and result.fitted.likeness < LEAST_LIKENESS
 
 
+def _reached(result: Outlook) -> list[str]:
+    losses = [life.loss_percent for life in result.lives if life.median_operating_h == 0]
+    return [f"The stack is past a loss of {max(losses):g} %."] if losses else []
+
+
 def _test(result: Outlook) -> str:
     if result.tested_ahead_h is None:
-        return "The log is too short to test the model on it."
+        return "The log has too few hourly values to test the model on it."
     tested = f"On this stack's own past, the model was tested {result.tested_ahead_h:,} operating hours ahead"
     if failure := _failed_test(result):
         return f"{tested}, and {failure}."
