@@ -35,7 +35,7 @@ def write_campaign(folder):
     for seed, (name, life_h) in enumerate({"A1": 1500, "A2": 1650, "B1": 1000, "B2": 1100}.items()):
         life = simulate_life(seed, life_h, shape="linear", span=1)
         write(constant_load_log(life), folder / f"stacks/{name}.csv")
-    write(constant_load_log(simulate_life(4, 1600, shape="linear", span=0.1)), folder / "young.csv")
+    write(constant_load_log(simulate_life(4, 1600, shape="linear"))[:160], folder / "young.csv")
     time_h = np.arange(0, 168, 0.5)
     at_work = (time_h % 24 < 8) & (time_h < 120)
     write(pd.DataFrame({"time_h": time_h, "current_a": 0.4 * AREA_CM2 * at_work}), folder / "planned.csv")

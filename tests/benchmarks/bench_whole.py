@@ -62,12 +62,12 @@ def best_run(command, runs=3):
 
 
 def hourly_log(path, hours, seed=500):
-    constant_load_log(simulate_life(seed, life_h=2 * hours, span=0.5)).to_csv(path, index=False)
+    constant_load_log(simulate_life(seed, hours, loss=0.04, span=1)).to_csv(path, index=False)
     return path
 
 
 def daily_files(folder, days=365, step_s=10):
-    life, rng = simulate_life(500, life_h=48 * days, span=0.5), np.random.default_rng(0)
+    life, rng = simulate_life(500, 24 * days, loss=0.04, span=1), np.random.default_rng(0)
     folder.mkdir()
     for day in range(days):
         time_h = 24 * day + np.arange(0, 86_400, step_s) / 3600
