@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 
 from pemlife.core import InputError
-from pemlife.health.rplr import indicator
 from pemlife.logs.read import read_curve, read_log
 
 
@@ -15,6 +14,8 @@ from pemlife.logs.read import read_curve, read_log
         ("phm2014/thinned/FC1_Without_Ripples_Excel.csv", 2310, {"voltage_v": 3.317, "tinh2_c": 25.93}),
         ("phm2014/thinned/FC2_Ageing_part1.csv", 5015, {"time_h": 0.201353, "poutair_kpa": 126.49922}),
         ("phm2014/raw", 12792, {"time_h": 1046.9, "current_a": 70.442, "cell_3_v": 0.641}),
+        ("zsw/bz1508.csv", 4704, {"time_h": 0, "operating_h": 3748.966718, "voltage_v": 14.33535145}),
+        ("exports/gamry_chronoa_data.dta", 10, {"voltage_v": -5.4e-4, "current_a": -2.34197e-8}),
         ("fcdlc/excerpt.csv", 2735, {"time_h": 1 / 3600, "pressure_anode_inlet_kpa": 211.934528}),
         (
             "greenlight/test_greenlight.csv",
@@ -64,9 +65,11 @@ def test_the_official_phm_archive(tmp_path):
     for source in folder, sorted(folder.iterdir()):
         found = read_log(source)
         np.testing.assert_allclose(found.frame[["time_h", "voltage_v", "tinh2_c"]], log.iloc[:, [0, 6, 9]])
-    (said,) = [note for note in indicator(folder).notes if "sum of the cell" in note]
-    assert "part2.csv', the stack voltage is 55 mV below" in said
-    with pytest.raises(InputError, match="FC2_With_Ripples_Excel"):
+    assert "stack voltage is 55 mV below" in " ".join(read_log(folder / "FC2_Ageing_part2.csv").notes)
+    (tmp_path / "FC1_Without_Ripples_Excel").mkdir()
+    other = log.assign(**{"Utot (V)": 5 * cell_v + 0.01})
+    other.to_excel(tmp_path / "FC1_Without_Ripples_Excel" / "FC1_Ageing_part1.xlsx", index=False)
+    with pytest.raises(InputError, match="pemlife compare"):
         read_log(tmp_path)
 
 

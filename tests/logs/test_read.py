@@ -10,34 +10,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pemlife.core import InputError
-from pemlife.health.rplr import indicator
-from pemlife.logs import scan, tables
-from pemlife.logs.read import read_curve, read_log
+from pemlife.logs import runs, scan, text
+from pemlife.logs.read import read_curve, read_duty, read_log, read_numbers, read_texts
 
-ROWS = 400
-RNG = np.random.default_rng(0)
-CLEAN = pd.DataFrame(
-    {
-        "time_h": np.arange(ROWS) / 4,
-        "current_a": RNG.normal(70, 0.05, ROWS).round(3),
-        "voltage_v": (np.linspace(3.3, 3.2, ROWS) + RNG.normal(0, 0.002, ROWS)).round(4),
-    }
-)
-HEADER = "Time (h),Current (A),Voltage (V)"
-PLAIN = CLEAN.set_axis(HEADER.split(","), axis=1)
-LINES = PLAIN.to_csv(index=False).splitlines()[1:]
-TEXT = "\n".join([HEADER, *LINES]) + "\n"
-STAMPS = pd.Timestamp("2024-03-10 22:00") + pd.to_timedelta(CLEAN["time_h"], unit="h")
-
-
-def saved(folder, content, name="log.csv", encoding="utf-8"):
-    text = content if isinstance(content, str) else content.to_csv(index=False)
-    (folder / name).write_bytes(text.encode(encoding))
-    return folder / name
-
-
-def assert_clean(log, expected=CLEAN):
-    np.testing.assert_allclose(log.frame[list(expected)], expected, atol=1e-7)
+from .clean_log import CLEAN, HEADER, LINES, PLAIN, ROWS, STAMPS, TEXT, assert_clean, saved
 
 
 def in_seconds(frame, header, style):
@@ -83,6 +59,13 @@ SAME = {
     ),
     "date and time apart": PLAIN.iloc[:, 1:].assign(Date=STAMPS.dt.strftime("%d/%m/%Y"), Time=STAMPS.dt.time),
     "set points beside": PLAIN.assign(**{"Current set (A)": 70, "Voltage min (V)": 2, "Rate (mV/s)": 1}),
+    "set points in other words": PLAIN.iloc[:, [0, 2]].assign(
+        **{"Sollstrom [A]": 70, "LoadCmd (A)": 70, "Iset/A": 70, "Iststrom [A]": CLEAN["current_a"]}
+    ),
+    "twelve-hour time of day": PLAIN.iloc[:, 1:].assign(Time=STAMPS.dt.strftime("%I:%M:%S %p")),
+    "time of day": PLAIN.iloc[:, 1:].assign(Time=STAMPS.dt.strftime("%H:%M:%S,000")),
+    "durations with days": PLAIN.iloc[:, 1:].assign(Time=(STAMPS - STAMPS[0]).astype(str)),
+    "a stray time": TEXT.replace("\n50.0,", "\n0.0,70,3.3\n50.0,"),
     "units in the cells": PLAIN.astype(str) + pd.Series([" h", "A", " V"], PLAIN.columns),
     "full-width signs": TEXT.replace("(", "（").replace(")", "）").replace("70", "７０"),
     "logger starts late": TEXT.replace(HEADER, HEADER + "\n-1,," * 9),
@@ -98,44 +81,16 @@ def test_ways_of_writing_a_log(tmp_path, name):
     assert path.read_bytes() == before
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "latin-1", "utf-16"])
-def test_encodings(tmp_path, encoding):
-    text = "Prüfstand é\n" + PLAIN.assign(**{"Kühlwasser (°C)": 55.0}).to_csv(index=False)
-    assert_clean(read_log(saved(tmp_path, text, encoding=encoding)), CLEAN.assign(kühlwasser_c=55))
-
-
-def test_formats(tmp_path):
-    stamped = PLAIN.iloc[:, 1:].set_index(STAMPS.rename(None))
-    with pd.ExcelWriter(tmp_path / "log.xlsx") as book:
-        pd.DataFrame({"About": ["stack 7"]}).to_excel(book, sheet_name="Notes")
-        PLAIN.to_excel(book, sheet_name="Data", startrow=3, startcol=1)
-    stamped.to_excel(tmp_path / "stamped.xlsx")
-    PLAIN.iloc[:, 1:].assign(Date=STAMPS.dt.date, Time=STAMPS.dt.time).to_excel(tmp_path / "apart.xlsx")
-    PLAIN.to_parquet(tmp_path / "log.parquet")
-    stamped.tz_localize("UTC").to_parquet(tmp_path / "stamped.parquet")
-    (tmp_path / "log.csv.gz").write_bytes(gzip.compress(TEXT.encode()))
-    frames = [CLEAN, PLAIN.astype(str), PLAIN.set_index("Time (h)"), PLAIN.convert_dtypes(), stamped]
-    for source in [*tmp_path.iterdir(), *frames]:
-        assert_clean(read_log(source))
-
-
-def test_two_data_sheets_need_a_choice(tmp_path):
-    with pd.ExcelWriter(tmp_path / "log.xlsx") as book:
-        PLAIN[:9].to_excel(book, sheet_name="A")
-        PLAIN.to_excel(book, sheet_name="B")
-    with pytest.raises(InputError, match=r"'A', 'B'.*sheet=A"):
-        read_log(tmp_path / "log.xlsx")
-    assert_clean(read_log(tmp_path / "log.xlsx", {"sheet": "B"}))
-    assert len(read_curve(tmp_path / "log.xlsx", {"sheet": "B", "curve-sheet": "A"}).frame) == 9
-
-
 @pytest.mark.parametrize(
     "style",
     ["%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%S.%fZ", "%Y/%m/%d %H:%M", "%d.%m.%Y %H:%M:%S,000",
-     "%d/%m/%y %H:%M", "%m/%d/%Y %I:%M:%S %p", "%d-%b-%Y %H:%M:%S", "%b %d, %Y %I:%M %p"],
+     "%d/%m/%y %H:%M", "%m/%d/%Y %I:%M:%S %p", "%d-%b-%Y %H:%M:%S", "%b %d, %Y %I:%M %p",
+     "%a %b %d %H:%M:%S %Y", "%A, %d %B %Y %H:%M", "%d-%b-%y %H:%M", "%Y%m%dT%H%M%S", "%Y-%m-%d_%H-%M-%S",
+     "%d.%m.%Y %H.%M.%S", "%Y年%m月%d日 %H:%M:%S", "%Y-%m-%d %H:%M:%S UTC", "%Y-%m-%dT%H:%M:%S+0100",
+     "%d.%m.%Y, %H:%M:%S:000", "%d. März %Y %H:%M"],
 )  # fmt: skip
 def test_time_stamps(tmp_path, monkeypatch, style):
-    monkeypatch.setattr(tables, "CHUNK_BYTES", 6000)  # the 13th, in a later chunk, settles it
+    monkeypatch.setattr(text, "HEAD_BYTES", 6000)  # the 13th, in a later chunk, settles it
     assert_clean(read_log(saved(tmp_path, PLAIN.iloc[:, 1:].assign(When=STAMPS.dt.strftime(style)))))
 
 
@@ -147,20 +102,26 @@ def test_zoned_stamps_cross_a_change_of_daylight_saving(tmp_path):
 
 EARLY = pd.Timestamp("2024-03-01") + pd.to_timedelta(CLEAN["time_h"], unit="h")
 AMBIGUOUS = [
-    (TEXT.replace("Time (h)", "Time"), r"ms, s, min, h or d.*'time=Time \[s\]'", {"time": "time [h]"}),
-    (TEXT.replace("Voltage (V)", "Voltage"), "mV or V.*voltage=", {"voltage": "Voltage [V]"}),
+    (TEXT.replace("Time (h)", "Time"), r"s, ms, min, h or d.*Time \[s\]", {"time": "time [h]"}),
+    (TEXT.replace("Voltage (V)", "Voltage"), "V or mV", {"voltage": "Voltage [V]"}),
     (TEXT.replace("Current (A)", "Load"), "no current column among.*'Load'", {"current": "Load (A)"}),
     (PLAIN.assign(**{"Ustack (V)": 9}), r"'Voltage \(V\)', 'Ustack \(V\)'", {"voltage": "Voltage (V)"}),
-    (pd.concat([PLAIN, PLAIN["Voltage (V)"] * 2], axis=1), "voltage=#3", {"voltage": "#3"}),
+    (pd.concat([PLAIN, PLAIN["Voltage (V)"] * 2], axis=1), "#3", {"voltage": "#3"}),
     ("\n".join(LINES), "no time column", {"time": "#1 [h]", "current": "#2 [A]", "voltage": "#3 [V]"}),
     (
         PLAIN.iloc[:, 1:].assign(Time=EARLY.dt.strftime("%m/%d/%Y %X")),
-        "date=day-first",
+        "day-first",
         {"date": "month-first"},
     ),
     (PLAIN.iloc[:, 1:].assign(Time=EARLY.dt.strftime("%y-%m-%d %X")), "year-first", {"date": "year-first"}),
-    ((CLEAN * [1, 0.01, 1]).set_axis(["t/h", "j (A/cm²)", "U/V"], axis=1), "area=", {"area": 100}),
+    ((CLEAN * [1, 0.01, 1]).set_axis(["t/h", "j (A/cm²)", "U/V"], axis=1), "current density", {"area": 100}),
     (PLAIN.iloc[:, 1:].assign(When=STAMPS, **{"Hold (s)": 5}), r"'When', 'Hold \(s\)'", {"time": "when"}),
+    (
+        PLAIN.iloc[:, [0, 2]].assign(**{"Spare (A)": 0, "Mål (A)": 70, "Load (A)": CLEAN["current_a"]}),
+        r'"current": "Load \(A\)"',
+        {"current": "Load (A)"},
+    ),
+    (PLAIN.iloc[:, [0, 2]].assign(**{"Stack A": CLEAN["current_a"]}), "no current", {"current": "#3 [A]"}),
     (PLAIN * [1, 1, 1000], r"over 5,000 A or 2,000 V.*\[mV\]", {"voltage": "Voltage (V) [mV]"}),
 ]
 
@@ -174,7 +135,7 @@ def test_what_is_ambiguous_is_refused_until_an_option_settles_it(tmp_path, conte
 
 def test_a_mark_that_could_be_thousands(tmp_path):
     path = saved(tmp_path, "t (s);I (A);U (mV)\n0;70;3,317\n1;70;3,316\n")
-    with pytest.raises(InputError, match=r"'3,317'.*decimal=comma"):
+    with pytest.raises(InputError, match=r"'3,317'.*decimal.*comma"):
         read_log(path)
     assert read_log(path, {"decimal": "point"}).frame["voltage_v"][0] == pytest.approx(3.317)
 
@@ -197,52 +158,56 @@ def test_sensor_units():
     assert named.frame["pressure_kpa"][0] == pytest.approx(151.325)
 
 
-@pytest.mark.parametrize("clock", ["continues", "restarts", "overlaps", "stamps"])
-def test_parts(tmp_path, clock):
-    for n, start in enumerate(range(0, ROWS, 100)):
-        part = PLAIN[max(start - 30 * (clock == "overlaps"), 0) : start + 100].copy()
-        if clock == "restarts":
-            part["Time (h)"] -= start / 4
-        if clock == "stamps":
-            part = part.iloc[:, 1:].assign(Time=STAMPS)
-        saved(tmp_path, part, f"{50 * (n + 1)}_h.csv")
-    assert_clean(read_log(sorted(tmp_path.iterdir())))  # as a shell lists them: 100, 150, 200, 50
-    saved(tmp_path, "Stack 7, tested in March.", "readme.txt")
-    saved(tmp_path, PLAIN.iloc[:, 1:], "sweep.csv")
-    assert_clean(log := read_log(tmp_path))
-    assert "not logs: 'readme.txt', 'sweep.csv'" in " ".join(log.notes)
-
-
-def test_a_clock_that_restarts_inside_a_file(tmp_path):
-    assert_clean(read_log(saved(tmp_path, PLAIN.assign(**{"Time (h)": CLEAN["time_h"] % 30}))))
-
-
-def test_a_late_clock_that_goes_back_to_zero_is_ambiguous():
-    parts = [
-        CLEAN[:200].assign(time_h=CLEAN["time_h"] + 1047),
-        CLEAN[200:].assign(time_h=CLEAN["time_h"] - 50),
-    ]
-    with pytest.raises(InputError, match="clock=restarts"):
-        read_log(parts)
-    assert_clean(read_log(parts, {"clock": "restarts"}), CLEAN.assign(time_h=CLEAN["time_h"] + 1047))
-
-
-def test_a_part_without_its_voltage_is_not_passed_over(tmp_path):
-    saved(tmp_path, PLAIN[:200], "1.csv")
-    saved(tmp_path, PLAIN.iloc[200:, :2], "2.csv")
-    with pytest.raises(InputError, match=r"'2\.csv'.*no voltage column"):
-        read_log(tmp_path)
-
-
-@pytest.mark.parametrize("name", ["tabs", "shuffled", "rows repeated", "Unix time", "restarts"])
-def test_small_blocks_change_nothing(tmp_path, monkeypatch, name):
-    expected = indicator(CLEAN).hourly
-    monkeypatch.setattr(tables, "CHUNK_BYTES", 700)
+@pytest.mark.parametrize(
+    "name", ["tabs", "shuffled", "rows repeated", "Unix time", "time of day", "restarts"]
+)
+def test_small_blocks_from_a_temporary_file_change_nothing(tmp_path, monkeypatch, name):
+    monkeypatch.setattr(text, "HEAD_BYTES", 1000)
+    monkeypatch.setattr(text, "CHUNK_BYTES", 700)
+    monkeypatch.setattr(runs, "HELD_BYTES", 2000)
     monkeypatch.setattr(scan, "BLOCK_VALUES", 100)
     path = saved(tmp_path, SAME.get(name, PLAIN.assign(**{"Time (h)": CLEAN["time_h"] % 30})))
-    pd.testing.assert_frame_equal(indicator(path).hourly, expected, atol=1e-12)
+    blocks = scan.scan_log(path, pd.DataFrame).pieces
+    np.testing.assert_allclose(pd.concat(blocks), CLEAN, atol=1e-7)
+    assert all(block["time_h"][0] == pytest.approx(round(block["time_h"][0])) for block in blocks)
     if name in ("tabs", "restarts"):
-        assert max(scan.scan_log(path, len).pieces) < ROWS / 2
+        assert max(map(len, blocks)) < ROWS / 2
+
+
+def test_a_row_without_a_voltage_still_shows_that_the_stack_ran():
+    log = CLEAN.assign(voltage_v=CLEAN["voltage_v"].mask(CLEAN.index < 9).mask(CLEAN.index == 9, 9e37))
+    (block,) = scan.scan_log(log, pd.DataFrame).pieces
+    assert (len(block), block["voltage_v"].count()) == (ROWS, ROWS - 10)
+    assert_clean(read_log(log), CLEAN[10:])
+
+
+def test_a_letter_is_a_unit_only_where_the_name_agrees():
+    letters = ["(Q-Qo)/C", "Capacitance/µF", "Cp (F)", "Stoich_C", "Flow C", "Coolant (C)", "T_in_C", "T2/F"]
+    frame = read_log(PLAIN.assign(**dict.fromkeys(letters, 50))).frame
+    assert frame.iloc[0, 3:].to_dict() == pytest.approx({"coolant_c": 50, "t_in_c": 50, "t2_c": 10})
+
+
+@pytest.mark.parametrize("header", ["Operating hours (h)", "OpHrs [h]", "Operating hours", "Betriebsstunden"])
+def test_operating_hours(header):
+    age_h = CLEAN["time_h"] / 2 + 3000
+    beside = PLAIN.iloc[:, 1:].assign(Timestamp=STAMPS, **{header: age_h})
+    assert_clean(read_log(beside), CLEAN.assign(operating_h=age_h))
+    assert_clean(read_log(beside.drop(columns="Timestamp")), CLEAN.assign(time_h=age_h, operating_h=age_h))
+    assert_clean(
+        read_log(PLAIN.assign(n=age_h * 60), {"operating": "n [min]"}), CLEAN.assign(operating_h=age_h)
+    )
+
+
+def test_a_duty_needs_no_voltage():
+    assert_clean(read_duty(PLAIN.iloc[:, :2] * [1, -1]), CLEAN[["time_h", "current_a"]])
+
+
+def test_the_numbers_of_any_table(tmp_path):
+    path = saved(tmp_path, "Sweeps\nAge (h);10 A;20 A\n0;0,8;0,7\n500;0,75;n/a\n")
+    found = read_numbers(path)
+    assert [column.header for column in found] == ["Age (h)", "10 A", "20 A"]
+    np.testing.assert_array_equal(list(found.values()), [[0, 500], [0.8, 0.75], [0.7, np.nan]])
+    assert read_texts(path, list(found)[2]) == ["0,7", "n/a"]
 
 
 def test_notes_say_what_was_read(tmp_path):
@@ -271,6 +236,14 @@ def test_notes_say_what_was_read(tmp_path):
         ("a.parquet", b"PAR1", "Cannot read"),
         ("a.json", b"[1, 2", "Cannot read"),
         ("a.zip", b"PK", "Unpack"),
+        ("a.mpr", b"BIO-LOGIC", r"EC-Lab raw file.*\.mpt"),
+        ("a.h5", b"\x89HDF", "HDF5.*CSV"),
+        ("a.bin", bytes(99), "Export"),
+        ("a.tdms", b"TDSm no", "a.tdms"),
+        ("a.mf4", b"no MDF" * 99, "not an MDF file"),
+        ("a.mat", b"no MATLAB" * 99, "not a MATLAB file"),
+        ("a.mat", b"MATLAB 7.3".ljust(124) + b"\0\2IM", "-v7"),
+        ("a.csv.gz", gzip.compress(TEXT.encode())[:999], "Cannot read"),
         ("absent.csv", None, "No such file"),
     ],
     ids=lambda value: str(value)[:20],

@@ -1,17 +1,24 @@
-"""One clock for a log whose time continues, restarts or overlaps, between its parts or inside one."""
+"""What a log's clock did where it went back: it restarted, passed midnight, or its rows overlap."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from datetime import date, datetime, timedelta
+from itertools import pairwise
 
 import numpy as np
-import pandas as pd
 
+from pemlife.arguments import column_setting
 from pemlife.core import FloatArray, InputError
+from pemlife.logs.channels import Rows, usual_step_h
+from pemlife.logs.dates import is_stamp
+from pemlife.logs.runs import Run
 
 TICK_H = 1e-8  # times closer than this are one time: it absorbs the rounding of seconds to hours
 CALENDAR_H = 250_000  # later times count from 1900 or 1970, not from the start of a test
-LEAP_H = 4400
-OPENING_ROWS = 200_000
+EPOCH = datetime(1970, 1, 1)
+OVERLAP_H = 1.5  # a clock that goes back by less has repeated some rows, or left daylight saving
+NEAR_START = 0.05  # a clock has restarted if it goes back into this share of its lap
+SEVERAL_STACKS = "Several stacks go to `pemlife compare`."
+
+Lap = list[Run]  # the runs between two restarts of the clock
 
 
 def hour_of(time_h: FloatArray) -> FloatArray:
@@ -19,100 +26,109 @@ def hour_of(time_h: FloatArray) -> FloatArray:
     return np.floor(time_h + TICK_H)
 
 
-def usual_step_h(time_h: FloatArray) -> float:
-    steps = np.diff(np.unique(time_h[:5000]))
-    return float(np.median(steps)) if len(steps) else 0.0
+def span_h(runs: list[Run]) -> tuple[float, float]:
+    return min(run.first_h for run in runs), max(run.last_h for run in runs)
 
 
-def set_span_h(time_h: FloatArray) -> tuple[float, float]:
-    """The span in which a calendar clock was set: the rest lies years away, or starts on New Year's Day."""
-    days = np.sort(time_h[np.isfinite(time_h)])
-    eras = np.split(days, np.flatnonzero(np.diff(days) > LEAP_H) + 1)
-    main = max(eras, key=lambda era: (era[0] > CALENDAR_H, len(era)))
-
-    def is_set(era: FloatArray) -> bool:
-        new_year = pd.Timestamp(era[0] + 24, unit="h").dayofyear <= 2
-        return era is main or not (new_year or abs(era[0] - main[0]) > 5 * 8766)
-
-    kept = [era for era in eras if is_set(era)]
-    return kept[0][0], kept[-1][-1]
+def step_h(run: Run) -> float:
+    return usual_step_h(run.segments[0].rows()["time_h"][:100])
 
 
-def runs(chunks: Iterable[pd.DataFrame]) -> Iterator[tuple[pd.DataFrame, bool]]:
-    """A part's chunks, cut where an orderly clock jumps back and runs on; True marks each new run."""
-    held, fresh = None, True
-    for chunk in chunks:
-        frame = pd.concat([held, chunk], ignore_index=True)
-        time_h = frame["time_h"].to_numpy()
-        back = np.flatnonzero(time_h[1:] < time_h[:-1]) + 1
-        start = 0
-        for at in back if len(back) < 1 + len(frame) / 20 else ():  # more jumps mean shuffled rows
-            around = time_h[max(at - 4, 0) : at + 4]
-            if len(around) == 8 and (np.diff(around) < 0).sum() == 1 and around[-1] < around[3]:
-                yield frame.iloc[start:at], fresh
-                start, fresh = int(at), True
-        if len(frame) - start > 20:  # the last rows wait, since a jump shows only with rows after it
-            yield frame.iloc[start:-7], fresh
-            start, fresh = len(frame) - 7, False
-        held = frame.iloc[start:]
-    if held is not None:
-        yield held, fresh
+def on_calendar(run: Run) -> bool:
+    return run.first_h > CALENDAR_H or run.part.channels.dated
 
 
-@dataclass
-class Clock:
-    """What has been seen since the clock last started. `rule` is "restarts", "continues" or empty."""
-
-    rule: str
-    offset_h: float = 0.0
-    restarts: int = 0
-    spans_h: list[tuple[float, float]] = field(default_factory=list)
-    opening: pd.DataFrame | None = None
-
-    def place(self, run: pd.DataFrame, fresh: bool) -> pd.DataFrame:
-        """The run on the log's clock. After a restart it follows one time step after the rows before it."""
-        start_h, end_h = run["time_h"].min(), run["time_h"].max()
-        if self.opening is not None:
-            first_h, last_h = self.spans_h[0][0], max(end for _, end in self.spans_h)
-            if (start_h > CALENDAR_H) != (first_h > CALENDAR_H) and fresh:
-                raise InputError(
-                    "the time is a date in some rows and elapsed in others. Use one kind throughout."
-                )
-            if fresh and start_h <= last_h < CALENDAR_H and self._restarted(run, self.opening):
-                self.offset_h += last_h + usual_step_h(self.opening["time_h"].to_numpy()) - start_h
-                self.restarts, self.spans_h, self.opening = self.restarts + 1, [], None
-        self.spans_h.append((start_h, end_h))
-        if self.opening is None or len(self.opening) < OPENING_ROWS:
-            self.opening = pd.concat([self.opening, run.iloc[:OPENING_ROWS]])
-        return run.assign(time_h=run["time_h"] + self.offset_h) if self.offset_h else run
-
-    def _restarted(self, run: pd.DataFrame, opening: pd.DataFrame) -> bool:
-        if self.rule:
-            return self.rule == "restarts"
-        start_h, end_h = run["time_h"].min(), run["time_h"].max()
-        starts_h, ends_h = np.transpose(self.spans_h)
-        first_h, length_h = starts_h.min(), ends_h.max() - starts_h.min()
-        near_h = 0.05 * length_h + 2 * usual_step_h(opening["time_h"].to_numpy())
-        shared_h = (np.minimum(ends_h, end_h) - np.maximum(starts_h, start_h)).clip(0).sum()
-        if start_h > first_h + near_h or _repeats(run, opening):
+def count_days(runs: list[Run], days: dict[str, date]) -> bool:
+    """If the clock is a time of day, add the days: those in the parts' names, and one at each midnight."""
+    for run in runs:
+        if not is_stamp(run.part.channels.columns["time_h"].example) or on_calendar(run) or run.last_h > 24:
             return False
-        if shared_h == 0 and end_h > first_h - near_h:  # rows out of order that fit in
-            return False
-        if start_h > first_h - near_h and set(run.columns) == set(opening.columns) and shared_h > 0:
-            return True
+    is_stopwatch = len(runs) == 1 or all(run.opening_h <= step_h(run) for run in runs)
+    if is_stopwatch and not days:
+        return False
+    for before, run in zip([None, *runs], runs, strict=False):
+        if days and (before is None or days[before.part.name] != days[run.part.name]):
+            run.offset_h = (days[run.part.name] - EPOCH.date()) / timedelta(hours=1)
+        elif before:
+            past_midnight = before.closing_h[-1] - run.opening_h > OVERLAP_H
+            run.offset_h = before.offset_h + 24 if past_midnight else before.offset_h
+    return True
+
+
+def laps_of(runs: list[Run], rule: str) -> list[Lap]:
+    """The runs, grouped wherever the clock starts again. `rule` is "restarts", "continues" or empty."""
+    laps, reached_h = [runs[:1]], runs[0].last_h
+    for run in runs[1:]:
+        goes_back = run.opening_h + run.offset_h <= reached_h
+        if goes_back and (rule == "restarts" if rule else _restarts(run, laps[-1])):
+            laps.append([])
+            reached_h = run.last_h
+        laps[-1].append(run)
+        reached_h = max(reached_h, run.last_h)
+    if not rule:
+        for lap in laps:
+            _check_fit(lap)
+    return laps
+
+
+def _restarts(run: Run, lap: Lap) -> bool:
+    """Whether a run that goes back belongs after the lap, as against among its rows."""
+    opening_h = run.opening_h + run.offset_h
+    shared_h = {old: min(old.last_h, run.last_h) - max(old.first_h, opening_h) for old in lap}
+    old = max(lap, key=shared_h.__getitem__)
+    if shared_h[old] <= 0 or _repeats(run, old):
+        return False
+    first_h, last_h = span_h(lap)
+    late_h = opening_h - first_h - NEAR_START * (last_h - first_h)
+    if opening_h < CALENDAR_H and (late_h <= 0 or late_h <= 2 * step_h(old)):
+        return True
+    shorter_h = min(run.last_h - opening_h, old.last_h - old.first_h)
+    if old.part is not run.part and shared_h[old] > max(OVERLAP_H, shorter_h / 2):
         raise InputError(
-            f"the time goes back to {start_h:g} h after rows from {first_h:g} to {ends_h.max():g} h. "
-            "If this is one stack, say whether its clock started again, with --column clock=restarts, "
-            "or the rows are out of order, with --column clock=continues."
+            f"{old.part.name!r} and {run.part.name!r} hold different values for the same hours. "
+            f"{SEVERAL_STACKS} If this is one stack, leave one out, or merge them with "
+            f"{column_setting('clock', 'continues')}."
+        )
+    return False
+
+
+def _repeats(run: Run, old: Run) -> bool:
+    """Whether rows at the same times hold the same values, as in a second export of the same hours."""
+    from_h = max(run.first_h, old.first_h)
+
+    def first_shared(run: Run) -> Rows:
+        return next(segment for segment in run.segments if segment.last_h + run.offset_h >= from_h).rows()
+
+    new, seen = first_shared(run), first_shared(old)
+    name = "voltage_v" if "voltage_v" in new else "current_a"
+    time_h = new["time_h"] + (run.offset_h - old.offset_h)
+    start, end = time_h.searchsorted([seen["time_h"][0] - TICK_H, seen["time_h"][-1] + TICK_H])
+    some = slice(start, end, max(end - start, 0) // 200 + 1)
+    difference = np.abs(np.interp(time_h[some], seen["time_h"], seen[name]) - new[name][some])
+    return bool(np.count_nonzero(difference < 1e-5) > 0.9 * np.count_nonzero(difference >= 0))
+
+
+def _check_fit(lap: Lap) -> None:
+    """Rows out of order fit in among the others. If they end long before, the clock may have restarted."""
+    opener = lap[0]
+    earlier = [run for run in lap if run.first_h < opener.first_h]
+    if not earlier or on_calendar(opener):
+        return
+    if opener.first_h - span_h(earlier)[1] > max(opener.last_h - opener.first_h, 2 * step_h(opener)):
+        raise InputError(
+            f"In {earlier[0].part.name!r}, the time goes back to {earlier[0].first_h:g} h after rows from "
+            f"{opener.first_h:g} to {opener.last_h:g} h. If this is one stack, say whether its clock started "
+            f"again, with {column_setting('clock', 'restarts')}, or the rows are out of order, with "
+            f"{column_setting('clock', 'continues')}."
         )
 
 
-def _repeats(run: pd.DataFrame, earlier: pd.DataFrame) -> bool:
-    """Whether rows at the same times hold the same values, as in a second export of the same hours."""
-    old = earlier.dropna(subset=["current_a", "voltage_v"]).sort_values("time_h")
-    new = run[run["time_h"].between(old["time_h"].min(), old["time_h"].max())].dropna(subset="voltage_v")
-    if new.empty:
-        return False
-    return (
-        np.abs(np.interp(new["time_h"], old["time_h"], old["voltage_v"]) - new["voltage_v"]) < 1e-5
-    ).mean() > 0.9
+def follow_on(laps: list[Lap]) -> None:
+    """Shift each lap so that it starts one time step after the one before."""
+    for before, lap in pairwise(laps):
+        shift(lap, span_h(before)[1] + step_h(before[0]) - span_h(lap)[0])
+
+
+def shift(runs: list[Run], by_h: float) -> None:
+    for run in runs:
+        run.offset_h += by_h

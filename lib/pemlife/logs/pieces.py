@@ -15,8 +15,7 @@ from pemlife.arguments import column_setting
 from pemlife.core import FloatArray, InputError
 from pemlife.logs.ages import Age, AgeUnit, age_in
 from pemlife.logs.headers import Column
-from pemlife.logs.listing import read_texts, sheet_names, table_files
-from pemlife.logs.read import read_numbers
+from pemlife.logs.read import read_numbers, read_texts, sheet_names, table_files
 from pemlife.logs.units import split_header
 
 Numbers = dict[Column, FloatArray]

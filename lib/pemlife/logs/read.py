@@ -1,33 +1,36 @@
-"""The one reader of logs and polarization curves."""
+"""The one reader of logs, duties and polarization curves, and of the plain numbers in any table."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 
+import numpy as np
 import pandas as pd
+import polars as pl
 
+from pemlife.arguments import column_setting
 from pemlife.core import FloatArray, InputError
-from pemlife.logs.headers import Column, Options, listed, names_in
-from pemlife.logs.parts import (
-    Source,
-    blaming,
-    checked_options,
-    chunks,
-    describe,
-    list_parts,
-    open_part,
-)
+from pemlife.logs.channels import Rows, choose, converted, describe, joined
+from pemlife.logs.formats import open_tables
+from pemlife.logs.headers import Column, Options, asked_for, listed
+from pemlife.logs.names import naming_of
+from pemlife.logs.parts import File, Source, blaming, list_parts
+from pemlife.logs.roles import has_roles
 from pemlife.logs.scan import (
     FLIPPED,
+    LOG_ROLES,
     Scan,
     check_rows,
-    compare_cells,
     left_out_notes,
     load_sign,
-    scan_log,
+    scan_with,
     usable,
 )
-from pemlife.logs.scan import cell_voltages as cell_voltages
-from pemlife.logs.tables import open_table
+from pemlife.logs.settings import Settings, settings_of
+from pemlife.logs.tables import Table
 from pemlife.logs.values import numbers
+
+CURVE_ROLES = ("current", "voltage")
+CELLS_AGREE = 0.005  # of the stack's voltage
 
 
 @dataclass(frozen=True)
@@ -44,14 +47,15 @@ def read_log(source: Source, columns: Options | None = None, area_cm2: float | N
     `columns` settles what the headers leave open, as in {"voltage": "Ustack [mV]", "date": "day-first"}.
     Rows come out in time order, with a positive current under load. Spikes and idle rows stay in.
     """
-    scan = scan_log(source, lambda block: block, checked_options(columns, area_cm2), in_memory=True)
-    return _load_positive(scan.pieces[0], scan.notes)
+    scan = scan_with(settings_of(columns, LOG_ROLES, area_cm2), source, dict, until=None, whole=True)
+    return _log(scan.pieces[0], [*scan.notes, _gaps(scan.pieces[0]["time_h"])])
 
 
 def read_duty(source: Source, columns: Options | None = None) -> Log:
     """Read a planned or logged duty into `time_h` and `current_a`. It needs no voltage."""
-    scan = scan_log(source, lambda block: block, columns, None, False, True, ("time", "current"))
-    return _load_positive(scan.pieces[0][["time_h", "current_a"]], scan.notes)
+    settings = settings_of(columns, ("time", "current"), sensors=False)
+    scan = scan_with(settings, source, dict, until=None, whole=True)
+    return _log({name: scan.pieces[0][name] for name in ("time_h", "current_a")}, scan.notes)
 
 
 def read_curve(source: Source, columns: Options | None = None, area_cm2: float | None = None) -> Log:
@@ -60,48 +64,135 @@ def read_curve(source: Source, columns: Options | None = None, area_cm2: float |
     One `columns` mapping serves a log and its curve: names that the curve lacks are passed over, and
     "curve-current", "curve-voltage" and "curve-sheet" name the curve's own.
     """
-    options, scan = checked_options(columns, area_cm2), Scan()
-    frames: list[pd.DataFrame] = []
-    parts = list_parts(source)
-    if len(parts) > 1 and parts[0][2]:
-        raise InputError(f"The folder holds several files: {listed([p[0] for p in parts])}. Name the curve.")
-    for name, item, _ in parts:
-        with blaming(name):
-            own: dict[str, str] = {key: options[key] for key in ("area", "decimal") if key in options}
-            named = {key: options.get(f"curve-{key}") or options.get(key) for key in ("current", "voltage")}
-            if sheet := options.get("curve-sheet") or options.get("sheet"):
-                own["sheet"] = sheet
-            table = open_table(item, own | {role: text for role, text in named.items() if text})
-            for role, text in named.items():
-                if text and (f"curve-{role}" in options or names_in(table.columns, text)):
-                    own[role] = text
-                elif text:
-                    scan.notes.append(f"The curve has no column {text!r}, so its own headers were used.")
-            part = open_part(table, ("current", "voltage"), own)
-            frames += chunks(part, str)
-            scan.notes += describe(part)
-    frame = usable(pd.concat(frames, ignore_index=True), scan) if frames else pd.DataFrame()
-    scan.rows = len(frame)
-    check_rows(scan, [part[0] for part in parts])
-    compare_cells(frame, "the curve", scan)
-    notes = [
-        *dict.fromkeys(scan.notes),
-        f"Read {scan.rows:,} rows of the curve.",
-        *left_out_notes(scan.left_out),
+    settings, files, scan = settings_of(columns, CURVE_ROLES, area_cm2), list_parts(source), Scan()
+    if len(files) > 1 and files[0].found:
+        raise InputError(
+            f"The folder holds several files: {listed([f.name for f in files])}. Name the curve."
+        )
+    chunks = []
+    for n in naming_of([file.name for file in files]).order:
+        with blaming(files[n].name):
+            chunks += _curve_chunks(files[n], settings, scan.notes)
+    rows = usable(joined(chunks), scan)
+    scan.rows = len(rows["current_a"])
+    check_rows(scan, [file.name for file in files])
+    notes = [*dict.fromkeys(scan.notes), f"Read {scan.rows:,} rows of the curve."]
+    return _log(rows, notes + left_out_notes(scan.left_out))
+
+
+def _curve_chunks(file: File, settings: Settings, notes: list[str]) -> list[Rows]:
+    shared = {role: settings.headers[role] for role in CURVE_ROLES if role in settings.headers}
+    own = {
+        role: settings.headers[key] for role in CURVE_ROLES if (key := f"curve-{role}") in settings.headers
+    }
+    chunks = []
+    sheets: list[str] = []
+    tables = open_tables(file.item, replace(settings, headers=shared | own))
+    for_table = [
+        replace(settings, headers={role: text for role, text in shared.items() if _names(table, text)} | own)
+        for table in tables
     ]
-    return _load_positive(frame, notes)
+    curves = [pair for pair in zip(tables, for_table, strict=True) if has_roles(pair[0].columns, pair[1])]
+    for table, its_settings in curves or [(tables[0], for_table[0])]:
+        channels = choose(table, its_settings)
+        chunks.append(converted(table.whole(channels.wanted), channels, str))
+        lacking = [text for role, text in shared.items() if role not in its_settings.headers]
+        notes += [f"The curve has no column {text!r}, so its own headers were used." for text in lacking]
+        notes += describe(channels)
+        sheets += filter(None, [table.sheet])
+    if len(sheets) > 1:
+        raise InputError(
+            f"the data could be on sheet {listed(sheets)}. "
+            f"Choose one, as in {column_setting('sheet', sheets[0])}."
+        )
+    return chunks
+
+
+def _names(table: Table, wanted: str) -> bool:
+    """Whether `wanted` names one of the table's columns, without contradicting a unit that it states."""
+    for asked in asked_for(table.columns, wanted):
+        stated = table.columns[asked.position].conversion
+        if not stated.suffix or stated == asked.conversion or wanted.startswith(f"{asked.header} "):
+            return True
+    return False
+
+
+def _log(rows: Rows, notes: list[str]) -> Log:
+    if load_sign(rows["current_a"]) < 0:
+        rows, notes = rows | {"current_a": -rows["current_a"]}, [*notes, FLIPPED]
+    frame = pd.DataFrame(rows)
+    return Log(frame, (*notes, *_against_cells(frame)))
+
+
+def _gaps(time_h: FloatArray) -> str:
+    steps_h = np.diff(time_h, append=time_h[-1])
+    gaps_h = steps_h[steps_h > max(3 * np.quantile(steps_h[:100_000], 0.9, method="lower"), 0.25)]
+    if not len(gaps_h):
+        return "There are no gaps."
+    return (
+        f"Gaps: {len(gaps_h):,}, {gaps_h.sum():,.1f} h in all; "
+        f"the longest is {gaps_h.max():,.1f} h, from {time_h[steps_h.argmax()]:,.1f} h."
+    )
+
+
+def cell_voltages(frame: pd.DataFrame) -> pd.DataFrame:
+    """The columns `cell_1_v`, `cell_2_v` and so on."""
+    return frame.filter(regex=r"^cell_\d+_v$")
+
+
+def _against_cells(frame: pd.DataFrame) -> list[str]:
+    """A sentence, if the cells' voltages do not add up to the stack's."""
+    frame = frame.iloc[:: len(frame) // 5000 + 1]
+    if (cells := cell_voltages(frame)).empty:
+        return []
+    working = frame["voltage_v"] > frame["voltage_v"].quantile(0.9) / 2
+    excess_v = (cells.sum(axis=1, skipna=False) - frame["voltage_v"])[working].dropna()
+    if (
+        excess_v.empty
+        or abs(usual_v := excess_v.median()) <= CELLS_AGREE * frame["voltage_v"][working].median()
+    ):
+        return []
+    return [
+        f"The stack voltage is {abs(usual_v) * 1e3:,.0f} mV {'below' if usual_v > 0 else 'above'} "
+        f"the sum of the cell voltages ({cells.shape[1]} logged). The stack's was used."
+    ]
+
+
+def table_files(source: str | Path) -> list[Path]:
+    """The file itself, or the readable files that lie directly in a folder."""
+    return [file.item for file in list_parts(source) if "/" not in file.name and isinstance(file.item, Path)]
+
+
+def sheet_names(path: str | Path) -> list[str]:
+    """The sheets of a workbook that hold anything. Other formats have none."""
+    return [table.sheet for table in _tables(path, None)[1] if table.sheet]
 
 
 def read_numbers(source: Source, columns: Options | None = None) -> dict[Column, FloatArray]:
     """Every column of one table as it is written, with NaN where a cell holds no number."""
-    name, item, _ = list_parts(source)[0]
+    name, tables = _tables(source, columns)
     with blaming(name):
-        table = open_table(item, checked_options(columns, None))
-        cells = pd.concat(table.chunks(table.columns), ignore_index=True)
-        return {c: numbers(cells[c.position], table.mark, c.unit, False) for c in table.columns}
+        table = _fullest(tables)
+        cells = table.whole(table.columns)
+        return {column: numbers(cells[column.position], table.mark, column.unit) for column in table.columns}
 
 
-def _load_positive(frame: pd.DataFrame, notes: list[str]) -> Log:
-    if load_sign(frame["current_a"].to_numpy()) < 0:
-        frame, notes = frame.assign(current_a=-frame["current_a"]), [*notes, FLIPPED]
-    return Log(frame.reset_index(drop=True), tuple(notes))
+def read_texts(source: Source, column: Column, columns: Options | None = None) -> list[str]:
+    """The cells of one column of `read_numbers` as text."""
+    name, tables = _tables(source, columns)
+    with blaming(name):
+        table = _fullest(tables)
+        return table.whole(table.columns)[column.position].cast(pl.String).fill_null("").to_list()
+
+
+def _tables(source: Source, columns: Options | None) -> tuple[str, list[Table]]:
+    file = list_parts(source)[0]
+    with blaming(file.name):
+        return file.name, open_tables(file.item, replace(settings_of(columns, roles=()), headers={}))
+
+
+def _fullest(tables: list[Table]) -> Table:
+    table = max(tables, key=lambda table: sum(len(column.examples) for column in table.columns))
+    if not table.columns:
+        raise InputError("there is no table.")
+    return table

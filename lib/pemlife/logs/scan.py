@@ -1,300 +1,216 @@
-"""One pass over a log of any length: its rows sorted, checked and counted, a block of hours at a time."""
+"""A log of any length: its parts put on one clock, and its rows handed on a block of hours at a time."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from datetime import datetime
-from functools import cache
+from datetime import date, datetime, timedelta
+from operator import itemgetter
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from pemlife.arguments import argument, column_setting
 from pemlife.core import Finding, FloatArray, InputError
-from pemlife.logs.clock import CALENDAR_H, LEAP_H, TICK_H, Clock, hour_of, runs, set_span_h, usual_step_h
-from pemlife.logs.headers import NotALog, Options, layout_of, listed
-from pemlife.logs.parts import (
-    PHM_OTHERS,
-    Source,
-    blaming,
-    checked_options,
-    chunks,
-    describe,
-    list_parts,
-    open_log,
-)
-from pemlife.logs.values import date_order
-from pemlife.parallel import progress
+from pemlife.logs.ahead import ahead
+from pemlife.logs.channels import Rows, describe, joined, taken, usual_step_h
+from pemlife.logs.clock import TICK_H, span_h
+from pemlife.logs.headers import Options, listed
+from pemlife.logs.joins import MAX_CURRENT_A, MAX_VOLTAGE_V
+from pemlife.logs.parts import Source, list_parts
+from pemlife.logs.reading import Reading
+from pemlife.logs.runs import Part, Run, Segment, Store
+from pemlife.logs.settings import Settings, settings_of
+from pemlife.logs.timeline import UNSET, Timeline, timeline_of
 
-MAX_SPAN_H, MAX_VALUES, MAX_CURRENT_A, MAX_VOLTAGE_V = 200_000, 400_000_000, 5000, 2000
-BLOCK_VALUES = 400_000
+Until = float | str | date | None
+
+LOG_ROLES = ("time", "current", "voltage")
+BLOCK_VALUES, MAX_VALUES = 400_000, 400_000_000
+STRAY_ROWS = 10  # a part may hold this many rows and not one time; with more, its clock is misread
 EMPTY = "with an empty or unreadable cell"
 IMPOSSIBLE = f"with over {MAX_CURRENT_A:,} A or {MAX_VOLTAGE_V:,} V"
-UNSET = "stamped by a clock that was never set"
+REPEATED = "that repeat an earlier time"
+
 FLIPPED = "The current is negative under load, so its sign was changed."
 
 
 @dataclass
 class Scan:
-    """A log reduced block by block, with the facts of the reading. Only `log_end_h` looks past `until_h`."""
+    """A log reduced block by block, with the facts of the reading. Only `log_end_h` looks past `until_h`.
+
+    `started_at` is the time stamp of hour 0. `names` has the file's own header for each of our columns.
+    """
 
     pieces: list[Any] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
     left_out: Counter[str] = field(default_factory=Counter)
-    gaps_h: list[tuple[float, float]] = field(default_factory=list)
     files: list[Path] = field(default_factory=list)
+    names: dict[str, str] = field(default_factory=dict)
     rows: int = 0
+    impossible_rows: int = 0
     start_h: float = np.nan
     end_h: float = np.nan
     log_end_h: float = np.nan
     step_h: float = 0.0
-    cells: int | None = None
     started_at: datetime | None = None
     until_h: float | None = None
-    findings: list[Finding] = field(default_factory=list)
-
-
-class _Leap(Exception):
-    """A calendar clock leapt by months."""
-
-
-class _OutOfOrder(Exception):
-    """Rows arrived for hours that were already reduced."""
 
 
 def scan_log(
     source: Source,
-    reduce: Callable[[pd.DataFrame], Any],
+    reduce: Callable[[Rows], Any],
     columns: Options | None = None,
-    until_h: float | str | datetime | None = None,
+    until_h: Until = None,
     sensors: bool = True,
-    in_memory: bool = False,
-    roles: tuple[str, ...] = ("time", "current", "voltage"),
-    span_h: tuple[float, float] | None = None,
 ) -> Scan:
-    """`reduce` each block of whole hours up to `until_h`, in time order, holding a few blocks at a time.
+    """`reduce` each block of whole hours up to `until_h`, which may be a date. The results are in time order.
 
-    A log whose rows are out of order by more than a block is read again as one block, `in_memory`.
+    A row that has a current but no usable voltage stays, with NaN: it still shows that the stack ran.
     """
-    if isinstance(until_h, str | datetime):
-        started_at = scan_log(source, len, columns, None, False).started_at
-        if started_at is None:
-            raise InputError("The log has no time stamps, so give the origin in hours.")
-        until_h = (pd.Timestamp(until_h) - started_at) / pd.Timedelta(hours=1)
-    if until_h is not None and not np.isfinite(until_h):
-        raise InputError(f"--until must be a time in hours, not {until_h}.")
-    scan, parts, zero_h = Scan(until_h=until_h), list_parts(source), None
-    # A row at a whole hour opens the next hour, so it lies after an origin there.
-    limit_h = np.inf if until_h is None else until_h + (TICK_H if until_h % 1 else -TICK_H)
-    placed = _placed(parts, checked_options(columns, None), sensors, limit_h, scan, roles, span_h)
-    try:
-        for block in _blocks(placed, np.inf if in_memory else BLOCK_VALUES):
-            if zero_h is None:
-                zero_h = first_h if (first_h := block["time_h"].iloc[0]) > CALENDAR_H else 0.0
-            block = block.assign(time_h=block["time_h"] - zero_h) if zero_h else block
-            scan.log_end_h = block["time_h"].iloc[-1]
-            block = usable(block.iloc[: block["time_h"].searchsorted(limit_h, "right")], scan)
-            if len(block):
-                scan.pieces.append(reduce(_counted(block, scan)))
-    except _OutOfOrder:
-        return scan_log(source, reduce, columns, until_h, sensors, True, roles, span_h)
-    except _Leap:
-        everything = _placed(
-            parts, checked_options(columns, None), False, np.inf, Scan(), roles, (-np.inf, np.inf), False
-        )
-        span_h = set_span_h(np.concatenate([frame["time_h"] for frame in everything]))
-        return scan_log(source, reduce, columns, until_h, sensors, in_memory, roles, span_h)
-    if zero_h:
-        scan.started_at = pd.Timestamp(round(zero_h * 3600), unit="s").to_pydatetime()
-    if unset := scan.left_out[UNSET]:
-        scan.findings.append(Finding("clock_unset", 0.0, f"Left out {unset:,} rows {UNSET}."))
-    if until_h is not None and not scan.rows and scan.log_end_h > until_h:
+    return scan_with(settings_of(columns, LOG_ROLES, sensors=sensors), source, reduce, until_h, False)
+
+
+def scan_with(
+    settings: Settings,
+    source: Source,
+    reduce: Callable[[Rows], Any],
+    until: Until,
+    whole: bool,
+) -> Scan:
+    """`scan_log` for checked settings. With `whole`, there is one block, and only of complete rows."""
+    others: list[str] = []
+    with TemporaryFile() as overflow:
+        reading = Reading(list_parts(source, others), settings, Store(overflow))
+        reading.read()
+        _check_times(reading.parts)
+        timeline = timeline_of(reading)
+        until_h = _hours(until, timeline.started_at)
+        scan = Scan(started_at=timeline.started_at, until_h=until_h, log_end_h=span_h(timeline.runs)[1])
+        scan.left_out.update({EMPTY: sum(part.untimed_rows for part in reading.parts)})
+        # A row at a whole hour opens the next hour, so it lies after an origin there.
+        limit_h = np.inf if until_h is None else until_h + (TICK_H if until_h % 1 else -TICK_H)
+        blocks = _blocks(timeline.runs, limit_h, np.inf if whole else BLOCK_VALUES)
+        scan.pieces = list(ahead(reduce, _counted(blocks, scan, whole)))
+    if not scan.rows and scan.log_end_h > limit_h:
         raise InputError(
-            f"The log has no usable row up to --until {until_h:g} h. Its clock ends at {scan.log_end_h:g} h."
+            f"The log has no usable row up to {argument('until_h', until_h)} h. "
+            f"Its clock ends at {scan.log_end_h:g} h."
         )
-    check_rows(scan, [part[0] for part in parts])
-    lengths_h = [end - start for start, end in scan.gaps_h]
-    scan.notes = [
-        *dict.fromkeys(scan.notes),
-        *["Hours count from the first time stamp."] * bool(zero_h),
-        f"Read {scan.rows:,} rows from {scan.start_h:.6g} to {scan.end_h:.6g} h, "
-        f"usually {scan.step_h * 3600:.6g} s apart.",
-        f"Gaps: {len(lengths_h):,}, {sum(lengths_h):,.1f} h in all; the longest is {max(lengths_h):,.1f} h, "
-        f"from {scan.gaps_h[np.argmax(lengths_h)][0]:,.1f} h."
-        if lengths_h
-        else "There are no gaps.",
-        *left_out_notes(scan.left_out),
-    ]
+    check_rows(scan, [part.name for part in reading.parts])
+    scan.files = list(dict.fromkeys(p.file.item for p in reading.parts if isinstance(p.file.item, Path)))
+    _describe(scan, timeline, limit_h, [*reading.passed_over, *others])
     return scan
 
 
-def _placed(
-    parts: list[Any],
-    options: Options,
-    sensors: bool,
-    limit_h: float,
-    scan: Scan,
-    roles: tuple[str, ...],
-    span_h: tuple[float, float] | None,
-    place: bool = True,
-) -> Iterator[pd.DataFrame]:
-    """Chunks of every part on one clock, in the order written."""
+def _check_times(parts: list[Part]) -> None:
+    for part in parts:
+        if part.untimed_rows > STRAY_ROWS and not part.runs:
+            header = part.channels.columns["time_h"].header
+            raise InputError(f"In {part.name!r}, no cell under {header!r} can be read as a time.")
+    if not any(part.runs for part in parts):
+        check_rows(Scan(), [part.name for part in parts])
 
-    def written_dates() -> Iterator[pd.Series]:
-        for _, item, _ in parts:
-            with suppress(NotALog):
-                part = open_log(item, options, False, roles)
-                column = part.date or part.channels["time_h"]
-                yield from (cells[column.position] for cells in part.table.chunks([column]))
 
-    seen_h: list[float] = []
-
-    def when_set(frames: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
-        for frame in frames:
-            time_h = np.r_[seen_h[-1:], frame["time_h"]]
-            seen_h.append(time_h[-1])
-            if span_h is None and time_h.max() > CALENDAR_H and (np.abs(np.diff(time_h)) > LEAP_H).any():
-                raise _Leap
-            if span_h is not None:
-                inside = frame["time_h"].between(*span_h)
-                scan.left_out[UNSET] += int((~inside).sum())
-                frame = frame[inside]
-            if len(frame):
-                yield frame
-
-    order = cache(lambda: options.get("date") or date_order(written_dates()))
-    clock, read, skipped = Clock(options.get("clock", "")), [], {}
-    for name, item, in_folder in progress(parts, "Files") if len(parts) > 1 else parts:
-        try:
-            with blaming(name):
-                part = open_log(item, options, sensors, roles)
-        except NotALog as error:
-            if not in_folder and not PHM_OTHERS.match(name):
-                raise
-            skipped[name] = error
-            continue
-        scan.files += [item] * isinstance(item, Path)
-        if layout_of(part.table.columns) == "Tongji" and name.endswith("_h.csv"):
-            clock.rule = clock.rule or "restarts"
-        with blaming(name):
-            for n, (run, fresh) in enumerate(
-                runs(when_set(_timed(progress(_ahead(chunks(part, order)), "Reading"), scan)))
-            ):
-                run = clock.place(run, fresh) if place else run
-                if n == 0 and not limit_h < run["time_h"].min() < CALENDAR_H:
-                    read.append(name)
-                    scan.notes += describe(part)
-                    compare_cells(run[~run["time_h"].between(limit_h, CALENDAR_H)], repr(name), scan)
-                yield run
-    if len(skipped) == len(parts):
-        raise next(iter(skipped.values()))
-    scan.notes += [f"Joined {len(read)} parts: {listed(read)}."] * (len(read) > 1)
-    scan.notes += [f"Passed over files that are not logs: {listed(list(skipped), 6)}."] * bool(skipped)
-    if clock.restarts:
-        scan.notes.append(
-            f"Restarts of the clock: {clock.restarts}. Each run follows straight on from the one before."
+def _hours(until: Until, started_at: datetime | None) -> float | None:
+    if until is None:
+        return None
+    if isinstance(until, str | date):
+        moment = pd.to_datetime(until, format="ISO8601", utc=True, errors="coerce").tz_localize(None)
+        if started_at is None and not pd.isna(moment):
+            raise InputError(f"The log has no time stamps, so give {argument('until_h')} in hours.")
+        until_h = np.nan if pd.isna(moment) else (moment - started_at) / timedelta(hours=1)
+    else:
+        until_h = float(until)
+    if not np.isfinite(until_h):
+        raise InputError(
+            f"{argument('until_h')} must be a time in hours or a date such as 2025-03-31, not {until}."
         )
+    return until_h
 
 
-def _ahead(frames: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
-    """The same frames, each parsed on another thread while the one before is being checked and reduced."""
-    with ThreadPoolExecutor(1) as pool:
-        coming = pool.submit(next, frames, None)
-        while (frame := coming.result()) is not None:
-            coming = pool.submit(next, frames, None)
-            yield frame
+def _placed(run: Run, segment: Segment) -> Rows:
+    rows = dict(segment.rows())
+    if run.offset_h:
+        rows["time_h"] = rows["time_h"] + run.offset_h
+    if run.sign < 0:
+        rows["current_a"] = -rows["current_a"]
+    if run.part.channels.time_is_age:
+        rows["operating_h"] = rows["time_h"]
+    return rows
 
 
-def _timed(frames: Iterable[pd.DataFrame], scan: Scan) -> Iterator[pd.DataFrame]:
-    """Rows without a time borrow a neighbour's and lose their voltage, so that they are counted in place."""
-    for frame in frames:
-        timed = np.isfinite(frame["time_h"])
-        if timed.all():
-            yield frame
-        elif timed.any():
-            yield frame.assign(
-                time_h=frame["time_h"].where(timed).ffill().bfill(), voltage_v=frame["voltage_v"].where(timed)
-            )
-        else:
-            scan.left_out[EMPTY] += len(frame)
-
-
-def _blocks(frames: Iterator[pd.DataFrame], block_values: float) -> Iterator[pd.DataFrame]:
-    """Sorted blocks that end on whole hours. The newest rows wait, in case earlier ones follow."""
-    waiting, values, done_h, first_h = [], 0, -np.inf, np.inf
-    for frame in frames:
-        start_h = frame["time_h"].min()
-        if start_h < done_h:
-            raise _OutOfOrder
-        first_h, values = min(first_h, start_h), values + frame.size
-        if frame["time_h"].max() - first_h > MAX_SPAN_H:
-            raise InputError(
-                f"The log spans over the limit of {MAX_SPAN_H:,} h. "
-                "Check the time's unit, and look for a stray time."
-            )
-        if values > MAX_VALUES:
+def _blocks(runs: list[Run], limit_h: float, block_values: float) -> Iterator[Rows]:
+    """The rows up to `limit_h`, sorted, in blocks that end on whole hours."""
+    queue = [(segment.first_h + run.offset_h, run, segment) for run in runs for segment in run.segments]
+    queue = sorted((entry for entry in queue if entry[0] <= limit_h), key=itemgetter(0))
+    next_starts_h = [start_h for start_h, _, _ in queue[1:]] + [np.inf]
+    waiting, values, new_values = [], 0, 0
+    for (_, run, segment), next_h in zip(queue, next_starts_h, strict=False):
+        waiting.append(_placed(run, segment))
+        new_values += segment.count * len(waiting[-1])
+        if values + new_values > MAX_VALUES:
             raise InputError(
                 f"The log is over the limit of {MAX_VALUES:,} values in memory. "
                 "Keep fewer columns or rows, in time order."
             )
-        waiting.append(frame)
-        if values > 2 * block_values:
-            rows = _sorted(waiting)
-            zero_h = first_h if first_h > CALENDAR_H else 0.0
-            waits_from_h = rows["time_h"].iloc[-int(block_values / 2 / rows.shape[1]) - 1]
-            edge_h = float(hour_of(waits_from_h - zero_h)) + zero_h - TICK_H
-            if cut := rows["time_h"].searchsorted(edge_h):
-                yield rows.iloc[:cut]
-                done_h = edge_h
-            waiting, values = [rows.iloc[cut:]], rows.iloc[cut:].size
-    if waiting:
-        yield _sorted(waiting)
+        if new_values > max(block_values, values) or next_h == np.inf:
+            rows = joined(waiting)
+            if (rows["time_h"][1:] < rows["time_h"][:-1]).any():
+                rows = taken(rows, np.argsort(rows["time_h"], kind="stable"))
+            complete_h = np.floor(next_h + TICK_H) - TICK_H  # no later segment reaches back before this
+            end = np.searchsorted(rows["time_h"], min(float(complete_h), limit_h), "right")
+            yield taken(rows, slice(end))
+            waiting = [taken(rows, slice(end, None))]
+            values, new_values = len(waiting[0]["time_h"]) * len(rows), 0
 
 
-def _sorted(frames: list[pd.DataFrame]) -> pd.DataFrame:
-    rows = pd.concat(frames, ignore_index=True)
-    time_h = rows["time_h"].to_numpy()
-    return rows if (time_h[1:] >= time_h[:-1]).all() else rows.sort_values("time_h", kind="stable")
+def _counted(blocks: Iterator[Rows], scan: Scan, complete: bool) -> Iterator[Rows]:
+    for block in blocks:
+        block = _without_repeats(usable(block, scan, complete), scan)
+        if len(time_h := block["time_h"]):
+            if not scan.rows:
+                scan.start_h, scan.step_h = float(time_h[0]), usual_step_h(time_h)
+            scan.rows, scan.end_h = scan.rows + len(time_h), float(time_h[-1])
+            yield block
 
 
-def usable(rows: pd.DataFrame, scan: Scan) -> pd.DataFrame:
-    """Leave out rows that lack a value, hold an impossible one, or repeat a time."""
-    current_a, voltage_v = np.abs(rows["current_a"].to_numpy()), np.abs(rows["voltage_v"].to_numpy())
-    possible = (current_a <= MAX_CURRENT_A) & (voltage_v <= MAX_VOLTAGE_V)
-    if not possible.all():
-        empty = int(np.isnan(current_a + voltage_v).sum())
-        scan.left_out.update({EMPTY: empty, IMPOSSIBLE: int((~possible).sum()) - empty})
-        rows = rows[possible]
-    if "time_h" not in rows:
+def usable(rows: Rows, scan: Scan, complete: bool = True) -> Rows:
+    """Leave out rows without a possible current and, if they must be `complete`, a possible voltage."""
+    for name, limit in ("current_a", MAX_CURRENT_A), ("voltage_v", MAX_VOLTAGE_V):
+        values = rows.get(name, np.empty(0))
+        if not len(values) or -limit <= values.min() <= values.max() <= limit:
+            continue
+        possible, empty = np.abs(values) <= limit, np.isnan(values)
+        scan.impossible_rows += int((~possible & ~empty).sum())
+        if complete or name == "current_a":
+            scan.left_out.update({EMPTY: int(empty.sum()), IMPOSSIBLE: int((~possible & ~empty).sum())})
+            rows = taken(rows, possible)
+        else:
+            rows = rows | {name: np.where(possible, values, np.nan)}
+    return rows
+
+
+def _without_repeats(rows: Rows, scan: Scan) -> Rows:
+    if not len(steps_h := np.diff(rows["time_h"])):
         return rows
-    steps_h = np.diff(rows["time_h"].to_numpy(), prepend=-np.inf)
     # Two exports of one row can round its time differently, by up to a millionth of an hour.
-    repeated = steps_h < np.clip(np.mean(steps_h[1:1000]) / 10 if len(rows) > 1 else 0, TICK_H, 1e-6)
-    scan.left_out["that repeat an earlier time"] += int(repeated.sum())
-    return rows[~repeated] if repeated.any() else rows
-
-
-def _counted(block: pd.DataFrame, scan: Scan) -> pd.DataFrame:
-    """Add the block to the span and the gaps."""
-    time_h = block["time_h"].to_numpy()
-    if not scan.rows:
-        scan.start_h, scan.step_h = float(time_h[0]), usual_step_h(time_h)
-    edges_h = np.r_[scan.end_h, time_h]
-    gaps = np.flatnonzero(np.diff(edges_h) > max(2.5 * scan.step_h, 0.25))
-    scan.gaps_h += zip(edges_h[gaps].tolist(), time_h[gaps].tolist(), strict=True)
-    scan.rows, scan.end_h = scan.rows + len(block), float(time_h[-1])
-    return block
+    least_h = np.clip(steps_h[:1000].mean() / 10, TICK_H, 1e-6)
+    if steps_h.min() >= least_h:
+        return rows
+    scan.left_out[REPEATED] += int((steps_h < least_h).sum())
+    return taken(rows, np.r_[True, steps_h >= least_h])
 
 
 def check_rows(scan: Scan, names: list[str]) -> None:
     """Refuse a reading that left no rows, or mostly impossible ones."""
-    if scan.left_out[IMPOSSIBLE] > scan.rows:
+    if scan.impossible_rows > (scan.rows + scan.left_out[IMPOSSIBLE]) / 2:
         raise InputError(
             f"In {listed(names, 3)}, most rows come {IMPOSSIBLE}. "
-            "If the unit is mA or mV, say so, as in --column 'voltage=HEADER [mV]'."
+            f"If the unit is mA or mV, say so, as in {column_setting('voltage', 'HEADER [mV]')}."
         )
     if not scan.rows:
         raise InputError(
@@ -303,27 +219,24 @@ def check_rows(scan: Scan, names: list[str]) -> None:
         )
 
 
-def compare_cells(rows: pd.DataFrame, where: str, scan: Scan) -> None:
-    """Count the cells if their voltages add up to the stack's, and say so if they do not."""
-    cells = cell_voltages(rows)
-    working = rows["voltage_v"] > rows["voltage_v"].clip(0, MAX_VOLTAGE_V).quantile(0.9) / 2
-    excess_v = (cells.sum(axis=1, skipna=False) - rows["voltage_v"])[working].dropna()
-    if cells.empty or excess_v.empty:
-        return
-    excess, stack_v = excess_v.median(), rows["voltage_v"][working].median()
-    if abs(excess) < min(0.3, 0.1 * stack_v) + 0.02 * stack_v:
-        scan.cells = cells.shape[1]
-    if abs(excess) > 0.005 * stack_v:
-        scan.notes.append(
-            f"In {where}, the stack voltage is {abs(excess) * 1e3:,.0f} mV "
-            f"{'below' if excess > 0 else 'above'} the sum of the cell voltages ({cells.shape[1]} logged). "
-            "The stack's was used."
-        )
-
-
-def cell_voltages(frame: pd.DataFrame) -> pd.DataFrame:
-    """The columns `cell_1_v`, `cell_2_v` and so on."""
-    return frame.filter(regex=r"^cell_\d+_v$")
+def _describe(scan: Scan, timeline: Timeline, limit_h: float, passed_over: list[str]) -> None:
+    scan.findings = [finding for finding in timeline.findings if finding.time_h <= limit_h]
+    if scan.findings:
+        scan.left_out[UNSET] = timeline.unset_rows
+    parts = list(dict.fromkeys(run.part for run in timeline.runs if run.first_h <= limit_h))
+    kinds = {id(part.channels): part.channels for part in parts}.values()
+    scan.names = {name: column.header for channels in kinds for name, column in channels.columns.items()}
+    notes = [note for channels in kinds for note in describe(channels)]
+    if len(parts) > 1:
+        notes.append(f"Joined {len(parts):,} parts: {listed([part.name for part in parts])}.")
+    if passed_over:
+        notes.append(f"Passed over files or sheets that are not logs: {listed(passed_over, 6)}.")
+    span = f"Read {scan.rows:,} rows from {scan.start_h:.6g} to {scan.end_h:.6g} h"
+    scan.notes = [
+        *dict.fromkeys([*notes, *timeline.notes]),
+        f"{span}, usually {scan.step_h * 3600:.6g} s apart.",
+        *left_out_notes(scan.left_out),
+    ]
 
 
 def load_sign(current_a: FloatArray, rows: FloatArray | float = 1.0) -> float:
@@ -332,4 +245,4 @@ def load_sign(current_a: FloatArray, rows: FloatArray | float = 1.0) -> float:
 
 
 def left_out_notes(counts: Counter[str]) -> list[str]:
-    return [f"Left out {count:,} row{'s' * (count > 1)} {why}." for why, count in counts.items() if count]
+    return [f"Left out {n:,} {'rows' if n > 1 else 'row'} {why}." for why, n in counts.items() if n]

@@ -1,246 +1,147 @@
-"""Files and frames as tables: a header, and the cells below it a chunk at a time."""
+"""The raw table that every format gives: its columns, and their cells a chunk at a time."""
 
-import csv
-import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
-from itertools import islice
-from pathlib import Path
-from statistics import mode
-from typing import Any, cast
-from zipfile import BadZipFile
+from dataclasses import dataclass, replace
+from typing import Any
 
+import numpy as np
 import pandas as pd
-import pyarrow as pa
-from charset_normalizer import from_bytes
-from pyarrow import csv as arrow_csv
+import polars as pl
 
-from pemlife.core import InputError
-from pemlife.logs.headers import Column, NotALog, Options, Row, find_header, listed, option
-from pemlife.logs.values import decimal_mark, is_stamp
+from pemlife.logs.headers import Column
+from pemlife.logs.layout import HEAD_ROWS, Header, Row, find_header
+from pemlife.logs.settings import Settings
+from pemlife.logs.values import decimal_mark, is_number
 
-WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
-SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".gz", ".parquet", *WORKBOOKS)
-HEAD_BYTES, HEAD_ROWS, CHUNK_BYTES, CHUNK_ROWS = 2**20, 300, 2**24, 2**16
-MAX_FILE_GB, MAX_WORKBOOK_GB, MAX_COLUMNS = 100.0, 0.3, 5000
-SUMMARY = re.compile(r"(?i:totals?|sum|mean|average|avg|median|min|minimum|max|maximum|std|stdev|count)\W*$")
-MARKS = {"comma": ",", "point": "."}
-UNREADABLE = (OSError, pa.ArrowException, csv.Error, UnicodeError, BadZipFile, json.JSONDecodeError)
+Cells = dict[int, pl.Series]  # by the column's position
+CHUNK_ROWS = 2**18
+SUMMARY = r"(?i)^\W*(totals?|sum|mean|average|avg|median|min|minimum|max|maximum|std|stdev|count)\W*$"
 
 
 @dataclass(frozen=True)
 class Table:
-    """`chunks(columns)` yields those columns, labelled by position. `mark` is the decimal mark, if known."""
+    """`chunks(columns)` yields the cells of those columns. `mark` is the decimal mark, if it is known."""
 
     columns: list[Column]
     mark: str
-    chunks: Callable[[Sequence[Column]], Iterator[pd.DataFrame]]
+    chunks: Callable[[Sequence[Column]], Iterator[Cells]]
+    sheet: str = ""
+
+    def whole(self, wanted: Sequence[Column]) -> Cells:
+        """All the rows at once."""
+        chunks = list(self.chunks(wanted))
+        if not chunks:
+            return {column.position: pl.Series(dtype=pl.Float64) for column in wanted}
+        return {at: _joined([chunk[at] for chunk in chunks], self.mark) for at in chunks[0]}
 
 
-def open_table(part: Path | pd.DataFrame, options: Options) -> Table:
-    """Find the header of a frame or a file."""
-    if isinstance(part, pd.DataFrame):
-        return _frame_table(part, options)
-    suffix = part.suffix.lower()
-    if part.stat().st_size > (most_gb := MAX_WORKBOOK_GB if suffix in WORKBOOKS else MAX_FILE_GB) * 1e9:
-        raise InputError(f"the file is over the limit of {most_gb:g} GB. Split it into parts.")
-    if suffix == ".zip":
-        raise InputError("this is an archive. Unpack it, and name the folder of one stack.")
-    if suffix == ".json":
-        content = json.loads(part.read_bytes())
-        lists = (
-            {k: pd.Series(v) for k, v in content.items() if isinstance(v, list)}
-            if isinstance(content, dict)
-            else content
-        )
-        return _frame_table(pd.DataFrame(lists), options)
-    return {".parquet": _parquet_table, **dict.fromkeys(WORKBOOKS, _workbook_table)}.get(suffix, _text_table)(
-        part, options
-    )
+def _joined(chunks: list[pl.Series], mark: str) -> pl.Series:
+    if len({chunk.dtype for chunk in chunks}) > 1:  # numbers in tidy chunks, and text in the others
+        chunks = [
+            c if c.dtype == pl.String else c.cast(pl.String).str.replace(r"\.", mark or ".") for c in chunks
+        ]
+    return pl.concat(chunks)
 
 
-def _header(rows: Sequence[Row], options: Options) -> tuple[int, list[Column], int]:
-    if max(map(len, rows), default=0) > MAX_COLUMNS:
-        raise InputError(f"the table is over the limit of {MAX_COLUMNS:,} columns.")
-    return find_header(rows, options)
+def mark_of(rows: Sequence[Row], settings: Settings) -> str:
+    return settings.decimal_mark or decimal_mark(cell for row in rows[:HEAD_ROWS:7] for cell in row[:50])
 
 
-def _mark(rows: Sequence[Row], options: Options) -> str:
-    return MARKS.get(options.get("decimal", "")) or decimal_mark(
-        cell for row in rows[::10] for cell in row[:50]
-    )
+def series_of(cells: Iterable[Any], mark: str) -> pl.Series:
+    """Numbers if the cells hold nothing else. Otherwise text, in which numbers take the table's mark."""
+    values = [None if cell is None or cell == "" else cell for cell in cells]
+    if all(value is None or isinstance(value, float | int) for value in values):
+        return pl.Series(values, dtype=pl.Float64, strict=False)
+    marked = (str(v).replace(".", mark or ".") if isinstance(v, float) else v for v in values)
+    return pl.Series([None if value is None else str(value) for value in marked], dtype=pl.String)
 
 
-def _cells(rows: Iterable[Row], columns: Sequence[Column], width: int) -> pd.DataFrame:
-    """Summaries come out empty, and so do rows with too many cells, whose values may have slipped."""
-    cells = []
-    for row in rows:
-        label = next((cell for cell in row if cell != ""), None)
-        if label is not None:
-            unfit = SUMMARY.match(str(label)) or any(str(cell).strip() for cell in row[width:])
-            cells.append([None if unfit or c.position >= len(row) else row[c.position] for c in columns])
-    return pd.DataFrame(cells, columns=[c.position for c in columns], dtype=object)
+def rows_table(rows: Sequence[Row], settings: Settings, sheet: str = "") -> Table:
+    """A table from rows of cells, with its header somewhere among the first."""
+    header = find_header(rows[:HEAD_ROWS], settings)
+    data = [row for row in rows[header.data_row :] if _holds_values(row)]
+    mark = mark_of(data, settings)
+
+    def chunks(wanted: Sequence[Column]) -> Iterator[Cells]:
+        yield {c.position: series_of((row[c.position] for row in data), mark) for c in wanted}
+
+    return Table(header.columns, mark, chunks, sheet)
 
 
-def _typed_table(
-    head: pd.DataFrame, batches: Callable[[list[int]], Iterable[pd.DataFrame]], options: Options
-) -> Table:
-    names = [" ".join(map(str, name)) if isinstance(name, tuple) else name for name in head.columns]
-    # The "#" keeps names that are numbers from passing for data; headers lose it again.
-    rows = [
-        [f"#{name}" for name in names],
-        *head.astype(object).where(head.notna(), None).to_numpy().tolist(),
-    ]
-    _, columns, start = _header(rows, options)
-
-    def chunks(wanted: Sequence[Column]) -> Iterator[pd.DataFrame]:
-        positions = [c.position for c in wanted]
-        for n, batch in enumerate(batches(positions)):
-            yield (
-                batch.set_axis(positions, axis=1).iloc[0 if n else max(start - 1, 0) :].reset_index(drop=True)
-            )
-
-    return Table(columns, _mark(rows[start:], options), chunks)
+def _holds_values(row: Row) -> bool:
+    label = next((cell for cell in row if cell != ""), None)
+    return label is not None and not (isinstance(label, str) and re.match(SUMMARY, label))
 
 
-def _frame_table(frame: pd.DataFrame, options: Options) -> Table:
+def _header_of(names: Iterable[Any], first_rows: list[Row], settings: Settings) -> Header:
+    """Names that are numbers, as in a frame without a header, must not pass for data."""
+    header = find_header([[f"#{name}" if is_number(name) else name for name in names], *first_rows], settings)
+    return replace(header, data_row=max(header.data_row - 1, 0))
+
+
+def typed_table(frame: pl.LazyFrame, settings: Settings, names: Sequence[str] = (), sheet: str = "") -> Table:
+    """A table from typed columns. `names` may repeat, which those of a frame may not."""
+    head = frame.head(100).collect().fill_nan(None)
+    header = _header_of(names or head.columns, [*head.rows()], settings)
+
+    def chunks(wanted: Sequence[Column]) -> Iterator[Cells]:
+        positions = sorted({column.position for column in wanted})
+        for batch in (
+            frame.select(pl.nth(positions)).slice(header.data_row).collect_batches(chunk_size=CHUNK_ROWS)
+        ):
+            yield dict(zip(positions, batch, strict=True))
+
+    return Table(header.columns, mark_of(head.rows(), settings), chunks, sheet)
+
+
+def signals_table(signals: Sequence[tuple[str, Any]], settings: Settings, sheet: str = "") -> Table:
+    """A table from named arrays. Shorter ones end in empty cells."""
+    arrays = [pl.Series(str(n), _typed(values)) for n, (_, values) in enumerate(signals)]
+    rows = max(map(len, arrays), default=0)
+    frame = pl.DataFrame([array.extend_constant(None, rows - len(array)) for array in arrays])
+    return typed_table(frame.lazy(), settings, [name for name, _ in signals], sheet)
+
+
+def _typed(values: Any) -> pl.Series:
+    series = pd.Series(values, copy=False)
+    if series.dtype.kind in "mM":
+        in_utc = series.dt.tz_convert(None) if isinstance(series.dtype, pd.DatetimeTZDtype) else series
+        return pl.Series(in_utc.dt.as_unit("us").to_numpy())
+    if pd.api.types.is_numeric_dtype(series) and series.dtype.kind != "c":
+        return pl.Series(series.to_numpy(float, na_value=np.nan))
+    cells = series.astype(object).where(series.notna(), None).tolist()
+    return series_of(cells, decimal_mark(cells[:HEAD_ROWS]))
+
+
+def frame_table(frame: pd.DataFrame, settings: Settings) -> Table:
+    """A pandas frame, whose index counts as a column if it has a name or holds times."""
     if frame.index.dtype.kind in "mM" or frame.index.name not in (None, *frame.columns):
         frame = frame.reset_index(drop=frame.index.name in frame.columns, allow_duplicates=True)
-    starts = range(0, len(frame), CHUNK_ROWS)
-    return _typed_table(
-        frame.head(20), lambda at: (frame.iloc[n : n + CHUNK_ROWS, at] for n in starts), options
-    )
+    names = [" ".join(map(str, name)) if isinstance(name, tuple) else str(name) for name in frame.columns]
+    return signals_table([(name, frame.iloc[:, n]) for n, name in enumerate(names)], settings)
 
 
-def _parquet_table(path: Path, options: Options) -> Table:
-    from pyarrow.parquet import ParquetFile
+def one_column_each(table: Table, settings: Settings) -> Table:
+    """A logger's list of time, signal and value, with a column for each signal. Other tables stay."""
 
-    def batches(positions: Iterable[int], rows: int = CHUNK_ROWS) -> Iterator[pd.DataFrame]:
-        with ParquetFile(path, pre_buffer=False) as file:
-            names = [name for n in positions for name in file.schema_arrow.names[n : n + 1]]
-            for batch in file.iter_batches(rows, columns=names):
-                yield batch.to_pandas(ignore_metadata=True)[names]
+    def column(keys: str) -> Column | None:
+        return next((c for c in table.columns if c.key in keys.split()), None)
 
-    return _typed_table(next(batches(range(MAX_COLUMNS + 1), 20), pd.DataFrame()), batches, options)
-
-
-def _workbook_table(path: Path, options: Options) -> Table:
-    from python_calamine import CalamineError
-
-    try:
-        with pd.ExcelFile(path, engine="calamine") as book:
-            names = [name for name in book.sheet_names if options.get("sheet", name) == name]
-            if not names:
-                raise InputError(f"there is no sheet {options['sheet']!r} among {listed(book.sheet_names)}.")
-            sheets = {
-                name: pd.read_excel(book, name, header=None, dtype=object, na_filter=False)
-                .to_numpy()
-                .tolist()
-                for name in names
-            }
-    except CalamineError as error:
-        raise InputError(f"the file is not a workbook that can be read ({error}).") from error
-    headers = {name: _header(rows[:HEAD_ROWS], options) for name, rows in sheets.items()}
-    name = max(headers, key=lambda name: headers[name][0])
-    rivals = [other for other in names if headers[other][0] // 20 == headers[name][0] // 20 >= 2]
-    if len(rivals) > 1:
-        raise InputError(
-            f"the data could be on sheet {listed(rivals)}. Choose one, as in {option('sheet', name)}."
-        )
-    _, columns, start = headers[name]
-    rows = sheets[name][start:]
-    return Table(
-        columns, _mark(rows[:HEAD_ROWS], options), lambda wanted: iter([_cells(rows, wanted, len(columns))])
-    )
-
-
-def _text_table(path: Path, options: Options) -> Table:
-    with pa.input_stream(path) as file:
-        sample = file.read(2**14)
-    # Whole lines only, and an even count of bytes, so that no character is cut in two.
-    sample = sample[: (sample.rfind(b"\n") + 2) // 2 * 2 or None]
-    match = from_bytes(sample, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
-    if match is None:
-        raise NotALog("the file is not text in UTF-8, UTF-16 or Windows-1252.")
-    wide = match.encoding == "utf_16"
-    encoding = "utf_8" if wide else match.encoding
-
-    def stream() -> Any:
-        file = pa.input_stream(path)
-        return pa.transcoding_input_stream(file, "utf-16", "utf-8") if wide else file
-
-    def parse(lines: Iterable[bytes], delimiter: str) -> Any:
-        text = (line.decode(encoding, "replace").lstrip("\ufeff") for line in lines)
-        return csv.reader(text, delimiter=delimiter, skipinitialspace=True)
-
-    with stream() as file:
-        lines = file.read(HEAD_BYTES).splitlines(keepends=True)[:HEAD_ROWS]
-    # The delimiter that splits the most lines; a comma last, since it may be the decimal mark.
-    shares = {d: sum(d.encode() in line for line in lines[-20:]) for d in "\t;|,"}
-    tables = {d: list(parse(lines, d)) for d in shares if shares[d] >= max(shares.values()) / 2}
-    headers = {d: _header(rows, options) for d, rows in tables.items()}
-    delimiter = max(headers, key=lambda d: headers[d][0])
-    _, columns, start = headers[delimiter]
-    rows, above = tables[delimiter][start:], parse(lines, delimiter)
-    list(islice(above, start))
-    mark = _mark(rows, options) or ("." if delimiter == "," else "")
-    width = mode([len(row) for row in rows if not "".join(row[len(columns) :]).strip()] or [len(columns)])
-
-    def chunks(wanted: Sequence[Column]) -> Iterator[pd.DataFrame]:
-        with stream() as file:
-            file.read(sum(map(len, lines[: above.line_num])))
-            for block in _whole_lines(file):
-                cells = _tidy_cells(block, wanted, width, delimiter, mark)
-                if cells is None:
-                    cells = _cells(
-                        parse(bytes(block).splitlines(keepends=True), delimiter), wanted, len(columns)
-                    )
-                yield cells
-
-    return Table(columns, mark, chunks)
-
-
-def _whole_lines(file: Any) -> Iterator[memoryview]:
-    """Blocks that end where a line does. Each is valid only until the next, since they share one buffer."""
-    buffer, kept = bytearray(CHUNK_BYTES), 0
-    while count := file.readinto(memoryview(buffer)[kept:]):
-        count += kept
-        end = (buffer.rfind(b"\n", 0, count) + 1) or (buffer.rfind(b"\r", 0, count) + 1)
-        if (kept := count - end) > HEAD_BYTES:
-            raise InputError("a line is over the limit of 1 MB.")
-        yield memoryview(buffer)[:end]
-        buffer[:kept] = buffer[end:count]
-    yield memoryview(buffer)[:kept]
-
-
-def _tidy_cells(
-    block: memoryview, wanted: Sequence[Column], width: int, delimiter: str, mark: str
-) -> pd.DataFrame | None:
-    """The fast way through a block whose rows are all alike. None if some need a closer look."""
-    last_lines = bytes(block[-2000:]).decode("latin-1").splitlines()[1:]
-    if any(SUMMARY.match(line.partition(delimiter)[0].strip('"')) for line in last_lines):
-        return None
-    quoted = b'"' in cast(bytearray, block.obj)  # parsing is a tenth faster without quotes
-    for kind in [pa.float64()] * bool(mark) + [pa.string()]:
-        types = {str(c.position): pa.string() if is_stamp(c.example) else kind for c in wanted}
-        with suppress(pa.ArrowInvalid, pa.ArrowKeyError):
-            table = arrow_csv.read_csv(
-                pa.py_buffer(block),
-                arrow_csv.ReadOptions(column_names=list(map(str, range(width)))),
-                arrow_csv.ParseOptions(delimiter=delimiter, quote_char=quoted and '"'),
-                arrow_csv.ConvertOptions(
-                    column_types=types, include_columns=list(types), decimal_point=mark or "."
-                ),
-            )
-            return pd.DataFrame(
-                {
-                    int(name): table[name].to_numpy()
-                    if types[name] == pa.float64()
-                    else table[name].to_pandas()
-                    for name in types
-                },
-                copy=False,
-            )
-    return None
+    label = column("signal signalname channel channelname name tag tagname variable parameter sensor kanal")
+    value, unit = column("value physicalvalue reading wert"), column("unit units einheit")
+    if label is None or value is None or is_number(label.example):
+        return table
+    cells = table.whole(table.columns)
+    labels = cells[label.position].cast(pl.String)
+    if unit:
+        labels = labels + " [" + cells[unit.position].cast(pl.String).fill_null("") + "]"
+    signals = {
+        name.removesuffix(" []"): cells[value.position].set(labels.ne_missing(name), None)
+        for name in labels.drop_nulls().unique(maintain_order=True).head(HEAD_ROWS)
+    }
+    others = [c for c in table.columns if c not in (label, value, unit)]
+    names = [f"{c.name} [{c.unit}]" if c.unit else c.header for c in others] + list(signals)
+    arrays = [cells[c.position] for c in others] + list(signals.values())
+    frame = pl.LazyFrame({str(n): array for n, array in enumerate(arrays)})
+    return typed_table(frame, settings, names, table.sheet)

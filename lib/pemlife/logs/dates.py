@@ -1,0 +1,141 @@
+"""Cells to hours: dates, times of day and durations."""
+
+import re
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from pemlife.arguments import column_setting
+from pemlife.core import FloatArray, InputError
+
+# In English, German, French, Spanish, Italian, Portuguese and Dutch. Three letters or more stand for a name.
+MONTHS = (
+    "january januar jänner janvier enero gennaio janeiro januari",
+    "february februar février fevrier febrero febbraio fevereiro februari",
+    "march märz maerz marz mrz mars marzo março marco maart mrt",
+    "april avril abril aprile",
+    "may mai mayo maggio maio mei",
+    "june juni juin junio giugno junho",
+    "july juli juillet julio luglio julho",
+    "august août aout agosto augustus",
+    "september septembre septiembre settembre setembro",
+    "october oktober octobre octubre ottobre outubro",
+    "november novembre noviembre novembro",
+    "december dezember décembre decembre diciembre dicembre dezembro",
+)
+MONTH_NUMBERS = {
+    name[:length]: number
+    for number, names in enumerate(MONTHS, 1)
+    for name in names.split()
+    for length in range(3, len(name) + 1)
+}
+WORD = r"[^\W\d_]{3,}"
+YEAR_FIRST = r"^\d{4}([./年-])\d\d?([./月-])\d\d?"
+YEAR_LAST = r"^(\d\d?)([./-])(\d\d?)[./-](\d{4}|\d\d)"
+WORDED = rf"^(\w+,? )?(\d\d?[ .-]*{WORD}[ .,-]*\d\d|{WORD}\.? +\d\d?,? \d)"
+DATE = rf"{YEAR_FIRST}|{YEAR_LAST}(\b|_)|{WORDED}|^\d{{8}}[T _]\d"
+DURATION = r"^(?:(\d+)(?: ?days?,? |d |[.:]))?(\d+):(\d\d):(\d\d(?:\.\d+)?) ?([AaPp])?[Mm]?$"
+MOST_FORMATS = 40  # in one chunk: each month's name counts as a format
+
+
+def is_date(cell: Any) -> bool:
+    return re.match(DATE, str(cell)[:100].strip()) is not None
+
+
+def is_stamp(cell: Any) -> bool:
+    """Whether a cell is a date, a time of day, both, or a duration such as 102:15:00."""
+    return is_date(cell) or re.match(r"\s*(\d+( ?days?,? |d |\.))?\d+:\d\d", str(cell)[:100]) is not None
+
+
+def date_order(chunks: Iterable[pl.Series]) -> str:
+    """The order of day and month, from the first date that proves it. Dates with dots are day first."""
+    unclear: set[str] = set()
+    for cells in chunks:
+        for text in cells.cast(pl.String).str.strip_chars().str.head(10).unique(maintain_order=True):
+            if not (date := re.match(YEAR_LAST, text or "")):
+                continue
+            first, mark, second, year = date.groups()
+            if mark == "-" and len(year) == 2:
+                raise InputError(
+                    f"the date {date[0]!r} could start with its day, month or year. Say which, as in "
+                    f"{column_setting('date', 'day-first')}, or month-first or year-first."
+                )
+            if mark == "." or int(first) > 12 or int(second) > 12:
+                return "month-first" if int(second) > 12 else "day-first"
+            unclear.add(date[0])
+    if len(unclear) > 1:
+        raise InputError(
+            f"the date {max(unclear)!r} could have its day or its month first, and no other date settles it. "
+            f"Say which with {column_setting('date', 'day-first')} "
+            f"or {column_setting('date', 'month-first')}."
+        )
+    return "day-first"  # within one day, either order gives the same hours
+
+
+def stamp_hours(cells: pl.Series, example: Any, order: Callable[[], str]) -> FloatArray:
+    """Hours since 1970 for dates (in UTC where they state a zone), or plain hours for h:mm:ss."""
+    if cells.dtype == pl.Datetime:
+        return cells.dt.epoch("us").to_numpy() / 3.6e9
+    if cells.dtype == pl.Duration:
+        return cells.dt.total_microseconds().to_numpy() / 3.6e9
+    text = cells.cast(pl.String).str.strip_chars()
+    if text.head(1000).str.contains(r":\d\d:\d\d[,:]\d").any():
+        text = text.str.replace(
+            r"(:\d\d:\d\d)[,:](\d{3}|\d\b|\d\d\b)" if is_date(example) else r"(\d)[,](\d)", "$1.$2"
+        )
+    return _date_hours(text, order) if is_date(example) else _clock_hours(text)
+
+
+def _clock_hours(text: pl.Series) -> FloatArray:
+    short = text.head(1000).str.contains(r"^\d+:\d\d([.,]\d+)?$").fill_null(False)
+    if short.sum() > len(short) / 2:
+        raise InputError(
+            f"the time {text[short.arg_true()[0]]!r} could be hours and minutes, or minutes and seconds. "
+            f"Export it as h:mm:ss, or name another column with {column_setting('time', 'HEADER')}."
+        )
+    *fields, half_day = text.str.extract_groups(DURATION).struct.unnest()
+    days, hours, minutes, seconds = (field.cast(pl.Float64, strict=False).to_numpy() for field in fields)
+    afternoon = half_day.is_in(["P", "p"]).fill_null(False).to_numpy()
+    hours = np.where(half_day.is_null().to_numpy(), hours, hours % 12 + 12 * afternoon)
+    return 24 * np.nan_to_num(days) + hours + minutes / 60 + seconds / 3600
+
+
+def _date_hours(text: pl.Series, order: Callable[[], str]) -> FloatArray:
+    """Parse with the format of the first date, then with that of the first one left over, and so on."""
+    hours, unread = np.full(len(text), np.nan), np.arange(len(text))
+    for _ in range(MOST_FORMATS):
+        if (example := next(filter(is_date, text), None)) is None:
+            break
+        worded, (layout, month) = text, _format_of(example, order)
+        if month:
+            worded = text.str.replace(month, MONTHS[MONTH_NUMBERS[month.lower()] - 1][:3], literal=True)
+        parsed = worded.str.to_datetime(layout, time_unit="us", strict=False, cache=False)
+        hours[unread] = parsed.dt.epoch("us").to_numpy() / 3.6e9
+        left_over = (parsed.is_null() & (text != example)).fill_null(False)
+        text, unread = text.filter(left_over), unread[left_over.to_numpy()]
+    return hours
+
+
+def _format_of(example: str, order: Callable[[], str]) -> tuple[str, str]:
+    """The strptime format of a date, and the name of its month if it has one."""
+    layout, month = example.replace("%", "%%"), ""
+    hour = "%I" if re.search(r"(?i)\d ?[ap]m\b", example) else "%H"
+    layout = re.sub(r"(?i)(:\d\d(?:\.\d+)? ?)[ap]m\b", r"\1%p", layout)
+    layout = re.sub(r"(:\d\d(?:\.\d+)? ?(?:%p ?)?(?:UTC|GMT)?)[-+]\d\d(:?\d\d)?$", r"\1%#z", layout)
+    layout = re.sub(r"\d\d?([:.-])\d\d\1\d\d(?<=.{15})|\d\d?(:)\d\d:\d\d", rf"{hour}\1\2%M\1\2%S", layout)
+    layout = re.sub(r"\d\d?:\d\d", f"{hour}:%M", layout)
+    layout = re.sub(r"^\d{8}([T _])\d{6}", r"%Y%m%d\1%H%M%S", layout)
+    layout = re.sub(r"%S\.\d+", "%S%.f", layout)
+    layout = re.sub(YEAR_FIRST, r"%Y\1%m\2%d", re.sub(r"^\d{8}", "%Y%m%d", layout))
+    if date := re.match(YEAR_LAST, layout):
+        year = "%Y" if len(date[4]) == 4 else "%y"
+        fields = {"day-first": ("%d", "%m", year), "month-first": ("%m", "%d", year)}
+        layout = date[2].join(fields.get(order(), ("%y", "%m", "%d"))) + layout[date.end() :]
+    elif months := [word for word in re.findall(WORD, layout) if word.lower() in MONTH_NUMBERS]:
+        month = months[-1]
+        layout = re.sub(r"^[A-Z][a-z]{2,8}\b", "%A", layout.replace(month, "%b"))
+        layout = re.sub(r"\d\d?", "%d", re.sub(r"\d{4}", "%Y", layout), count=1)
+        layout = re.sub(r"\d\d", "%y", layout)
+    return layout, month

@@ -1,0 +1,129 @@
+"""Whether parts belong together, and in which order: an ageing stack takes up where it left off."""
+
+from dataclasses import dataclass
+from itertools import groupby
+
+import numpy as np
+import pandas as pd
+
+from pemlife.arguments import column_setting
+from pemlife.core import FloatArray, InputError
+from pemlife.logs.channels import joined
+from pemlife.logs.clock import SEVERAL_STACKS, Lap, span_h
+from pemlife.logs.headers import listed
+from pemlife.logs.runs import Run
+
+CLEAR_CHANGE = 0.003  # of the voltage; a smaller change proves nothing
+JOIN_TOLERANCE = 0.2  # of the loss in the two laps
+TEST_H = 48  # a shorter part is no ageing test of its own
+SAME_LOAD = 0.02
+MAX_CURRENT_A, MAX_VOLTAGE_V = 5000, 2000
+ERROR_CODES_A = (999, 999.9, 999.99, 1000)
+
+
+@dataclass(frozen=True)
+class Levels:
+    """The voltage in the first and last tenth of each lap, over the whole log's at the same load."""
+
+    starts: FloatArray
+    ends: FloatArray
+
+    @property
+    def losses(self) -> FloatArray:
+        return self.starts - self.ends
+
+    def chain(self, order: np.ndarray) -> bool:
+        """Whether, in this order, each lap starts about where the one before it ended."""
+        starts, ends, losses = self.starts[order], self.ends[order], self.losses[order]
+        close = np.abs(starts[1:] - ends[:-1]) < JOIN_TOLERANCE * (losses[1:] + losses[:-1])
+        return bool(close.all() and losses.sum() > CLEAR_CHANGE)
+
+    def start_afresh(self) -> bool:
+        """Whether the laps jump by half their loss or more, while their starts fall by less in all."""
+        loss, jump = np.median(self.losses), np.median(np.abs(self.starts[1:] - self.ends[:-1]))
+        return bool(loss > CLEAR_CHANGE and jump > loss / 2 > self.starts[0] - self.starts[-1])
+
+
+def _samples(groups: list[list[Run]]) -> pd.DataFrame:
+    """The sampled rows that were under load, with the number of their group."""
+    runs = [(n, run) for n, group in enumerate(groups) for run in group]
+    samples = [joined([segment.sample for segment in run.segments]) for _, run in runs]
+    counts = [len(sample["time_h"]) for sample in samples]
+    rows = pd.DataFrame(joined(samples))
+    rows["group"] = np.repeat([n for n, _ in runs], counts)
+    rows["time_h"] += np.repeat([run.offset_h for _, run in runs], counts)
+    size_a = rows["current_a"].abs()
+    sound = (size_a < MAX_CURRENT_A) & ~size_a.isin(ERROR_CODES_A)
+    if "voltage_v" in rows:
+        sound &= rows["voltage_v"].between(0.05, MAX_VOLTAGE_V)
+    return rows[sound & (size_a > 0.05 * size_a[sound].quantile(0.9))]
+
+
+def levels_of(laps: list[Lap]) -> Levels:
+    rows = _samples(laps)
+    voltage_v = rows.get("voltage_v", rows["time_h"] * np.nan)
+    ratio = voltage_v / voltage_v.groupby(np.log(rows["current_a"].abs()) // SAME_LOAD).transform("median")
+    time_h = rows["time_h"].groupby(rows["group"])
+    first_h, last_h = time_h.transform("min"), time_h.transform("max")
+    share = (rows["time_h"] - first_h) / (last_h - first_h)
+    starts, ends = (
+        ratio[tenth].groupby(rows["group"][tenth]).median().reindex(range(len(laps))).to_numpy()
+        for tenth in (share <= 0.1, share >= 0.9)
+    )
+    return Levels(starts, ends)
+
+
+def in_order(laps: list[Lap], named_in_order: bool, may_be_stacks: bool) -> list[Lap]:
+    """Laps that each restart the clock, in the order of their names unless their voltage shows another."""
+    if len(laps) == 1:
+        return laps
+    levels = levels_of(laps)
+    as_named, falling = np.arange(len(laps)), np.argsort(-(levels.starts + levels.ends), kind="stable")
+    if levels.chain(as_named):
+        return laps
+    if levels.chain(falling):
+        return [laps[n] for n in falling]
+    if levels.start_afresh() and (may_be_stacks or _are_long(laps)):
+        raise _refusal(laps, "each start their clock again, and their voltage too", "restarts")
+    if not named_in_order:
+        raise _refusal(
+            laps, "each start their clock again, and neither names nor voltage give an order", "restarts"
+        )
+    return laps
+
+
+def check_one_stack(runs: list[Run]) -> None:
+    """Refuse parts on one calendar that each begin with a new stack."""
+    parts = [list(group) for _, group in groupby(runs, key=lambda run: run.part)]
+    parts.sort(key=span_h)
+    if len(parts) > 1 and _are_long(parts) and levels_of(parts).start_afresh():
+        raise _refusal(parts, "each start at the voltage of a new stack", "continues")
+
+
+def _are_long(laps: list[Lap]) -> bool:
+    return bool(np.median([np.ptp(span_h(lap)) for lap in laps]) >= TEST_H)
+
+
+def _refusal(laps: list[Lap], why: str, rule: str) -> InputError:
+    parts = [lap[0].part for lap in laps]
+    message = (
+        f"{listed([part.name for part in parts], 6)} {why}. {SEVERAL_STACKS} If this is one stack, "
+        f"number its parts in order and join them with {column_setting('clock', rule)}."
+    )
+    if sheet := parts[0].sheet:
+        message += f" To read one sheet, use {column_setting('sheet', sheet)}."
+    return InputError(message)
+
+
+def align_signs(runs: list[Run]) -> list[str]:
+    """Give the load in every run the sign that it has in the first. Returns the parts that were changed."""
+    samples_a = [segment.sample["current_a"] for run in runs for segment in run.segments]
+    if len(runs) == 1 or not (np.concatenate(samples_a) < 0).any():
+        return []
+    rows = _samples([[run] for run in runs])
+    negative = (rows["current_a"] < 0).groupby(rows["group"]).mean()
+    signs = np.sign(0.5 - negative[(negative < 0.1) | (negative > 0.9)])
+    changed = [runs[n] for n in signs.index[signs != signs.iloc[0]]] if len(signs) else []
+    for run in changed:
+        run.sign = -1.0
+    return list(dict.fromkeys(run.part.name for run in changed))

@@ -1,0 +1,129 @@
+"""Which row of a table holds the names, and which the units."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import Any
+
+from pemlife.core import InputError
+from pemlife.logs.dates import is_stamp
+from pemlife.logs.headers import Column, text_of
+from pemlife.logs.roles import candidates, is_known
+from pemlife.logs.settings import Settings
+from pemlife.logs.units import spelling, split_header
+from pemlife.logs.values import is_number
+
+Row = Sequence[Any]
+
+HEAD_ROWS, MAX_COLUMNS = 300, 5000
+# Public layouts that print no units: the names that identify each, and its units by the start of a name.
+LAYOUTS = {
+    "PHM 2014": (
+        {"utot", "i", "tinh2"},
+        {"time": "h", "u": "V", "i$": "A", "t": "°C", "p": "mbara", "d": "l/min", "hr": "%"},
+    ),
+    "Tongji": (
+        {"totalanodestackflow", "tempanodeendplate", "tempanodedewpointwater"},
+        {"(elapsed)?time$": "s", "current$": "A", "voltage$": "V", "power$": "W", "pressure": "kPag"}
+        | {"temp": "°C", "total": "NLPM"},
+    ),
+    "stack table": ({"iexp", "vexp"}, {"iexp": "A", "vexp": "V"}),
+}
+
+
+@dataclass(frozen=True)
+class Header:
+    """The columns, and the rows from `top` up to `data_row` that name them. The best has most `fit`."""
+
+    columns: list[Column]
+    top: int = 0
+    data_row: int = 0
+    fit: tuple[int, ...] = ()
+
+
+def find_header(rows: Sequence[Row], settings: Settings) -> Header:
+    """The row of words that names most of the roles. A table without one gets the names #1, #2 and so on."""
+    if max(map(len, rows), default=0) > MAX_COLUMNS:
+        raise InputError(f"the table is over the limit of {MAX_COLUMNS:,} columns.")
+    data = [n for n, row in enumerate(rows) if _is_data(row) and not _names_columns(rows[n : n + 2])]
+    texts = {n: "".join(map(text_of, rows[n])) for n in sorted({*range(len(rows))} - {*data})}
+    worded = [n for n, text in texts.items() if text and not is_number(text) and not is_stamp(text)]
+    headers = [_header_at(n, rows, worded, data, settings) for n in worded]
+    if data and not (worded and worded[0] < data[-1]):
+        headers.append(
+            Header([_column(n, "", "") for n in range(len(rows[data[0]]))], data[0], data[0], (0,))
+        )
+    best = max(headers, key=lambda header: header.fit, default=Header([]))
+    return replace(best, columns=with_examples(best.columns, rows[best.data_row :], 100))
+
+
+def _is_data(row: Row) -> bool:
+    values = (cell for cell in row if cell not in ("", None) and (is_number(cell) or is_stamp(cell)))
+    return len(list(islice(values, 2))) == 2
+
+
+def _names_columns(pair: Sequence[Row]) -> bool:
+    """Whether a row starts with a word where the next has a number, as "Current (A), 0, 500" does."""
+    if len(pair) < 2 or not all(pair):
+        return False
+    first, below = pair[0][0], pair[1][0]
+    return is_number(below) and not is_number(first) and sum(map(str.isalpha, text_of(first))) > 0
+
+
+def _is_units(row: Row) -> bool:
+    filled = [text for cell in row if (text := text_of(cell))]
+    return sum(bool(spelling(text)) for text in filled) >= max(2, len(filled) / 4)
+
+
+def _header_at(
+    at: int, rows: Sequence[Row], worded: list[int], data: list[int], settings: Settings
+) -> Header:
+    start = next((n for n in data if n > at), len(rows))
+    beside = (n for n in (at + 1, at - 1, at + 2) if n in worded and n < start)
+    units_at = next((n for n in beside if _is_units(rows[n])), at)
+    units = dict(enumerate(rows[units_at])) if units_at != at else {}
+    columns = [_column(n, name, units.get(n, "")) for n, name in enumerate(rows[at])]
+    columns = with_examples(_with_layout_units(columns), rows[start : start + 5], 1)
+    found = {role: some[0] for role in settings.roles if (some := candidates(columns, role, settings))}
+    fit = (
+        len(found),
+        sum(is_known(column, role) for role, column in found.items()),
+        start < min(at + 4, len(rows)),  # a title stands further from the numbers than a header
+        sum(bool(column.conversion.suffix) for column in columns),
+        sum(bool(column.name) for column in columns),
+    )
+    while start > at + 1 and any(map(is_number, rows[start - 1])):  # first rows that lack a value
+        start -= 1
+    return Header(columns, min(at, units_at), start, fit)
+
+
+def _column(position: int, cell: Any, unit_cell: Any) -> Column:
+    header = text_of(cell).lstrip("#% ")
+    name, unit = split_header(header)
+    if unit_below := text_of(unit_cell).strip("()[]"):  # "Cell V" over a row of units is a name alone
+        name, unit = (name if header.endswith((")", "]")) or unit == unit_below else header), unit_below
+    return Column(position, header or f"#{position + 1}", re.sub(r"\W+", "_", name.lower()).strip("_"), unit)
+
+
+def with_examples(columns: list[Column], rows: Sequence[Row], most: int) -> list[Column]:
+    def values(position: int) -> tuple[Any, ...]:
+        cells = (row[position] for row in rows if position < len(row))
+        return tuple(islice((cell for cell in cells if cell is not None and str(cell).strip()), most))
+
+    return [replace(column, examples=values(column.position)) for column in columns]
+
+
+def layout_of(columns: Sequence[Column]) -> str:
+    keys = {column.key for column in columns}
+    return next((name for name, (marks, _) in LAYOUTS.items() if marks <= keys and len(keys) < 30), "")
+
+
+def _with_layout_units(columns: list[Column]) -> list[Column]:
+    if not (layout := layout_of(columns)):
+        return columns
+    units = LAYOUTS[layout][1]
+    return [
+        replace(c, unit=c.unit or next((unit for start, unit in units.items() if re.match(start, c.key)), ""))
+        for c in columns
+    ]

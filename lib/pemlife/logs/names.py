@@ -1,0 +1,109 @@
+"""The order that their names give to the parts of a log."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import date
+
+from pemlife.logs.dates import MONTH_NUMBERS, WORD
+
+MONTH_SIGNS = "ⅰⅱⅲⅳⅴⅵⅶⅷⅸⅹⅺⅻ"  # a month's name becomes one of these, so that it is neither word nor number
+FIELDS = {
+    "Y": r"(?P<y>(?:19|20)\d\d)",
+    "y": r"(?P<y>\d\d)",
+    "M": rf"(?P<m>[{MONTH_SIGNS}])",
+    "m": rf"(?P<m>[{MONTH_SIGNS}]|\d\d?)",
+    "d": r"(?P<d>\d\d?)",
+}
+DATE_LAYOUTS = ("Ymd", "dmY", "mdY", "ymd", "dmy", "mdy", "Ym", "mY", "My", "yM", "dM", "Md", "M")
+# What the number that varies counts, by the word before it.
+PART_WORDS, STACK_WORDS = r"(part|teil|day|week|month)\W*$", r"(stack|fc|cell|mea|sample|\b[a-z])\W*$"
+
+
+@dataclass(frozen=True)
+class Naming:
+    """Names are a `series` if they differ only in numbers or dates, and `certain` if these count parts."""
+
+    order: list[int]
+    series: bool = False
+    certain: bool = False
+    may_be_stacks: bool = True
+    days: dict[str, date] = field(default_factory=dict)
+
+
+def natural(name: str) -> list[int | str]:
+    """A key that puts 50_h before 100_h, and log before log2."""
+    pieces = re.split(r"([0-9]+)", _stem(name))
+    return [int(piece) if n % 2 else piece for n, piece in enumerate(pieces)]
+
+
+def _stem(name: str) -> str:
+    return re.sub(r"\.[a-z]\w{1,6}(\.gz)?(?=:|$)", "", name.lower())
+
+
+def naming_of(names: Sequence[str]) -> Naming:
+    """Subfolders count only where the files' own names are no series."""
+    own_names = [name.rpartition("/")[2] for name in names]
+    for texts in (own_names, names) if len(set(own_names)) == len(names) else (names,):
+        stems = [re.sub(WORD, _month_sign, _stem(_words_apart(text))) for text in texts]
+        if len({re.sub(rf"[\W\d_{MONTH_SIGNS}]+", "", stem) for stem in stems}) > 1:
+            continue
+        (layout, days), keys = _days(stems), [natural(stem) for stem in stems]
+        order = sorted(range(len(names)), key=lambda n: (days[n : n + 1], keys[n]))
+        word = _counted(keys)
+        may_be_stacks = len(set(days)) < 2 and bool(re.search(STACK_WORDS, word))
+        certain = ("Y" in layout and len(set(days)) > 1) or bool(re.search(PART_WORDS, word))
+        full_dates = dict(zip(names, days, strict=True)) if len(layout) == 3 else {}
+        return Naming(order, True, certain, may_be_stacks, full_dates)
+    return Naming(list(range(len(names))))
+
+
+def _words_apart(name: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
+
+
+def _month_sign(word: re.Match[str]) -> str:
+    return MONTH_SIGNS[MONTH_NUMBERS[word[0]] - 1] if word[0] in MONTH_NUMBERS else word[0]
+
+
+def _counted(keys: list[list[int | str]]) -> str:
+    """The words before the first number that varies."""
+    varying = (n for n, pieces in enumerate(zip(*keys, strict=False)) if len(set(pieces)) > 1)
+    return str(keys[0][next(varying, 0) - 1]).replace("_", " ")
+
+
+def _days(names: list[str]) -> tuple[str, list[date]]:
+    """The date in each name, by the fullest layout that suits them all and puts them closest together."""
+
+    def rank(reading: tuple[str, list[date]]) -> tuple[int, bool, int]:
+        layout, first, last = reading[0], min(reading[1]), max(reading[1])
+        months = 12 * (last.year - first.year) + last.month - first.month
+        return -len(layout), "Y" not in layout, 31 * months + last.day - first.day
+
+    return min(_readings(names), key=rank, default=("", []))
+
+
+def _readings(names: list[str]) -> Iterator[tuple[str, list[date]]]:
+    for layout in DATE_LAYOUTS:
+        apart = rf"[^\d{MONTH_SIGNS}]{{1,3}}".join(FIELDS[letter] for letter in layout)
+        compact = "".join(FIELDS[letter].replace(r"\d?", r"\d") for letter in layout)
+        for fields in apart, compact:
+            pattern = re.compile(rf"(?<!\d){fields}(?!\d{{1,3}}(\D|$))")  # hhmm or hhmmss may follow directly
+            for first_month in [1] if "y" in layout.lower() else range(1, 13):  # November may come first
+                if days := _days_by(pattern, names, first_month):
+                    yield layout, days
+
+
+def _days_by(pattern: re.Pattern[str], names: list[str], first_month: int) -> list[date]:
+    days = []
+    for name in names:
+        if not (match := pattern.search(name)):
+            return []
+        fields = match.groupdict()
+        month = MONTH_SIGNS.find(fields["m"]) + 1 or int(fields["m"])
+        year = int(fields.get("y", 4 if month >= first_month else 5))
+        try:
+            days.append(date(year if year > 99 else 2000 + year, month, int(fields.get("d", 1))))
+        except ValueError:
+            return []
+    return days

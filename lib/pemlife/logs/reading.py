@@ -1,0 +1,156 @@
+"""Every row of a log's files, read once, as parts."""
+
+import re
+from collections import deque
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from itertools import accumulate, chain, islice, pairwise
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from pemlife.core import InputError
+from pemlife.logs import text
+from pemlife.logs.channels import Channels, Rows, choose, converted, taken
+from pemlife.logs.dates import date_order, is_stamp, stamp_hours
+from pemlife.logs.formats import open_tables
+from pemlife.logs.headers import Column, NotALog
+from pemlife.logs.parts import File, blaming
+from pemlife.logs.roles import has_roles, with_roles
+from pemlife.logs.runs import Part, Store, add_rows
+from pemlife.logs.settings import Settings
+from pemlife.logs.tables import Cells, Table
+from pemlife.parallel import progress
+
+PHM_OTHERS = re.compile(r"FC\d_(Pola|EIS)")  # beside the parts in PHM 2014's archive, and slow to open
+
+
+@dataclass
+class Reading:
+    """The parts read so far, and what was passed over, with the reason.
+
+    `zeros_h` has the dates at which the elapsed time was 0, as stamps in another column give them.
+    """
+
+    files: list[File]
+    settings: Settings
+    store: Store
+    parts: list[Part] = field(default_factory=list)
+    passed_over: dict[str, InputError] = field(default_factory=dict)
+    zeros_h: list[float] = field(default_factory=list)
+    last_header: list[Column] = field(default_factory=list)
+    proven_order: str = ""
+
+    def read(self) -> None:
+        waiting = deque(self.files)
+        for _ in progress(self._read_all(waiting), "Reading"):
+            pass
+        if not self.parts:
+            raise next(iter(self.passed_over.values()))
+
+    def _read_all(self, waiting: deque[File]) -> Iterator[None]:
+        """Yields after each chunk, for the progress bar."""
+        while waiting:
+            for part, table in self._parts_of(waiting.popleft()):
+                self.parts.append(part)
+                with blaming(part.name):
+                    for rows in self._chunks(table, part.channels):
+                        add_rows(part, rows, self.store)
+                        yield
+                if isinstance(table, text.TextTable) and not part.channels.clocks:
+                    while alike := _alike(waiting, table.dialect):
+                        self._read_together(alike, table.dialect, part.channels)
+                        yield
+
+    def _chunks(self, table: Table, channels: Channels) -> Iterator[Rows]:
+        """Signals with clocks or rows of their own can lie far apart in the file, so they come at once."""
+        chunks = (self._converted(cells, channels) for cells in table.chunks(channels.wanted))
+        first = [] if channels.clocks else list(islice(chunks, 1))
+        if channels.clocks or any(np.isnan(r["current_a"] + r.get("voltage_v", 0)).all() for r in first):
+            return iter([self._converted(table.whole(channels.wanted), channels)])
+        return chain(first, chunks)
+
+    def _parts_of(self, file: File) -> list[tuple[Part, Table]]:
+        """The file's tables that hold a log. A file that the user named must have one."""
+        is_phm_other = PHM_OTHERS.match(Path(file.name).name)
+        try:
+            with blaming(file.name):
+                if is_phm_other:
+                    raise NotALog("there is a polarization curve or a spectrum, not a log.")
+                tables = [self._continued(table) for table in open_tables(file.item, self.settings)]
+                logs = [tables[n] for n in with_roles([table.columns for table in tables], self.settings)]
+                parts = [Part(file.name, file, choose(table, self.settings), table.sheet) for table in logs]
+        except NotALog as error:
+            if not file.found and not is_phm_other:
+                raise
+            self.passed_over[file.name] = error
+            return []
+        for table in tables:
+            if table not in logs and any(column.examples for column in table.columns):
+                self.passed_over[f"{file.name}: {table.sheet}"] = NotALog()
+        if len(parts) > 1:
+            parts = [replace(part, name=f"{file.name}: {part.sheet or n}") for n, part in enumerate(parts, 1)]
+        return list(zip(parts, logs, strict=True))
+
+    def _continued(self, table: Table) -> Table:
+        """A table without a header takes that of the log before it, if their columns look alike."""
+
+        def kinds(columns: list[Column]) -> list[bool]:
+            return [is_stamp(column.example) for column in columns if column.examples]
+
+        headless = not any(column.name for column in table.columns)
+        if has_roles(table.columns, self.settings):
+            self.last_header = table.columns
+        elif headless and kinds(table.columns) == kinds(self.last_header):
+            return replace(table, columns=self.last_header)
+        return table
+
+    def _read_together(
+        self, alike: list[tuple[File, bytes]], dialect: text.Dialect, channels: Channels
+    ) -> None:
+        """Parse small files in one go, since a call to the parser costs more than their rows do."""
+        edges = [0, *accumulate(text.count(body, "\n") for _, body in alike)]
+        cells = text.tidy_cells(b"".join(body for _, body in alike), channels.wanted, dialect)
+        with blaming(alike[0][0].name):
+            together = self._converted(cells, channels) if cells else {}
+        for (file, body), (start, end) in zip(alike, pairwise(edges), strict=True):
+            self.parts.append(Part(file.name, file, channels))
+            if together and len(together["time_h"]) == edges[-1]:
+                rows = taken(together, slice(start, end))
+            else:
+                with blaming(file.name):
+                    rows = self._converted(text.parse(body, channels.wanted, dialect), channels)
+            add_rows(self.parts[-1], rows, self.store)
+
+    def _converted(self, cells: Cells, channels: Channels) -> Rows:
+        rows = converted(cells, channels, self._date_order)
+        if channels.stamps and len(rows["time_h"]):
+            stamps = cells[channels.stamps.position].gather([0, -1])
+            with suppress(InputError):  # stamps that are unclear only leave the log without a date
+                stamps_h = stamp_hours(stamps, channels.stamps.example, self._date_order)
+                self.zeros_h += list(stamps_h - rows["time_h"][[0, -1]])
+        return rows
+
+    def _date_order(self) -> str:
+        self.proven_order = self.settings.date_order or self.proven_order or date_order(self._written_dates())
+        return self.proven_order
+
+    def _written_dates(self) -> Iterator[pl.Series]:
+        scout = Reading(self.files, self.settings, self.store)
+        for file in self.files:
+            for part, table in scout._parts_of(file):
+                column = part.channels.date or part.channels.stamps or part.channels.columns["time_h"]
+                yield from (cells[column.position] for cells in table.chunks([column]))
+
+
+def _alike(waiting: deque[File], dialect: text.Dialect) -> list[tuple[File, bytes]]:
+    """Take the next small files, with their rows, as far as they repeat a header."""
+    alike, size = [], 0
+    while waiting and size < text.CHUNK_BYTES and isinstance(path := waiting[0].item, Path):
+        if not (body := text.body_if_alike(path, dialect)):
+            break
+        alike.append((waiting.popleft(), body))
+        size += len(body)
+    return alike

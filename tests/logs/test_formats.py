@@ -1,0 +1,229 @@
+"""Each format, and each way of laying out signals, gives the clean file's frame."""
+
+import gzip
+import sys
+from datetime import timedelta
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import polars as pl
+import pytest
+from scipy.io import savemat
+
+from pemlife.core import InputError
+from pemlife.logs import text
+from pemlife.logs.read import read_curve, read_log, read_numbers, sheet_names
+from pemlife.logs.scan import scan_log
+
+from .clean_log import CLEAN, HEADER, PLAIN, ROWS, STAMPS, TEXT, assert_clean, saved
+
+SECONDS, CURRENT_A, VOLTAGE_V = (CLEAN * [3600, 1, 1]).to_numpy().T.copy()
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "latin-1", "utf-16", "gb18030"])
+@pytest.mark.parametrize("name", ["Kühlwasser", "T", "冷却水"])
+def test_encodings(tmp_path, monkeypatch, encoding, name):
+    monkeypatch.setattr(text, "HEAD_BYTES", 1000)
+    monkeypatch.setattr(text, "CHUNK_BYTES", 3000)
+    name = name.encode(encoding, "ignore").decode(encoding) or "Température"
+    content = PLAIN.assign(**{f"{name} (°C)": "55 °C"}).to_csv(index=False)
+    assert_clean(
+        read_log(saved(tmp_path, content, encoding=encoding)), CLEAN.assign(**{f"{name.lower()}_c": 55})
+    )
+
+
+def test_formats(tmp_path):
+    stamped = PLAIN.iloc[:, 1:].set_index(STAMPS.rename(None))
+    with pd.ExcelWriter(tmp_path / "log.xlsx") as book:
+        pd.DataFrame({"About": ["stack 7"]}).to_excel(book, sheet_name="Notes")
+        PLAIN.to_excel(book, sheet_name="Data", startrow=3, startcol=1)
+    stamped.to_excel(tmp_path / "stamped.xlsx")
+    PLAIN.iloc[:, 1:].assign(Date=STAMPS.dt.date, Time=STAMPS.dt.time).to_excel(tmp_path / "apart.xlsx")
+    typed = pl.DataFrame(PLAIN.to_dict("list"))
+    typed.write_parquet(tmp_path / "log.parquet")
+    zoned = pl.Series("When", STAMPS.to_numpy()).dt.replace_time_zone("Asia/Tokyo")
+    typed.drop("Time (h)").with_columns(zoned).write_parquet(tmp_path / "stamped.parquet")
+    pd.DataFrame(TEXT.replace(",", ";").splitlines()).to_excel(
+        tmp_path / "one.xlsx", index=False, header=False
+    )
+    PLAIN.to_json(tmp_path / "log.json", orient="records")
+    (tmp_path / "log.csv.gz").write_bytes(gzip.compress(TEXT.encode()))
+    frames = [CLEAN, PLAIN.astype(str), PLAIN.set_index("Time (h)"), PLAIN.convert_dtypes(), stamped]
+    frames += [stamped.tz_localize("UTC"), stamped.set_index(stamped.index - STAMPS[0])]
+    for source in [*tmp_path.iterdir(), *frames]:
+        assert_clean(read_log(source))
+
+
+def workbook(path, sheets):
+    with pd.ExcelWriter(path) as book:
+        for name, (frame, header) in sheets.items():
+            frame.to_excel(book, sheet_name=name, index=False, header=header)
+    return path
+
+
+@pytest.mark.parametrize("header", [True, False])
+@pytest.mark.parametrize("restarts", [True, False])
+def test_sheets_that_continue(tmp_path, header, restarts):
+    later = PLAIN[150:] - [37.5 * restarts, 0, 0]
+    sheets = {"Data": (PLAIN[:150], True), "Sweep": (PLAIN.iloc[:9, 1:], True), "More": (later, header)}
+    assert_clean(log := read_log(workbook(tmp_path / "log.xlsx", sheets)))
+    assert "not logs: 'log.xlsx: Sweep'" in " ".join(log.notes)
+
+
+def test_sheets_of_two_stacks_need_a_choice(tmp_path):
+    path = workbook(tmp_path / "log.xlsx", {"A": (PLAIN[:300] * [1, 1, 1.001], True), "B": (PLAIN, True)})
+    for reader in read_log, read_curve:
+        with pytest.raises(InputError, match='"sheet": "A"'):
+            reader(path)
+    assert sheet_names(path) == ["A", "B"]
+    assert_clean(read_log(path, {"sheet": "B"}))
+    assert len(read_curve(path, {"sheet": "B", "curve-sheet": "A"}).frame) == 300
+
+
+@pytest.mark.parametrize("style", ["hh:mm:ss", "[h]:mm:ss", "d hh:mm"])
+@pytest.mark.parametrize("stretch", [1, 20])  # to 100 h, and far past Excel's 29 February 1900
+def test_excel_durations(tmp_path, style, stretch):
+    expected, book = CLEAN * [stretch, 1, 1], openpyxl.Workbook()
+    book.active.append(["Time", "Current (A)", "Voltage (V)"])
+    for row, (time_h, *values) in enumerate(expected.to_numpy(), 2):
+        book.active.append([time_h / 24, *values])
+        book.active.cell(row, 1).number_format = style
+    book.save(tmp_path / "log.xlsx")
+    assert_clean(read_log(tmp_path / "log.xlsx"), expected)
+
+
+def gamry_table(name, headers, units, *columns):
+    rows = [headers.split(), units.split(","), *zip(range(len(columns[0])), *columns, strict=True)]
+    return f"{name}\tTABLE\t{len(rows) - 2}\r\n" + "".join(
+        "\t" + "\t".join(map(str, row)) + "\r\n" for row in rows
+    )
+
+
+@pytest.mark.parametrize("mark", ".,")
+def test_gamry(tmp_path, mark):
+    def curve(name, rows):
+        columns = SECONDS[rows], VOLTAGE_V[rows], -CURRENT_A[rows], 0 * SECONDS[rows], CURRENT_A[rows] / 33
+        return gamry_table(name, "Pt T Vf Im Vu Sig", "#,s,V vs. Ref.,A,V,V", *columns)
+
+    rest = gamry_table("OCVCURVE", "Pt T Vf Vm", "#,s,V vs. Ref.,V", SECONDS, *[VOLTAGE_V + 1.5] * 2)
+    content = "EXPLAIN\r\nTAG\tCV\r\nNOTES\tNOTES\t1\r\n\tA note\r\n" + rest + "EOC\tQUANT\t4.8\r\n"
+    content += curve("CURVE1", slice(100)) + curve("CURVE2", slice(100, None)) + "ABORTED\tTOGGLE\tT\r\n"
+    path = saved(tmp_path, content.replace(".", mark), "hold.DTA")
+    assert_clean(read_curve(path), CLEAN.iloc[:, 1:])
+    sweep = np.geomspace(1e4, 1, 9), *np.ones((5, 9))
+    spectrum = gamry_table("ZCURVE", "Pt Freq Time Zreal Zimag Idc Vdc", "#,Hz,s,ohm,ohm,A,V", *sweep)
+    spectrum_path = saved(tmp_path, "EXPLAIN\r\n" + rest + spectrum, "eis.DTA")
+    assert_clean(read_log(tmp_path))
+    assert [column.unit for column in read_numbers(spectrum_path)][2:5] == ["Hz", "s", "ohm"]
+
+
+@pytest.mark.parametrize("voltage", ["Ewe/V", "<Ewe>/V", "<Ewe/V>", "Ewe/V vs. SCE", "Ecell/V"])
+def test_ec_lab(tmp_path, voltage):
+    signals = {"time/s": SECONDS, "control/mA": -7e4, voltage: VOLTAGE_V, "<I>/mA": -1e3 * CURRENT_A}
+    table = pd.DataFrame(signals | {"Ece/V": 0.0, "dq/mA.h": 1.5, "Capacitance charge/µF": 0.0})
+    settings = "Is\t-70,000\t0,000\n" * 400
+    rows = table.to_csv(sep="\t", decimal=",", index=False)
+    content = f"EC-Lab ASCII FILE\nNb header lines : 403\n{settings}{rows}"
+    log = read_log(saved(tmp_path, content, "hold.mpt", "cp1252"))
+    assert_clean(log)
+    assert list(log.frame) == list(CLEAN)
+
+
+def own_rows():
+    current = pd.DataFrame({"Time (s)": SECONDS + 0.02, "Current (A)": CURRENT_A})
+    voltage = pd.DataFrame({"Time (s)": SECONDS, "Voltage (V)": VOLTAGE_V})
+    coolant = pd.DataFrame({"Time (s)": SECONDS[::4] + 0.01, "Coolant (°C)": 55.0})
+    return pd.concat([current, voltage, coolant]).sort_values("Time (s)")
+
+
+def listed_signals():
+    rows = own_rows().melt("Time (s)", var_name="Signal", value_name="Value").dropna().sort_values("Time (s)")
+    return rows.assign(Unit=rows["Signal"].str.extract(r"\((.*)\)"), Signal=rows["Signal"].str.split().str[0])
+
+
+def own_clocks(headers, order=slice(None)):
+    fast_s = np.arange(2 * ROWS) * 450.0
+    signals = fast_s, np.interp(fast_s, SECONDS, CURRENT_A), SECONDS, VOLTAGE_V, SECONDS[::4], [55] * 100
+    return pd.concat(map(pd.Series, signals), axis=1, keys=headers.split(",")).iloc[:, order]
+
+
+LOGGERS = {
+    "own rows": own_rows(),
+    "own rows, grouped by signal": own_rows().sort_values(
+        ["Current (A)", "Coolant (°C)"], key=pd.isna, kind="stable"
+    ),
+    "a list of signals": listed_signals(),
+    "numbered clocks": own_clocks("Time (s),Current (A),Time2 (s),Voltage (V),Time3 (s),Coolant (°C)"),
+    "clocks of one name": own_clocks("t [s],I [A],t [s],U [V],t [s],Coolant [°C]"),
+    "clocks after signals": own_clocks("t_I/s,I/A,t_U/s,U/V,Coolant time/s,Coolant/°C", [1, 0, 3, 2, 5, 4]),
+    "a step time is no clock": PLAIN.assign(**{"Step time (s)": SECONDS % 7200, "Coolant (°C)": 55}),
+}
+
+
+@pytest.mark.parametrize("name", LOGGERS)
+def test_signals_that_share_no_rows(tmp_path, name):
+    assert_clean(log := read_log(saved(tmp_path, LOGGERS[name])), CLEAN.assign(coolant_c=55))
+    assert "Left out" not in " ".join(log.notes)
+
+
+@pytest.mark.parametrize("layout", ["waveforms", "time channel", "runs"])
+def test_tdms(tmp_path, layout):
+    nptdms = pytest.importorskip("nptdms")
+    timing = {"wf_increment": 900.0, "wf_start_offset": 0.0, "wf_start_time": STAMPS.to_numpy()[0]}
+    fast = timing | {"wf_increment": 450.0}
+    signals = {"Time": (SECONDS, "s"), "Current": (CURRENT_A, "A"), "Voltage": (VOLTAGE_V * 1e3, "mV")}
+    channels = {
+        "waveforms": [
+            ("Load", "Current", CURRENT_A.repeat(2), fast | {"unit_string": "A"}),
+            ("Stack", "Voltage", VOLTAGE_V, timing | {"unit_string": "Volts"}),
+        ],
+        "time channel": [("Log", "When", STAMPS.to_numpy(), {})]
+        + [("Log", name, PLAIN[name].to_numpy(), {}) for name in HEADER.split(",")[1:]],
+        "runs": [
+            (f"Run {n}", name, np.array_split(values, 2)[n], {"unit_string": unit})
+            for n in range(2)
+            for name, (values, unit) in signals.items()
+        ],
+    }
+    with nptdms.TdmsWriter(tmp_path / "log.tdms") as file:
+        file.write_segment([nptdms.ChannelObject(*channel) for channel in channels[layout]])
+    assert_clean(read_log(tmp_path))
+
+
+def test_mdf(tmp_path):
+    asammdf = pytest.importorskip("asammdf")
+    with asammdf.MDF(version="4.10") as file:
+        file.start_time = STAMPS[0].tz_localize("UTC").to_pydatetime()
+        file.append([asammdf.Signal(CURRENT_A.repeat(2), np.arange(2 * ROWS) * 450.0, "A", "FC_Curr")])
+        file.append([asammdf.Signal(VOLTAGE_V, SECONDS, "V", "FC_Volt")])
+        file.append([asammdf.Signal(np.arange(9), np.arange(9.0), "", "Gear")])
+        file.save(tmp_path / "log.mf4")
+    assert_clean(read_log(tmp_path / "log.mf4"))
+    assert abs(scan_log(tmp_path, len).started_at - STAMPS[0]) < timedelta(seconds=1)
+
+
+def test_a_missing_extra_is_named(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "nptdms", None)
+    with pytest.raises(InputError, match=r"pemlife\[binary\]"):
+        read_log(saved(tmp_path, "", "log.tdms"))
+
+
+MATLAB = {
+    "vectors": {name: values.to_numpy() for name, values in CLEAN.items()} | {"cells": 5, "note": "stack 7"},
+    "a struct": {"test": {"log": {"t_s": SECONDS, "I_A": CURRENT_A[:, None], "U_V": VOLTAGE_V}}},
+    "a struct array": {"log": CLEAN.to_records(index=False)},
+    "a struct for each signal": {
+        "time": {"data": SECONDS, "unit": "s"},
+        "I": {"Values": CURRENT_A, "Unit": "A"},
+        "ch2": {"name": "Voltage", "values": VOLTAGE_V, "units": "V"},
+    },
+    "units apart": {"t": SECONDS, "I": CURRENT_A, "U": VOLTAGE_V, "units": {"t": "s", "I": "A", "U": "V"}},
+    "a matrix with names": {"data": PLAIN.to_numpy(), "header": np.array(list(PLAIN), object)},
+}
+
+
+@pytest.mark.parametrize("name", MATLAB)
+def test_matlab(tmp_path, name):
+    savemat(tmp_path / "log.mat", MATLAB[name])
+    assert_clean(read_log(tmp_path / "log.mat"))

@@ -1,0 +1,213 @@
+"""Parts and clocks: one stack is joined in its order, and anything else is refused."""
+
+from datetime import datetime
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from pemlife.core import InputError
+from pemlife.logs.names import naming_of
+from pemlife.logs.read import read_log
+from pemlife.logs.scan import scan_log
+
+from .clean_log import CLEAN, PLAIN, ROWS, STAMPS, assert_clean, saved
+
+
+@pytest.mark.parametrize("clock", ["continues", "restarts", "overlaps", "stamps"])
+def test_parts(tmp_path, clock):
+    for n, start in enumerate(range(0, ROWS, 100)):
+        part = PLAIN[max(start - 30 * (clock == "overlaps"), 0) : start + 100].copy()
+        if clock == "restarts":
+            part["Time (h)"] -= start / 4
+        if clock == "stamps":
+            part = part.iloc[:, 1:].assign(Time=STAMPS)
+        saved(tmp_path, part, f"{50 * (n + 1)}_h.csv")
+    assert_clean(read_log(sorted(tmp_path.iterdir())))  # as a shell lists them: 100, 150, 200, 50
+    saved(tmp_path, "Stack 7, tested in March.", "readme.txt")
+    saved(tmp_path, PLAIN.iloc[:, 1:], "sweep.csv")
+    assert_clean(log := read_log(tmp_path))
+    assert "not logs: 'readme.txt', 'sweep.csv'" in " ".join(log.notes)
+
+
+def test_a_clock_that_restarts_inside_a_file(tmp_path):
+    assert_clean(read_log(saved(tmp_path, PLAIN.assign(**{"Time (h)": CLEAN["time_h"] % 30}))))
+
+
+def test_a_late_clock_that_goes_back_to_zero_is_ambiguous():
+    parts = [
+        CLEAN[:200].assign(time_h=CLEAN["time_h"] + 1047),
+        CLEAN[200:].assign(time_h=CLEAN["time_h"] - 50),
+    ]
+    with pytest.raises(InputError, match='"clock": "restarts"'):
+        read_log(parts)
+    assert_clean(read_log(parts, {"clock": "restarts"}), CLEAN.assign(time_h=CLEAN["time_h"] + 1047))
+
+
+def test_a_part_without_its_voltage_is_not_passed_over(tmp_path):
+    saved(tmp_path, PLAIN[:200], "1.csv")
+    saved(tmp_path, PLAIN.iloc[200:, :2], "2.csv")
+    with pytest.raises(InputError, match=r"'2\.csv'.*no voltage column"):
+        read_log(tmp_path)
+
+
+def quarters(log=PLAIN, restart=True):
+    return [log[n : n + 100] - [n / 4 * restart, 0, 0] for n in range(0, ROWS, 100)]
+
+
+def folder_of(folder, names, parts):
+    for name, part in zip(names, parts, strict=True):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        saved(folder, part, f"{name}.csv")
+    return folder
+
+
+DAY_STYLES = (
+    "%Y-%m-%d %Y%m%d_%H%M %d.%m.%Y %m-%d-%Y %d%m%Y %d_%m_%y %y%m%d %d%b%Y %B_%d_%Y %Y/%m/%d %d-%b %b%d"
+)
+MONTH_STYLES = "%b %B_%Y %Y-%b %m.%Y %b%y %Y/%B"
+
+
+@settings(max_examples=150)
+@given(st.sampled_from([*DAY_STYLES.split(), *MONTH_STYLES.split()]), st.integers(0, 2000), st.randoms())
+def test_names_with_dates_are_put_in_order(style, first_day, random):
+    start, daily = pd.Timestamp("2021-01-01") + pd.Timedelta(days=first_day), style in DAY_STYLES.split()
+    days = pd.date_range(start, periods=40 if daily else 5, freq="D" if daily else "MS")
+    names = [f"FC2_log_{day:{style}}.csv" for day in days]
+    shuffled = random.sample(names, len(names))
+    assert [shuffled[n] for n in naming_of(shuffled).order] == names
+
+
+SAWTOOTH = PLAIN.assign(**{"Voltage (V)": CLEAN["voltage_v"] - CLEAN["time_h"] % 25 / 500})
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        "Nov Dez Jan Feb",
+        "janvier février mars avril",
+        "logSep logOct logNov logDec",
+        "archive/log1 archive/old/log2 log9 log10",
+        "2023/log 2024/log 2025/log 2026/log",
+    ],
+)
+def test_names_give_the_order_where_recoveries_hide_it(tmp_path, names):
+    log = read_log(folder_of(tmp_path, names.split(), quarters(SAWTOOTH)))
+    assert_clean(log, CLEAN.assign(voltage_v=SAWTOOTH["Voltage (V)"]))
+
+
+@pytest.mark.parametrize("restart", [True, False])
+@pytest.mark.parametrize(
+    "names", ["styczeń luty marzec kwiecień", "log.3 log.2 log.1 log", "old/b old/a b a"]
+)
+def test_the_data_give_the_order_where_names_do_not(tmp_path, names, restart):
+    assert_clean(read_log(folder_of(tmp_path, names.split(), quarters(restart=restart))))
+
+
+def test_an_order_that_stays_in_doubt_is_refused(tmp_path):
+    folder_of(tmp_path, ["ash", "birch", "cedar", "elm"], quarters(SAWTOOTH))
+    with pytest.raises(InputError, match="neither names nor voltage"):
+        read_log(tmp_path)
+    assert len(read_log(tmp_path, {"clock": "restarts"}).frame) == ROWS
+
+
+@pytest.mark.parametrize("names", ["A1 A2 B1", "stack1 stack2 stack3", "a/log b/log c/log"])
+@pytest.mark.parametrize("clock", ["elapsed", "the same weeks", "one after the other"])
+def test_several_stacks_are_refused(tmp_path, names, clock):
+    stacks = [PLAIN * [1, 1, level] for level in (1.004, 0.997, 1)]
+    if clock != "elapsed":
+        apart = pd.Timedelta(days=0 if clock == "the same weeks" else 30)
+        stacks = [stack.iloc[:, 1:].assign(When=STAMPS + n * apart) for n, stack in enumerate(stacks)]
+    folder_of(tmp_path, names.split(), stacks)
+    for source in tmp_path, sorted(tmp_path.rglob("*.csv")):
+        with pytest.raises(InputError, match="pemlife compare"):
+            read_log(source)
+
+
+@pytest.mark.parametrize("name", ["FC1_Without_Ripples_Excel.csv", "FC2_Ageing_part1.csv"])
+def test_a_real_stack_cut_at_its_stops_is_one_stack(real, name):
+    log = read_log(real(f"phm2014/thinned/{name}")).frame
+    run = np.searchsorted(
+        [48, 185, 348, 515, 658, 823, 991] if "FC1" in name else [35, 182, 343], log["time_h"]
+    )
+    parts = [part.assign(time_h=part["time_h"] - part["time_h"].min()) for _, part in log.groupby(run)]
+    np.testing.assert_array_equal(read_log(parts).frame["voltage_v"], log["voltage_v"])
+
+
+@pytest.mark.parametrize("signs", [(1, -1, -1, 1), (-1, 1, 1, 1)])
+def test_a_sign_that_changes_between_parts(tmp_path, signs):
+    parts = [part * [1, sign, 1] for part, sign in zip(quarters(restart=False), signs, strict=True)]
+    assert_clean(read_log(folder_of(tmp_path, "1234", parts)))
+
+
+def test_error_codes_do_not_decide_a_part_s_sign(tmp_path):
+    log = CLEAN.assign(current_a=CLEAN["current_a"].mask(CLEAN.index.isin(range(100, 197)), -999))
+    parts = quarters(log.set_axis(list(PLAIN), axis=1), restart=False)
+    (block,) = scan_log(folder_of(tmp_path, "1234", parts), pd.DataFrame).pieces
+    np.testing.assert_allclose(block, log)
+
+
+def test_parts_written_in_different_ways(tmp_path):
+    one, two, three, four = quarters(restart=False)
+    texts = [
+        one.to_csv(index=False, sep=";"),
+        "Exported again\n" + two.to_csv(index=False, sep=";") + "Mean;70;3.2",
+        three.to_csv(index=False, sep=";", decimal=","),
+        four.to_csv(index=False, header=False),
+    ]
+    folder_of(tmp_path, [*"1234", "results/hourly"], [*texts, PLAIN * 2])
+    (tmp_path / "results" / "summary.json").write_text("{}")
+    (tmp_path / "raw.mpr").write_text("")
+    assert_clean(log := read_log(tmp_path))
+    assert "not logs: 'raw.mpr'" in " ".join(log.notes)
+
+
+def test_times_of_day_take_their_days_from_the_names(tmp_path):
+    kept = STAMPS.dt.day != 12
+    for day, rows in PLAIN.iloc[:, 1:].assign(Time=STAMPS.dt.time)[kept].groupby(STAMPS.dt.date):
+        saved(tmp_path, rows, f"{day:%d.%m.%Y}.csv")
+    assert_clean(read_log(tmp_path), CLEAN[kept])
+    assert scan_log(tmp_path, len).started_at == STAMPS[0]
+
+
+def unset(rows, year):
+    stamps = STAMPS.copy()
+    stamps[rows] = pd.Timestamp(year, 1, 1) + (STAMPS[rows] - STAMPS[rows].min())
+    return PLAIN.iloc[:, 1:].assign(When=stamps)
+
+
+@pytest.mark.parametrize("year", [1904, 1970, 2000, 2010, 2023, 2099])
+@pytest.mark.parametrize("rows", [range(8), range(200, 201), range(200, 208), range(392, 400)], ids=str)
+def test_a_clock_that_was_never_set(rows, year):
+    scan = scan_log(unset(rows, year), pd.DataFrame)
+    expected = CLEAN.drop(rows)
+    np.testing.assert_allclose(scan.pieces[0], expected - [expected["time_h"].min(), 0, 0], atol=1e-7)
+    assert scan.started_at == STAMPS[expected.index[0]]
+    assert [(f.kind, f.time_h) for f in scan.findings] == [("clock_unset", max(rows[0] - 1, 0) / 4)]
+    assert bool(scan_log(unset(rows, year), len, until_h=20).findings) == (rows[0] == 0)
+
+
+@pytest.mark.parametrize("rows", [range(250), range(100, 250), range(250, 400)], ids=str)
+def test_days_of_an_unset_clock_are_kept(rows):
+    assert_clean(read_log(unset(rows, 2000)))
+
+
+def test_a_year_in_storage_is_no_unset_clock():
+    stamps = (
+        pd.Timestamp("2024-01-01")
+        + (STAMPS - STAMPS[0])
+        + pd.Timedelta(days=400) * (CLEAN.index >= 150).astype(int)
+    )
+    scan = scan_log(PLAIN.iloc[:, 1:].assign(When=stamps), len)
+    assert (scan.rows, scan.findings) == (ROWS, [])
+
+
+@pytest.mark.parametrize("until", ["2024-03-12", datetime(2024, 3, 12), "2024-03-12T01:00+01:00"])
+def test_the_origin_as_a_date(until):
+    for log in PLAIN.assign(When=STAMPS), PLAIN.iloc[:, 1:].assign(When=STAMPS):
+        scan = scan_log(log, len, until_h=until)
+        assert (scan.until_h, scan.end_h) == pytest.approx((26, 25.75))
+    with pytest.raises(InputError, match="no time stamps"):
+        scan_log(PLAIN.assign(When=STAMPS[0] + 3 * (STAMPS - STAMPS[0])), len, until_h=until)
