@@ -103,3 +103,25 @@ def test_a_device_that_does_not_work_is_refused_by_its_flag_before_any_reading(d
     result = CliRunner().invoke(app, ["track", "absent.csv", *options.split()])
     assert result.exit_code == 2
     assert "--device cuda:99 does not work here" in result.output
+
+
+@pytest.mark.parametrize(
+    ("column", "code", "rows"),
+    [
+        ("voltage_v", 9999, [4000]),
+        ("voltage_v", -999, [1000, 4000, 4001]),
+        ("voltage_v", 65.535, range(4000, 4200)),
+        ("current_a", -999, [4000]),
+    ],
+)
+def test_a_sentinel_is_named_and_neither_learnt_nor_scored(tmp_path, column, code, rows):
+    log = simulate_fcdlc(range(4)).log
+    _, clean = tracked(log, tmp_path, 1)
+    log.loc[list(rows), column] = code
+    words, summary = tracked(log, tmp_path, 1)
+    assert summary["faulty_rows"] == len(rows)
+    assert summary["findings"][0]["time_h"] == pytest.approx(log.time_h[rows[0]])
+    assert summary["findings"][0]["text"] in words
+    assert summary["rmse_v"] == pytest.approx(clean["rmse_v"], rel=0.25)
+    assert best_baseline_v(summary) == pytest.approx(best_baseline_v(clean), rel=0.25)
+    assert pd.read_csv(tmp_path / "out/voltage.csv").measured_v.between(0.4, 1).all()

@@ -18,7 +18,7 @@ from pemlife.voltage.cell import read_cell
 from pemlife.voltage.scores import HEADINGS, errors_v, predictions, split
 from pemlife.voltage.store import save_tracker
 from pemlife.voltage.tracker import DEFAULT, Design, fit_tracker
-from pemlife.voltage.tracker.faults import sampling_findings
+from pemlife.voltage.tracker.faults import sampling_findings, sound_rows
 
 
 def _write_voltages(table: pd.DataFrame, model: str, path: Path) -> None:
@@ -58,7 +58,8 @@ def run(
         device=device,
     )
     table = predictions(tracker, log.frame, train_until)
-    findings = sampling_findings(log.frame.time_h.to_numpy(), train_until)
+    sound, faults = sound_rows(log.frame, train_until)
+    findings = [*faults, *sampling_findings(sound.time_h.to_numpy(), train_until)]
 
     errors = errors_v(table)
     scores = json.loads(errors.add_suffix("_v").to_json(orient="index", double_precision=15))  # NaN to null
@@ -69,6 +70,7 @@ def run(
         "train_until_h": train_until,
         "training_samples": len(training),
         "samples": len(table),
+        "faulty_rows": len(log.frame) - len(sound),
         "load_steps": int(table.load_step.sum()),
         "channels": tracker.inputs.channels,
         "static_model_from": "training span" if curve is None else "polarization curve",

@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 
 from pemlife.core import InputError
-from pemlife.voltage.tracker import Tracker, baselines, predict
+from pemlife.voltage.tracker import Tracker, baselines, check_log, predict
+from pemlife.voltage.tracker.faults import sound_rows
 from pemlife.voltage.tracker.windows import WINDOW
 
 LOAD_STEP = 0.02  # a change of this share of the usual highest current is a load step
@@ -24,7 +25,12 @@ def split(log: pd.DataFrame, train_until_h: float) -> tuple[pd.DataFrame, pd.Dat
 
 
 def predictions(tracker: Tracker, log: pd.DataFrame, after_h: float, adapt: bool = True) -> pd.DataFrame:
-    """Each sample after `after_h`: `time_h`, `load_step`, `measured_v`, and a column for each predictor."""
+    """Each sample after `after_h`: `time_h`, `load_step`, `measured_v`, and a column for each predictor.
+
+    A row that holds a sensor's fault is left out, so that it is neither scored nor fed to a predictor.
+    """
+    check_log(log)
+    log, _ = sound_rows(log, after_h)
     before, after = split(log, after_h)
     rows = log.iloc[max(len(before) - LEAD_IN, 0) :]
     table = {

@@ -228,6 +228,12 @@ def test_free_running_beats_the_baselines_and_its_error_grows(default):
     assert errors["free running"][:10].mean() < errors["free running"][-100:].mean() < 0.006
 
 
+def test_sentinels_at_the_end_of_a_history_do_not_set_the_level_of_a_free_run(default):
+    history, plan_a = TRAINING.copy(), np.full(50, 20.0)
+    history.loc[history.index[-4:], "voltage_v"] = 9999.0
+    assert free_run(default, history, plan_a) == pytest.approx(free_run(default, TRAINING, plan_a), abs=0.003)
+
+
 def test_a_shorter_plan_is_the_start_of_a_longer_one(default):
     plan_a = np.repeat([5.0, 30.0, 0.0], 50)
     voltage_v = free_run(default, TRAINING, plan_a)

@@ -15,6 +15,7 @@ from pemlife.core import FloatArray, InputError, Profile, check_profile
 from pemlife.device import working_device
 from pemlife.voltage.cell import Cell
 from pemlife.voltage.tracker import paper, residual
+from pemlife.voltage.tracker.faults import sound_rows
 from pemlife.voltage.tracker.static import StaticModel, fit_static
 from pemlife.voltage.tracker.training import Schedule, checkpoint_in, train
 from pemlife.voltage.tracker.windows import Inputs, Windows, longest_step_h
@@ -110,14 +111,16 @@ def fit_tracker(
     checkpoints: Path | None = None,
     device: str = "cpu",
 ) -> Tracker:
-    """Fit to every row of `log`. The profile sets the budget of the paper's networks, unless `schedule` does.
+    """Fit to the rows of `log` that hold no sensor's fault.
 
-    With a folder of `checkpoints`, the same call carries on from the last finished epoch. The tracker trains
-    and predicts on `device`, as torch names it.
+    The profile sets the budget of the paper's networks, unless `schedule` does. With a folder of
+    `checkpoints`, the same call carries on from the last finished epoch. The tracker trains and
+    predicts on `device`, as torch names it.
     """
     check_profile(profile)
     check_log(log)
     chosen = working_device(device)
+    log, _ = sound_rows(log)
     inputs = _fit_inputs(log, cell, design, curve, seed)
     windows = windows_of(log, design, inputs)
     with torch.random.fork_rng(devices=[]):  # the caller's random stream stays put, and no GPU is woken

@@ -1,13 +1,24 @@
-"""What in a log would spoil a tracker or its score without a word: a changed sampling rate, and many gaps."""
+"""What in a log would spoil a tracker or its score without a word: faulty rows, a new sampling rate, gaps."""
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from pemlife.core import Finding, FloatArray
+from pemlife.health.screen import faulty_rows
 from pemlife.voltage.tracker.windows import JITTER, longest_step_h, run_starts
 
 LASTING_STEPS = 20  # a sampling rate has changed once most of this many steps show it
 MANY_GAPS = 0.01  # share of the predicted samples
+
+
+def sound_rows(log: pd.DataFrame, train_until_h: float = np.inf) -> tuple[pd.DataFrame, tuple[Finding, ...]]:
+    """The log without the rows that hold a sensor's fault, and findings that name them.
+
+    This is the indicator's screen. It learns what is normal from the training span alone.
+    """
+    faulty, findings = faulty_rows(log, learn_until_h=train_until_h)
+    return (log[~faulty] if faulty.any() else log), findings
 
 
 def _first_lasting(is_odd: NDArray[np.bool_]) -> int | None:
