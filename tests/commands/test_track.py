@@ -90,9 +90,18 @@ def test_a_new_sampling_rate_is_named_and_still_beats_the_baselines(tmp_path, be
     assert summary["rmse_v"] < 0.9 * best_baseline_v(summary)
 
 
+@pytest.fixture(scope="module")
+def clean(tmp_path_factory):
+    _, summary = tracked(simulate_fcdlc(range(4)).log, tmp_path_factory.mktemp("clean"), 1)
+    return summary
+
+
+def test_a_sound_log_has_no_findings(clean):
+    assert clean["findings"] == []
+
+
 def test_lost_rows_are_counted_where_many_predictions_are_the_baseline(tmp_path):
     log = simulate_fcdlc(range(4)).log
-    assert tracked(log, tmp_path, 1)[1]["findings"] == []
     words, summary = tracked(log.drop(range(3700, 4700, 10)), tmp_path, 1)
     assert [finding["kind"] for finding in summary["findings"]] == ["many_gaps"]
     assert "100 of the 1,020 predicted samples" in words
@@ -108,18 +117,17 @@ def test_a_device_that_does_not_work_is_refused_by_its_flag_before_any_reading(d
 @pytest.mark.parametrize(
     ("column", "code", "rows"),
     [
-        ("voltage_v", 9999, [4000]),
+        ("voltage_v", 999.9, [4000]),
         ("voltage_v", -999, [1000, 4000, 4001]),
         ("voltage_v", 65.535, range(4000, 4200)),
         ("current_a", -999, [4000]),
     ],
 )
-def test_a_sentinel_is_named_and_neither_learnt_nor_scored(tmp_path, column, code, rows):
+def test_a_sentinel_is_named_and_neither_learnt_nor_scored(tmp_path, clean, column, code, rows):
     log = simulate_fcdlc(range(4)).log
-    _, clean = tracked(log, tmp_path, 1)
     log.loc[list(rows), column] = code
     words, summary = tracked(log, tmp_path, 1)
-    assert summary["faulty_rows"] == len(rows)
+    assert summary["samples"] == clean["samples"] - sum(log.time_h[list(rows)] > 1)
     assert summary["findings"][0]["time_h"] == pytest.approx(log.time_h[rows[0]])
     assert summary["findings"][0]["text"] in words
     assert summary["rmse_v"] == pytest.approx(clean["rmse_v"], rel=0.25)

@@ -70,7 +70,6 @@ def run(
         "train_until_h": train_until,
         "training_samples": len(training),
         "samples": len(table),
-        "faulty_rows": len(log.frame) - len(sound),
         "load_steps": int(table.load_step.sum()),
         "channels": tracker.inputs.channels,
         "static_model_from": "training span" if curve is None else "polarization curve",

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pemlife.core import InputError, shipped
-from pemlife.studies import calibration, experiments, networks, one_step, paper_models
+from pemlife.studies import calibration, experiments, left_out, networks, one_step, paper_models, planning
 from pemlife.studies.recorded import COMMAND, record
 
-MODULES = (calibration, experiments, networks, one_step, paper_models)
+MODULES = (calibration, experiments, left_out, networks, one_step, paper_models, planning)
 RECORDINGS = {each.name: each for module in MODULES for each in module.RECORDINGS}
 
 
