@@ -178,7 +178,9 @@ def conditions(health: Indicator, name: str) -> Section:
         "having aged. Where the log shows such an effect, it has been taken out and is among the findings.",
         "The figures here are means over a day of running, so a brief peak looks smaller than it was.",
     )
-    said = [_shift_sentence(shift) for shift in notable.head(MOST_CHANNELS).itertuples()]
+    said = [_lasting_shift(shift) for shift in notable[notable.lasting].head(MOST_CHANNELS).itertuples()]
+    if came_back := [f"“{channel}”" for channel in notable[~notable.lasting].name]:
+        said.append(f"Shifted for a while, and came back: {listed(came_back)}.")
     if notable.empty:
         said.append("Nothing that the log records has shifted enough to pass for ageing.")
     for unit, quantity in (("°C", "temperature"), ("kPa", "pressure")):
@@ -205,11 +207,10 @@ def conditions(health: Indicator, name: str) -> Section:
     return Section([title, explained, bullets(said), means, Picture(figure, alt)])
 
 
-def _shift_sentence(shift: Any) -> str:
-    since = "It has not come back." if shift.lasting else "It has come back since."
+def _lasting_shift(shift: Any) -> str:
     return (
-        f"“{shift.name}” first shifted within a day of {shift.from_h:,.0f} h. Its daily mean was up to "
-        f"{shift.largest_shift:+.3g} {shift.unit} from the first day's. {since}"
+        f"“{shift.name}” shifted within a day of {shift.from_h:,.0f} h and has not come back. Its last day's "
+        f"mean is {shift.last_day - shift.first_day:+.3g} {shift.unit} from the first day's."
     )
 
 
