@@ -7,6 +7,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
+from pemlife.core import Profile
 from pemlife.forecast.history import History
 from pemlife.forecast.models import NETWORKS, RESERVOIRS, fit
 from pemlife.parallel import parallel_map
@@ -19,8 +20,10 @@ MODELS = (*RESERVOIRS, *NETWORKS)
 SEEDS = (0, 1, 2)
 
 
-def score_origin(record: History, models: Sequence[str], origin_h: float, seed: int) -> pd.DataFrame:
-    """Each model's RMSE from one origin, near and far, in the quick profile.
+def score_origin(
+    record: History, models: Sequence[str], origin_h: float, seed: int, profile: Profile = "quick"
+) -> pd.DataFrame:
+    """Each model's RMSE from one origin, near and far.
 
     A backtest would give the same, but it fits each model three more times for its band.
     """
@@ -29,7 +32,7 @@ def score_origin(record: History, models: Sequence[str], origin_h: float, seed: 
     horizon_h = np.ceil(time_h[-1] - origin_h)
     tables = []
     for model in models:
-        curve = fit(model, past, "quick", seed).predict(horizon_h)
+        curve = fit(model, past, profile, seed).predict(horizon_h)
         predicted = np.interp(time_h, past.future_h(horizon_h), curve)
         table = pd.DataFrame({"time_h": time_h, "measured": measured, "predicted": predicted})
         no_band = {"low": np.nan, "high": np.nan, "crps": np.nan}
@@ -38,18 +41,21 @@ def score_origin(record: History, models: Sequence[str], origin_h: float, seed: 
     return scores.assign(seed=seed)[["model", "seed", "origin_h", "horizon", "rmse"]]
 
 
-def _score_job(record: History, job: tuple[float, int]) -> pd.DataFrame:
+def _score_job(record: History, profile: Profile, job: tuple[float, int]) -> pd.DataFrame:
     # One job holds every model, so that C-TriESN and CV-TriESN share their CEEMD.
-    return score_origin(record, MODELS, *job)
+    origin_h, seed = job
+    return score_origin(record, MODELS, origin_h, seed, profile)
 
 
-def run_benchmark() -> pd.DataFrame:
-    """A row for each stack, model, seed, origin and horizon."""
+def run_benchmark(profile: Profile = "quick") -> pd.DataFrame:
+    """A row for each stack, model, seed, origin and horizon. The `paper` profile takes hours."""
     scores = []
     for stack in scorecard.FILES:
         record = scorecard.stack_record(stack)
         jobs = list(product(scorecard.origins_h(record), SEEDS))
-        scores.append(pd.concat(parallel_map(partial(_score_job, record), jobs, stack)).assign(stack=stack))
+        scores.append(
+            pd.concat(parallel_map(partial(_score_job, record, profile), jobs, stack)).assign(stack=stack)
+        )
     return pd.concat(scores, ignore_index=True)
 
 
@@ -58,14 +64,15 @@ def recorded_scores() -> pd.DataFrame:
     return recorded(f"{RECORD}.csv")
 
 
-def verdicts(others: pd.DataFrame, model: str = "cv-triesn") -> pd.DataFrame:
+def verdicts(scores: pd.DataFrame, model: str = "cv-triesn") -> pd.DataFrame:
     """Whether `model` has a lower RMSE than each rival, on each stack and horizon.
 
-    The rivals are the paper's other models and those in `others`, which comes from `scorecard.benchmark`.
+    `scores` holds rows of `run_benchmark` and of `scorecard.benchmark`; a model without a seed ran once.
     A claim is "inconclusive" unless every pairing of seeds agrees.
     """
-    scores = pd.concat([recorded_scores(), others.assign(seed=0)])
-    by_seed = scores.pivot_table("rmse", ["model", "seed"], ["stack", "horizon"], sort=False)
+    by_seed = scores.fillna({"seed": 0}).pivot_table(
+        "rmse", ["model", "seed"], ["stack", "horizon"], sort=False
+    )
     rivals = by_seed.index.unique("model").drop(model)
     rows = {
         rival: {case: gain(by_seed.loc[model, case], by_seed.loc[rival, case]).verdict() for case in by_seed}
