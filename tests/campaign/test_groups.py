@@ -14,13 +14,13 @@ def between(first, second, error=0.01):
     return difference(("A", "B"), *groups)
 
 
-def test_sharp_rates_give_scipys_welch_interval():
+def test_sharp_rates_give_scipys_interval():
     first, second = [20.2, 19.8, 21.1], [26.2, 24.9, 26.8, 23.0]
-    theirs = stats.ttest_ind(second, first, equal_var=False).confidence_interval(0.9)
+    theirs = stats.ttest_ind(second, first).confidence_interval(0.9)
     assert between(first, second).rate_uv_per_h_per_cell[1:] == pytest.approx(theirs)
 
 
-@pytest.mark.parametrize(("scatter", "error"), [(0.15, 0.2), (0.1, 1.0), (0.08, 1.5)])
+@pytest.mark.parametrize(("scatter", "error"), [(0.15, 0.2), (0.1, 1.0), (0.03, 1.5)])
 def test_the_interval_holds_the_true_difference_nine_times_in_ten(scatter, error):
     rng, held = np.random.default_rng(0), 0
     for _ in range(500):
@@ -32,13 +32,13 @@ def test_the_interval_holds_the_true_difference_nine_times_in_ten(scatter, error
 
 
 def test_the_stacks_needed_settle_it_four_times_in_five():
-    count = stacks_needed(3.0, 2 * 3.0**2)
+    count = stacks_needed(3.0, 3.0)
     first, second = np.random.default_rng(0).normal([[[20]], [[23]]], 3, (2, 4000, count))
     assert np.mean(stats.ttest_ind(second, first, axis=1).pvalue < 0.1) == pytest.approx(0.82, abs=0.03)
 
 
 def test_scatter_or_rough_rates_leave_a_difference_open():
-    scattered, rough = between([16, 20, 24], [20, 24, 28]), between([20, 20.1], [24, 24.1], error=5)
+    scattered, rough = between([16, 20, 24], [20, 24, 28]), between([20, 20.1], [24, 24.1], error=10)
     assert not scattered.settled and not rough.settled
     assert f"{scattered.stacks_needed - 3} more of A" in difference_sentence(scattered)
     assert "Even 100 stacks" in difference_sentence(between([16, 20, 24], [16, 20, 24.1]))

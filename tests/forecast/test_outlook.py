@@ -102,6 +102,12 @@ def test_stretches_far_ahead_give_the_life_that_every_hour_gives():
     assert result.lives[0].median_h == pytest.approx(hourly.median_h, rel=0.03)
 
 
+def test_a_loss_is_dated_where_it_was_last_known(bench):
+    result = outlook(replace(bench, hourly=bench.hourly[:700]), loss_percent=5, with_backtest=False)
+    assert sentences(result)[0].startswith("By 700 h, after 700 operating hours, the stack has lost 2.")
+    assert result.lives[0].median_h == pytest.approx(0.05 / RATE_PER_H - 800, rel=0.05)
+
+
 def test_a_sparse_log_gives_its_latest_loss():
     time_h = np.arange(0, 1500, 50.0)
     result = outlook(indicator(log_of(time_h, time_h)), with_backtest=False)

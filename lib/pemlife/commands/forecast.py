@@ -121,6 +121,7 @@ def _summary(result: Outlook, profile: Profile, seed: int) -> dict[str, Any]:
         "rul": [asdict(life) for life in result.lives],
         "rul_at_present_duty": [asdict(life) for life in present.lives] if present else None,
         "ageing": asdict(result.ageing),
+        "loss_known_at_h": result.loss_known_at_h,
         "findings": [asdict(finding) for finding in result.findings],
         "failing_cells": list(health.failing_cells),
         "stops_not_shown_h": result.stops_not_shown_h,

@@ -88,7 +88,7 @@ def ageing(
     latest = history.time_h > max(history.time_h[-1] - LATEST_H, stops_h.max(initial=-np.inf))
     loss = -float(np.median(history.rplr[latest]))
     share = reversible = None
-    if loss > 0 and (len(stops_h) or model.likeness > 0.5):  # earlier stacks may have shown a recovery
+    if loss > 0 and model.gain_is_known:
         after_a_stop = -model.irreversible(history.time_h[-1:]).mean()
         share = float(np.clip(1 - after_a_stop / loss, 0, 1))
         reversible = share * loss

@@ -35,6 +35,7 @@ FEWEST_HISTORIES, MOST_HISTORIES = 2, 10  # the default horizon lies between the
 EVERY_HOUR_H = 2_000  # beyond this, a default horizon is forecast in stretches
 EVERY_HOUR_IF_ASKED_H = 10_000
 STRETCH_SPACING = 1.02  # each stretch lies this many times as far ahead as the one before
+LONG_SILENCE_H = 24
 SCORED_HOURS = 300  # of each trial in the backtest
 
 
@@ -68,6 +69,14 @@ class Outlook:
         """How far the forecast goes on the log's clock."""
         end_h = self.timeline.log_h(self.history.origin_h + self.horizon_operating_h)
         return float(end_h) - self.timeline.origin_h
+
+    @property
+    def loss_known_at_h(self) -> float:
+        """The origin or, if the stack has run for over a day since its last usable hour, that hour."""
+        history = self.history
+        if history.origin_h - history.time_h[-1] > max(LONG_SILENCE_H, history.step_h):
+            return float(self.health.hourly.time_h.iloc[-1])
+        return self.health.origin_h
 
     @cached_property
     def scores(self) -> pd.DataFrame | None:

@@ -12,7 +12,6 @@ from pemlife.forecast.outlook import Outlook
 from pemlife.forecast.planning_words import duty_sentences, like_sentences
 
 MOST_LISTED = 8
-LONG_SILENCE_H = 24
 SAME_RATE = 1.15  # two rates within this factor need no remark
 CLEAR_COURSE = 0.5
 SHOWN_PERCENT = 0.005  # a smaller loss prints as 0.00
@@ -34,9 +33,12 @@ def listed(items: Iterable[str]) -> str:
 def ageing_sentences(result: Outlook) -> list[str]:
     """The stack's age, its loss so far, how much of that would come back, and the rate of the rest."""
     state, health = result.ageing, result.health
-    date = result.timeline.date(health.origin_h)
-    now = f"{health.origin_h:,.0f} h ({date})" if date else f"{health.origin_h:,.0f} h"
-    age = f"{health.operating_h:,.0f} operating hours"
+    time_h, age_h = health.origin_h, health.operating_h
+    if result.loss_known_at_h < time_h:
+        time_h, age_h = result.loss_known_at_h, result.history.time_h[-1]
+    date = result.timeline.date(time_h)
+    now = f"{time_h:,.0f} h ({date})" if date else f"{time_h:,.0f} h"
+    age = f"{age_h:,.0f} operating hours"
     if len(health.starts_h):
         age += f" and {counted(len(health.starts_h), 'start')}"
     verb = "lost" if state.loss_percent >= 0 else "gained"
@@ -138,7 +140,8 @@ def _sum(life: RemainingLife, result: Outlook) -> str:
     so_far, hours = round(result.ageing.irreversible_percent, 2), life.median_operating_h
     if result.model != DEFAULT or not hours or so_far >= life.loss_percent:
         return ""
-    ends_h = result.history.origin_h + np.array([0, hours])
+    ends_h = np.array([result.history.time_h[-1], result.history.origin_h + hours])
+    hours = float(np.ptp(ends_h))
     now, then = result.fitted.parts(ends_h)["trend"].rplr
     to_come = round(float(np.clip(100 * (now - then), 0, life.loss_percent - so_far)), 2)
     parts = [
@@ -167,7 +170,7 @@ def finding_sentences(result: Outlook) -> list[str]:
 
 def trust_sentences(result: Outlook) -> list[str]:
     """How the model did on this history, and what the forecast assumes."""
-    history, said = result.history, [*_test_sentences(result), *_stop_sentences(result)]
+    said = [*_test_sentences(result), *_stop_sentences(result)]
     if from_earlier := like_sentences(result.fitted):
         said += from_earlier
     elif result.model == DEFAULT and result.fitted.clearness < CLEAR_COURSE:
@@ -177,11 +180,10 @@ def trust_sentences(result: Outlook) -> list[str]:
         )
     if result.ageing.in_dip:
         said.append("The log ends in a dip, which may heal or may last. A later forecast will tell which.")
-    if history.origin_h - history.time_h[-1] > max(LONG_SILENCE_H, np.median(np.diff(history.time_h))):
-        last_h = result.health.hourly.time_h.iloc[-1]
+    if result.loss_known_at_h < result.health.origin_h:
         said.append(
-            f"The loss is as it was last known, at {last_h:,.0f} h. The stack has run since, "
-            "and the forecast takes it to have aged."
+            f"No hour after {result.loss_known_at_h:,.0f} h could be used. Life counts from "
+            f"{result.health.origin_h:,.0f} h, and the stack is taken to have aged until then."
         )
     return [
         *said,

@@ -1,0 +1,11 @@
+import pytest
+
+from pemlife.studies.campaigns import campaign_study, coverage
+from pemlife.studies.recorded import recorded
+
+
+def test_the_recorded_campaigns_are_what_the_code_gives_and_their_intervals_hold():
+    campaigns = recorded("simulated-campaigns.csv")
+    assert campaign_study(range(4)).to_numpy() == pytest.approx(campaigns[:4].to_numpy(), rel=0.01, abs=0.02)
+    assert len(campaigns) == 500
+    assert 85 <= coverage(campaigns).loc["all", "with the scatter"] <= 95
