@@ -41,7 +41,7 @@ def test_scatter_or_rough_rates_leave_a_difference_open():
     scattered, rough = between([16, 20, 24], [20, 24, 28]), between([20, 20.1], [24, 24.1], error=10)
     assert not scattered.settled and not rough.settled
     assert f"{scattered.stacks_needed - 3} more of A" in difference_sentence(scattered)
-    assert "Even 100 stacks" in difference_sentence(between([16, 20, 24], [16, 20, 24.1]))
+    assert "more than 100 stacks" in difference_sentence(between([16, 20, 24], [16, 20, 24.1]))
 
 
 def test_lone_stacks_make_no_sure_difference():

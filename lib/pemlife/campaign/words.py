@@ -30,7 +30,7 @@ def difference_sentence(pair: Difference) -> str:
 
 def _more(pair: Difference) -> str:
     if pair.stacks_needed is None:
-        return f"Even {MOST_STACKS} stacks a group would not settle so small a difference."
+        return f"A difference that small would take more than {MOST_STACKS} stacks a group to settle."
     more = [
         f"{pair.stacks_needed - count} more of {group}"
         for group, count in zip(pair.groups, pair.stacks, strict=True)

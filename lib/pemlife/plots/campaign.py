@@ -8,8 +8,10 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from pemlife.campaign.comparison import Comparison, Stack
+from pemlife.forecast.history import History
+from pemlife.forecast.knowledge import Earlier
 from pemlife.plots.sketch import POWER
-from pemlife.plots.style import BLUE, GREY, PALETTE, panels
+from pemlife.plots.style import BLUE, GREY, INK, PALETTE, panels
 
 COURSE_POINTS = 150  # a course is drawn as this many means, so that many stay apart
 MOST_NAMED = 30  # more stacks than this are not named on the axis
@@ -66,7 +68,7 @@ def _draw_lives(axes: Axes, stacks: list[Stack], colours: list[str]) -> None:
     axes.scatter(
         np.full(len(open_rows), edge_h), open_rows, s=20, c=[colours[row] for row in open_rows], marker=">"
     )
-    axes.set(xlabel=f"age at {lives[0].loss_percent:g} % loss (operating hours)", xlim=(0, 1.05 * edge_h))
+    axes.set(xlabel=f"age at {lives[0].loss_percent:g} % loss (h)", xlim=(0, 1.05 * edge_h))
 
 
 def _draw_intervals(axes: Axes, stacks: list[Stack], intervals: np.ndarray, colours: list[str]) -> None:
@@ -81,3 +83,16 @@ def _draw_intervals(axes: Axes, stacks: list[Stack], intervals: np.ndarray, colo
         axes.set_yticks(rows, [stack.name for stack in stacks], parse_math=False, fontsize="small")
     else:
         axes.set(yticks=[], ylabel=f"{len(stacks)} stacks")
+
+
+def plot_earlier(young: History, earlier: Earlier, title: str = "") -> Figure:
+    """The course of each earlier stack, without its recoveries and noise, beside a young stack's hours."""
+    figure, axes = panels(height_in=3.2)
+    for number, stack in enumerate(earlier.stacks):
+        label = "earlier stacks, long after a stop" if number == 0 else None
+        axes.plot(stack.ages_h, 100 * stack.trend, "o-", color=GREY, ms=3, lw=1, label=label)
+    axes.plot(young.time_h, 100 * young.rplr, color=INK, lw=0.7, label="the young stack")
+    axes.set(xlabel="operating hours", ylabel=POWER)
+    axes.set_title(title)
+    axes.legend()
+    return figure

@@ -19,10 +19,10 @@ def draw_outlook(sketch: Sketch, title: str = "") -> Figure:
     remark = sketch.model if sketch.at_present_duty is None else "planned duty"
     axes.plot(*sketch.forecast, color=colour, lw=1.3, label=f"forecast ({remark})")
     if sketch.at_present_duty is not None:
-        axes.plot(*sketch.at_present_duty, "-.", color=INK, lw=0.8, label="at the present duty")
+        axes.plot(*sketch.at_present_duty, "-.", color=INK, lw=0.8, label="present duty")
     bottom, top = axes.set_ylim(_power_limits(sketch, *axes.get_ylim()))
     axes.fill_between(time_h, *sketch.band, color=colour, alpha=0.18, lw=0, label="90 % band")
-    axes.plot(*sketch.drift, lw=1, **model_line("drift (a straight line)"))
+    axes.plot(*sketch.drift, lw=1, **model_line("drift (a line)"))
     axes.axvline(sketch.now_h, color=GREY, lw=0.8)
     axes.text(sketch.now_h, top, " now", va="top")
     for loss_percent, ages_h in sketch.lives.items():
@@ -33,7 +33,7 @@ def draw_outlook(sketch: Sketch, title: str = "") -> Figure:
                 _draw_life(axes, -loss_percent, ages_h, time_h[-1])
     axes.set(xlabel="operating hours", ylabel=POWER)
     axes.set_title(title)
-    figure.legend(loc="outside lower center", ncols=5)
+    figure.legend(loc="outside lower center", ncols=6)
     return figure
 
 
