@@ -1,5 +1,7 @@
 """What is not ageing in an hourly voltage at one load: warm-up, conditions and steps, and their findings."""
 
+from collections import defaultdict
+
 import numpy as np
 import pandas as pd
 
@@ -9,6 +11,7 @@ from pemlife.health.conditions import NOTABLE, in_words
 from pemlife.health.faults import MOST_FINDINGS, hours, reported
 from pemlife.health.robust import running_median, spread, stretches
 from pemlife.health.sensitivity import (
+    MOST_USUAL_EFFECTS,
     conditions_among,
     fit_sensitivities,
     own_changes,
@@ -20,6 +23,7 @@ from pemlife.health.warm_up import cold, rising
 
 NOTABLE_EFFECT = 0.001  # of the voltage: a smaller correction is not reported
 NOTABLE_DRIFT = 0.02  # of the current
+STEEPEST_CURVE = 0.6  # of ln V against ln I
 FEW_LOAD_CHANGES = 3  # more are the stack's duty, and no news
 SAME_TIME = 2  # hours between a step and a sensor's change
 HALF_DAY = 12
@@ -55,7 +59,16 @@ def correct(
     load_changes = level_changes(np.log(load_a), same_load)
     (age_h, run), log_v = _clock(hourly), hourly["log_v"].to_numpy()
     changes = {name: own_changes(name, sensors[name].to_numpy(), log_v, age_h) for name in conditions}
-    logged = np.unique(np.concatenate([load_changes, *changes.values()]))
+    logged: defaultdict[int, float] = defaultdict(float)
+    for at in load_changes.tolist():
+        logged[at] += STEEPEST_CURVE * abs(_moved(np.log(load_a), at))
+    for name, places in changes.items():
+        for at in places.tolist():
+            logged[at] += (
+                MOST_USUAL_EFFECTS
+                * quantity_of(name).usual_effect
+                * abs(_moved(sensors[name].to_numpy(), at))
+            )
     starts = np.flatnonzero(np.diff(run)) + 1
     steps = find_steps(log_v - effect, age_h, starts, logged, smallest_step)
     if renewals := [step for step in steps if step.renews]:

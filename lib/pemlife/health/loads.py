@@ -13,14 +13,16 @@ import pandas as pd
 
 from pemlife.arguments import argument
 from pemlife.core import FloatArray, InputError
-from pemlife.health.robust import numbered, quantile, robust_fit, spread
+from pemlife.health.robust import numbered, quantile, robust_fit, spread, steady_slope
 from pemlife.health.tally import LOAD_CHANGE
 
-SAME_LOAD = 0.01  # closer currents say nothing of the curve: the sensor's noise and drift are as large
+SAME_LOAD = 0.005  # closer currents say nothing of the curve: the sensor's noise and drift are as large
 CURVE_REACH = 0.02  # beyond its ends, a curve is extended by this share of the current
 RATED_REACH = 0.1  # and without a curve, the log's own loads by this
 # Before the log speaks: standard deviations of the terms of ln V0(I), and of the loss's change with load.
-SLOPE_DOUBT, BEND_DOUBT, CURVE_DOUBT, AGEING_DOUBT, KNOT_DOUBT = 0.15, 1.0, 0.005, 0.03, 0.01
+# The last two are shares of the loss itself.
+SLOPE_DOUBT, BEND_DOUBT, CURVE_DOUBT, AGEING_DOUBT, KNOT_DOUBT = 0.15, 0.5, 0.005, 0.4, 0.15
+USUAL_LOSS, LEAST_LOSS = 0.05, 0.01
 KNOT_EVERY_H, MOST_KNOTS = 100, 8  # how often the loss's change with load may alter its pace
 ACROSS_A_STOP = 0.01  # the weight of a difference that holds a recovery
 MOST_CONTRASTS = 20_000
@@ -136,9 +138,9 @@ def _terms(load: FloatArray, age: FloatArray, knots: int) -> FloatArray:
     return np.array([*curve, *ageing, *paces]).T
 
 
-def _doubts(knots: int, with_curve: bool) -> FloatArray:
+def _doubts(knots: int, with_curve: bool, loss: float) -> FloatArray:
     curve = [CURVE_DOUBT] * CURVE_TERMS if with_curve else [SLOPE_DOUBT] * 2 + [BEND_DOUBT] * 3
-    return np.array([*curve, AGEING_DOUBT, KNOT_DOUBT, KNOT_DOUBT, *[KNOT_DOUBT] * knots])
+    return np.r_[curve, loss * AGEING_DOUBT, np.full(knots + 2, loss * KNOT_DOUBT)]
 
 
 def fit_loads(
@@ -183,7 +185,10 @@ def fit_loads(
     least_noise = (
         spread(np.delete(np.diff(hourly_v), changed - 1)) if len(observed) < 10 * design.shape[1] else 0
     )
-    fit = robust_fit(design, observed, trust, _doubts(knots, with_curve), least_noise)
+    loss = USUAL_LOSS
+    for _ in range(2):  # the first fit shows how much was lost
+        fit = robust_fit(design, observed, trust, _doubts(knots, with_curve, loss), least_noise)
+        loss = max(abs(steady_slope(age_h, hourly_v - hourly_terms @ fit.coefficients)) * span_h, LEAST_LOSS)
 
     if at_rated:
         log_v = _with_recovery_at_rated(log_v - terms @ fit.coefficients, load, contrasts)
@@ -191,7 +196,7 @@ def fit_loads(
         log_v = log_v - terms[:, :CURVE_TERMS] @ fit.coefficients[:CURVE_TERMS]
     since_first = hourly_terms - hourly_terms[0]
     doubt = np.sqrt(np.sum(since_first @ fit.covariance * since_first, axis=1).clip(min=0))
-    solver = fit.solver(design, _doubts(knots, with_curve=False))
+    solver = fit.solver(design, _doubts(knots, with_curve=False, loss=USUAL_LOSS))
     return LoadFit(log_v, weight, doubt, contrasts, hourly_terms, solver)
 
 

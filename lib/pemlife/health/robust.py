@@ -92,7 +92,7 @@ def robust_fit(
 ) -> Fit:
     """Least squares with Cauchy's weights. Without evidence, a coefficient is zero ± its doubt."""
     noise, weight = max(least_noise, 50 * LEAST_NOISE), trust
-    for _ in range(REWEIGHTINGS):
+    for _ in range(REWEIGHTINGS if len(observed) else 1):
         precision = weight / noise**2
         weighted = design.T * precision
         covariance = np.linalg.inv(weighted @ design + np.diag(doubts**-2.0))

@@ -29,17 +29,18 @@ from pemlife.health.readings import (
     idling,
     usual_load_a,
 )
-from pemlife.health.robust import median_by, numbered, quantile, running_median, stretches
+from pemlife.health.robust import median_by, numbered, quantile, running_median, steady_slope, stretches
 from pemlife.health.tally import IDLE_SHARE, NO_VOLTAGE_V
 from pemlife.logs.scan import FLIPPED, load_sign
 
 # Shares of the voltage.
 TOO_HIGH = 0.10  # over the stack's best at that load: open circuit, or a sentinel
-TOO_LOW = 0.6  # under its usual: no stack runs there
+TOO_LOW = 0.4  # under its usual: no stack runs there
 SPIKE_SIZE = 0.03  # from the rest of the hour, for a row or two
 COLLAPSE_SIZE = 0.08  # the same, for a larger part of the hour
 EARLY_COLLAPSE = 0.3  # the most that a stack may have lost at once after its first day
 
+LONG_STRETCH, DAY = 0.1, 24  # of the hours, and hours
 BRIEF_SHARE = 0.02  # of an hour's rows
 SPREADS = 6  # times the usual distance from the hour's median is added to those limits
 ROWS_FOR_A_MEDIAN = 5
@@ -166,12 +167,9 @@ def _without_strays(
     impossible = (ratio > best * (1 + too_high)) | (ratio < usual * (1 - too_low))
 
     in_hour = np.bincount(number, rows)[number]
-    local = level[number]
-    few_rows = in_hour < ROWS_FOR_A_MEDIAN
-    if few_rows.any():
-        local = np.where(
-            few_rows, running_median(np.where(impossible, np.nan, ratio), ROWS_FOR_A_MEDIAN), local
-        )
+    few_rows = in_hour < ROWS_FOR_A_MEDIAN  # then the hours around say what is usual
+    sound_level = np.where((level > best * (1 + too_high)) | (level < usual * (1 - too_low)), np.nan, level)
+    local = np.where(few_rows, running_median(sound_level, ROWS_FOR_A_MEDIAN)[number], level[number])
     away = ratio / local - 1
     brief = (rows <= 2) | (rows < BRIEF_SHARE * in_hour) | (number < FIRST_HOURS)
     # Loss grows with load, so an hour's loads may differ by more as the stack ages.
@@ -179,8 +177,8 @@ def _without_strays(
     usual_away = quantile(np.nan_to_num(np.abs(away[some])), rows[some])
     stray = np.abs(away) > np.where(brief, spike, collapse) + SPREADS * usual_away
 
-    disorder = np.bincount(number, rows * stray) > DISORDER_SHARE * np.bincount(number, rows)
-    disorder &= np.bincount(number, rows) >= ROWS_FOR_A_MEDIAN
+    astray = np.bincount(number, rows * (stray | impossible)) / np.bincount(number, rows)
+    disorder = running_median(astray, ROWS_FOR_A_MEDIAN) > DISORDER_SHARE
     for part in stretches(disorder):
         disorder[part] = part.stop - part.start >= DISORDER_HOURS
     unfit, stray = _among_used(readings, impossible | disorder[number]), _among_used(readings, stray)
@@ -190,12 +188,21 @@ def _without_strays(
 def _best_and_usual(level: FloatArray, leap: float) -> tuple[float, float]:
     """The highest and the usual hourly level of the stack itself, between whose leaps the faults lie.
 
-    The longest stretch without a leap is the stack's. So is an earlier day or more, as before a collapse.
+    The longest stretch without a leap is the stack's, unless it stands still far above a long one that ages,
+    as open circuit does. An earlier day or more is the stack's too, as before a collapse.
     """
+    level = running_median(level, ROWS_FOR_A_MEDIAN)  # a cold hour is no leap
     parts = np.split(level, np.flatnonzero(np.abs(np.diff(np.log(level))) > leap) + 1)
-    longest = int(np.argmax([len(part) for part in parts]))
-    best, usual = running_median(parts[longest], ROWS_FOR_A_MEDIAN).max(), np.median(parts[longest])
-    earlier = [part.max() for part in parts[:longest] if len(part) >= 24]
+    own, *others = np.argsort([-len(part) for part in parts], kind="stable")
+    if others and len(parts[others[0]]) > max(LONG_STRETCH * len(level), DAY):
+        high, low = parts[own], parts[others[0]]
+        fall_high, fall_low = (
+            -steady_slope(np.arange(len(part), dtype=float), np.log(part)) for part in (high, low)
+        )
+        if np.median(high) > np.median(low) * (1 + 2 * leap) and fall_high < fall_low / 3:
+            own = others[0]
+    best, usual = parts[own].max(), np.median(parts[own])
+    earlier = [part.max() for part in parts[:own] if len(part) >= DAY]
     return max([best, *(top for top in earlier if top < best * (1 + EARLY_COLLAPSE))]), float(usual)
 
 

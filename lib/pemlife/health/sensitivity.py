@@ -1,6 +1,6 @@
 """What temperature and pressure do to the voltage, as the log itself shows it.
 
-Only changes within a few hours count as evidence: steps, daily swings and cold starts. Ageing is too slow to
+Only changes within hours or a day count as evidence: steps, ramps and daily swings. Ageing is too slow to
 show in them, so a sensor that drifts along with it cannot take its place.
 """
 
@@ -12,7 +12,16 @@ import numpy as np
 import pandas as pd
 
 from pemlife.core import FloatArray
-from pemlife.health.robust import median_by, numbered, robust_fit, running_median, spread, steady_slope
+from pemlife.health.robust import (
+    LEAST_NOISE,
+    Fit,
+    median_by,
+    numbered,
+    robust_fit,
+    running_median,
+    spread,
+    steady_slope,
+)
 from pemlife.health.steps import jumps, level_changes
 
 
@@ -28,7 +37,7 @@ class Quantity:
 QUANTITIES = {"c": Quantity("K", 1.5, 0.002), "kpa": Quantity("kPa", 3.0, 0.0005)}
 MOST_USUAL_EFFECTS = 3  # a larger effect is the sensor answering the voltage, not the other way round
 BEYOND_A_RECOVERY = 0.03  # of the voltage
-LAG_HOURS, FIRST_DAY = 3, 24
+LAG_HOURS, DAY = 3, 24
 ACROSS_A_STOP = 0.05  # the weight of a change that holds a recovery
 ROUTINE_RUNS = 10
 OFTEN = 0.05  # of the hours
@@ -104,70 +113,85 @@ def own_changes(name: str, values: FloatArray, log_v: FloatArray, age_h: FloatAr
     return changes[np.abs(jumps(beyond_the_loss)[changes]) > np.abs(jumps(values)[changes]) / 2]
 
 
+def _moves(name: str, values: FloatArray, age_h: FloatArray) -> FloatArray:
+    """A sensor's departure from its first day, less what may be ageing's doing."""
+    warming = _warming_with_age(name, values, age_h)
+    moved = values - warming * age_h
+    if warming * np.ptp(age_h) > quantity_of(name).notable:  # it follows recoveries too: keep only its swings
+        moved -= running_median(moved, DAY)
+    return moved - np.median(moved[:DAY])
+
+
+def _moves_notably(name: str, moved: FloatArray) -> bool:
+    notable = quantity_of(name).notable
+    return bool(np.ptp(running_median(moved, 3)) > notable or np.mean(np.abs(moved) > notable) > OFTEN)
+
+
 def fit_sensitivities(
     log_v: FloatArray, sensors: pd.DataFrame, age_h: FloatArray, run: np.ndarray
 ) -> Sensitivities:
     """Fit hourly ln V to hourly sensors. The effect is zero at the conditions of the first day."""
-    variance, ageing = np.zeros(len(log_v)), steady_slope(age_h, log_v)
-    moves, drifts, doubts = {}, {}, []
-    for name in map(str, sensors):
-        quantity, values = quantity_of(name), sensors[name].to_numpy()
-        if len(values) <= 2 * LAG_HOURS:
-            continue
-        drift = steady_slope(age_h, values)
-        drifts[name] = _warming_with_age(name, values, age_h)
-        moved = values - drifts[name] * (age_h - age_h[0])
-        if drifts[name] * np.ptp(age_h) > quantity.notable:  # it follows recoveries too: keep only its swings
-            moved -= running_median(moved, FIRST_DAY)
-        moved -= np.median(moved[:FIRST_DAY])
-        if abs(drift) * np.ptp(age_h) > quantity.notable and not OUTLET.search(name):
-            variance += (quantity.usual_effect / 2 * drift * (age_h - age_h[0])) ** 2
-        lasting = np.ptp(running_median(moved, 3)) > quantity.notable
-        if lasting or np.mean(np.abs(moved) > quantity.notable) > OFTEN:
-            moves[name] = moved
-            doubts.append(quantity.usual_effect)
-    nothing = Sensitivities({}, np.zeros(len(log_v)), np.sqrt(variance))
-    if not moves:
-        return nothing
+    effect, variance = np.zeros(len(log_v)), np.zeros(len(log_v))
+    if len(log_v) <= 2 * LAG_HOURS:
+        return Sensitivities({}, effect, variance)
+    values = {str(name): column.to_numpy() for name, column in sensors.items()}
+    moves = {name: _moves(name, values[name], age_h) for name in values}
+    moves = {name: moved for name, moved in moves.items() if _moves_notably(name, moved)}
+    per_unit: dict[str, float] = {}
+    if moves:
+        fit, shown = _fit_changes(log_v, moves, age_h, run)
+        ageing = steady_slope(age_h, log_v)
+        for name, size, evident in zip(moves, fit.coefficients.tolist(), shown, strict=True):
+            too_large = abs(size) > MOST_USUAL_EFFECTS * quantity_of(name).usual_effect
+            explains_ageing = size * _warming_with_age(name, values[name], age_h) < ageing / 2 < 0
+            if evident and not too_large and not explains_ageing:
+                per_unit[name] = size
+    if per_unit:
+        levels = np.column_stack([moved if name in per_unit else 0 * moved for name, moved in moves.items()])
+        effect = _answered(levels @ fit.coefficients, log_v, run)
+        variance = np.sum(levels @ fit.covariance * levels, axis=1)
 
-    def lagged(values: np.ndarray) -> FloatArray:
-        return values[LAG_HOURS:] - values[:-LAG_HOURS]
+    # A slow drift that is not corrected may still have moved the voltage.
+    for name in values:
+        drift = steady_slope(age_h, values[name]) * (age_h - age_h[0])
+        corrected = name in per_unit and _warming_with_age(name, values[name], age_h) == 0
+        if abs(drift[-1]) > quantity_of(name).notable and not corrected and not OUTLET.search(name):
+            variance += (quantity_of(name).usual_effect / 2 * drift) ** 2
+    return Sensitivities(per_unit, effect, np.sqrt(variance))
 
-    levels, usual = np.column_stack(list(moves.values())), np.array(doubts)
-    changes = np.column_stack([_beyond_routine(lagged(level), run) for level in levels.T])
-    answers = _beyond_routine(lagged(log_v - ageing * age_h), run)
+
+def _fit_changes(
+    log_v: FloatArray, moves: dict[str, FloatArray], age_h: FloatArray, run: np.ndarray
+) -> tuple[Fit, np.ndarray]:
+    """The fit of the voltage's changes to the sensors', and which sensors show an effect in it.
+
+    Changes are taken over a few hours, or over a day where no sensor moves faster than that.
+    """
     notable = np.array([quantity_of(name).notable for name in moves])
-    noise = np.array([spread(np.diff(level, 2)) / np.sqrt(3) for level in levels.T])
-    clear = np.abs(changes) > np.maximum(notable / 4, 3 * noise)  # the sensor's own noise shows nothing
-    shown = clear.any(axis=1)
-    trust = np.where(lagged(run) > 0, ACROSS_A_STOP, 1.0) / LAG_HOURS  # each hour is in several changes
-    calm = spread(answers[~shown]) / np.sqrt(LAG_HOURS)
-    fit = robust_fit((changes * clear.any(axis=0))[shown], answers[shown], trust[shown], usual, calm)
+    levels = np.column_stack(list(moves.values()))
+    least = np.maximum(notable / 4, [np.sqrt(3) * spread(np.diff(moved, 2)) for moved in moves.values()])
+    quick = np.any(np.abs(levels[LAG_HOURS:] - levels[:-LAG_HOURS]) > 2 * least)
+    lag = LAG_HOURS if quick or len(log_v) <= 2 * DAY else DAY
 
-    per_unit = fit.coefficients
-    expected = changes @ per_unit
-    real = np.sum((expected * np.sqrt(trust))[shown] ** 2) > (SIGNIFICANT * max(calm, 1e-5)) ** 2
-    explains_ageing = per_unit * np.array([drifts[name] for name in moves]) < ageing / 2
-    follows = (np.abs(per_unit) > MOST_USUAL_EFFECTS * usual) | (
-        explains_ageing & (per_unit < 0) & (ageing < 0)
-    )
-    kept = clear.any(axis=0) & ~follows & real
-    if not kept.any():
-        return nothing
-    levels = levels * kept
-    variance += np.sum(levels @ fit.covariance * levels, axis=1)
-    effect = _answered(levels @ per_unit, log_v, run)
-    found = {name: float(size) for name, size, keep in zip(moves, per_unit, kept, strict=True) if keep}
-    return Sensitivities(found, effect, np.sqrt(variance))
+    changes = np.column_stack([_beyond_routine(moved, run, lag) for moved in moves.values()])
+    answers = _beyond_routine(log_v - steady_slope(age_h, log_v) * age_h, run, lag)
+    clear = np.abs(changes) > least  # a sensor's own noise shows nothing
+    changes, used = changes * clear.any(axis=0), clear.any(axis=1)
+    trust = np.where(run[lag:] > run[:-lag], ACROSS_A_STOP, 1.0) / lag  # each hour is in several changes
+    calm = spread(answers[~used]) / np.sqrt(lag)
+    usual = np.array([quantity_of(name).usual_effect for name in moves])
+    fit = robust_fit(changes[used], answers[used], trust[used], usual, calm)
+    evidence = np.sqrt(np.sum(((changes @ fit.coefficients) ** 2 * trust)[used]))
+    return fit, clear.any(axis=0) & (evidence > SIGNIFICANT * max(calm, LEAST_NOISE))
 
 
-def _beyond_routine(changes: FloatArray, run: np.ndarray) -> FloatArray:
-    """Changes less those that every run has at the same hour after its start.
+def _beyond_routine(values: FloatArray, run: np.ndarray, lag: int) -> FloatArray:
+    """Changes over `lag` hours, less those that every run has at the same hour after its start.
 
     On shifts, the day warms just as the reversible loss builds up, and one must not pass for the other.
     """
     number, opens = numbered(run)
-    since_start = (np.arange(len(run)) - opens[number])[LAG_HOURS:]
+    changes, since_start = values[lag:] - values[:-lag], (np.arange(len(run)) - opens[number])[lag:]
     _, place, runs = np.unique(since_start, return_inverse=True, return_counts=True)
     routine = median_by(place, changes, np.ones(len(changes)))
     return changes - np.where(runs >= ROUTINE_RUNS, routine, 0)[place]
@@ -188,4 +212,4 @@ def _answered(effect: FloatArray, log_v: FloatArray, run: np.ndarray) -> FloatAr
             mended[at + 1 : sound_from] = mended[at]
         else:
             mended[at + 1 :] -= leap[at]
-    return mended - np.median(mended[:FIRST_DAY])
+    return mended - np.median(mended[:DAY])

@@ -21,6 +21,7 @@ LASTING_SPREADS = 4.0  # its size, against the same measurement elsewhere
 LOGGED_SPREADS = 3.0  # the same, where a sensor has changed too
 SAME_SIZE = 0.3  # the share by which the scales may disagree
 FALL_HELD_H, RISE_HELD_H = 36, 72  # a younger step may yet prove a dip or a recovery
+PLAIN_SPREADS, PLAIN_HELD_H = 20.0, 12  # a step that stands out so far needs less time
 COINCIDENCE = 3.0  # the log of the odds against a recovery hidden in a step, or for one that is due
 ON_TIME = 0.1  # of the usual run
 FEW_CHANGES, MOST_CANDIDATES = 3, 24
@@ -40,7 +41,7 @@ class Step:
     size: float
     doubt: float
     shape: FloatArray
-    logged: bool
+    logged: bool = False
     renews: bool = False
 
 
@@ -72,13 +73,17 @@ def level_changes(values: FloatArray, notable: float) -> np.ndarray:
     if len(values) < 4 * FEWEST_VALUES or not np.ptp(values) > notable:
         return np.array([], int)
     at = np.arange(2, len(values) - 1)
-    by_day, by_hours = _sizes(running_median(values, 3), at, np.array([DAY, FEWEST_VALUES])).T
+    by_hours, by_day, by_days = _sizes(
+        running_median(values, 3), at, np.array([FEWEST_VALUES, DAY, 3 * DAY])
+    ).T
     size = np.abs(by_day)
     peak = size == sliding_window_view(np.pad(size, DAY // 2), DAY + 1).max(axis=1)
     # Near the ends, less than a day is compared, and a swing does not cancel.
     near_an_end = (at < DAY) | (at > len(values) - DAY)
     limit = np.maximum(notable, SHARP_SPREADS * np.where(near_an_end, spread(by_hours), spread(by_day)))
-    found = np.flatnonzero(peak & (size > limit))
+    found = np.flatnonzero(
+        peak & (size > limit) & (by_days * np.sign(by_day) > np.maximum(size / 2, notable))
+    )
     found = found[np.argsort(-size[found])[:MOST_CANDIDATES]]
     return np.unique(_steepest(values, at[found], np.sign(by_day[found])))
 
@@ -87,40 +92,44 @@ def find_steps(
     log_v: FloatArray,
     age_h: FloatArray,
     starts: np.ndarray,
-    logged: np.ndarray,
+    logged: dict[int, float],
     smallest: float = SMALLEST_STEP,
 ) -> list[Step]:
     """The lasting steps of hourly ln V, in time order.
 
-    `starts` are the first values after stops. `logged` are the first after a change of load or conditions,
-    where a step needs no more proof than that it stands out from the noise.
+    `starts` are the first values after stops. `logged` has the first after each change of load or conditions,
+    with the largest step that it could cause. Such a step need only stand out from the noise.
     """
     if len(log_v) < 4 * FEWEST_VALUES:
         return []
     level = log_v - steady_slope(age_h, log_v) * age_h
     jump = jumps(level)
     sharp = _sharp_jumps(level, jump)
-    sharp = sharp[~np.isin(sharp, logged[:, None] + np.arange(-3, 4))]
+    sharp = sharp[~np.isin(sharp, np.array(list(logged))[:, None] + np.arange(-3, 4))]
     recoveries = starts if len(starts) > 2 else np.union1d(starts, sharp[jump[sharp] > 0])
     unexplained = sharp[np.abs(jump[sharp]) > smallest][:MOST_CANDIDATES]
+    proof = 1 if len(logged) <= FEW_CHANGES else LOGGED_SPREADS  # many small errors would add up
 
     steps: list[Step] = []
     values = log_v.copy()
-    for at in [*logged, *unexplained]:
-        if not FEWEST_VALUES <= at <= len(values) - FEWEST_VALUES:
+    tried: dict[int, int] = {}  # each place, with the number of steps known at the time
+    for at in [*logged, *unexplained.tolist(), *unexplained.tolist()]:  # one step may have hidden another
+        settled = tried.get(at) == len(steps) or any(step.at == at for step in steps)
+        if settled or not FEWEST_VALUES <= at <= len(values) - FEWEST_VALUES:
             continue
+        tried[at] = len(steps)
         others = np.setdiff1d(recoveries, [step.at for step in steps])
-        others = others[np.abs(others - at) > 3]
-        at_start = bool(np.abs(starts - at).min(initial=99) <= 1)
-        measured = _measure(values, age_h, int(at), others, at_start, at in logged)
-        if at in logged:
-            proof = 1 if len(logged) <= FEW_CHANGES else LOGGED_SPREADS  # many small errors would add up
-            step = measured.step if abs(measured.step.size) > proof * measured.step.doubt else None
+        at_start = bool(np.any(np.abs(starts - at) <= 1))
+        measured = _measure(values, age_h, at, others[np.abs(others - at) > 3], at_start)
+        size, doubt = abs(measured.step.size), measured.step.doubt
+        if size < logged.get(at, 0):
+            step = replace(measured.step, logged=True) if size > proof * doubt else None
         else:
             step = _if_lasting(measured, values, age_h, smallest)
         if step:
             steps.append(step)
             values -= step.size * step.shape
+
     return sorted(steps, key=lambda step: step.at)
 
 
@@ -143,7 +152,7 @@ class Measured:
 
 
 def _measure(
-    log_v: FloatArray, age_h: FloatArray, at: int, recoveries: np.ndarray, at_start: bool, logged: bool
+    log_v: FloatArray, age_h: FloatArray, at: int, recoveries: np.ndarray, at_start: bool
 ) -> Measured:
     spacing_h = max(float(np.median(np.diff(age_h))), 1)
     counts = np.maximum(np.round(np.array(SCALES_H) / spacing_h), FEWEST_VALUES).astype(int)
@@ -169,15 +178,17 @@ def _measure(
     size, doubt, misfit = _agreed(sizes, doubts)
     beyond_recovery = None
     recoveries = recoveries[(recoveries >= 2) & (recoveries <= len(level) - 2)]
-    if len(recoveries) > 1:
+    if len(recoveries):
         nearest = recoveries[np.argsort(np.abs(recoveries - at))[:8]]
         theirs = _sizes(smooth, nearest, counts)
         typical = np.median(theirs, axis=0)
-        scatter = np.maximum([spread(column) for column in theirs.T], np.abs(typical) / 10)
+        scatter = np.maximum(
+            [spread(column) for column in theirs.T], np.abs(typical) / (10 if len(nearest) > 1 else 4)
+        )
         rest, rest_doubts = measured - typical, np.hypot(scatter, doubts / 2)
         with_recovery = _agreed(rest, rest_doubts)
         beyond_recovery = bool(np.all(rest > LOGGED_SPREADS * rest_doubts))
-        against = -COINCIDENCE if _recovery_is_due(age_h[recoveries], age_h[at]) else COINCIDENCE
+        against = -COINCIDENCE if _recovery_is_due(age_h[np.r_[0, recoveries]], age_h[at]) else COINCIDENCE
         if at_start or with_recovery[2] + against < misfit:
             sizes, (size, doubt, misfit) = rest, with_recovery
 
@@ -185,7 +196,7 @@ def _measure(
     shape = after.astype(float)
     if abs(beyond - before) > SHARP_SPREADS * doubts[0]:  # an hour that holds the step has a part of it
         shape[at - 1 : at + 1] = ((level[at - 1 : at + 1] - before) / (beyond - before)).clip(0, 1)
-    return Measured(Step(at, size, doubt, shape, logged), sizes, doubts.max(), beyond_recovery, at_start)
+    return Measured(Step(at, size, doubt, shape), sizes, doubts.max(), beyond_recovery, at_start)
 
 
 def _recovery_is_due(others_h: FloatArray, age_h: float) -> bool:
@@ -198,16 +209,19 @@ def _recovery_is_due(others_h: FloatArray, age_h: float) -> bool:
 def _if_lasting(measured: Measured, log_v: FloatArray, age_h: FloatArray, smallest: float) -> Step | None:
     """The step, if it lasts or brings the stack back to new."""
     step, sizes = measured.step, measured.sizes
-    held_h = min(age_h[-1] - age_h[step.at], age_h[step.at] - age_h[0])
+    before_h, after_h = age_h[step.at] - age_h[0], age_h[-1] - age_h[step.at]
+    plain = abs(step.size) > PLAIN_SPREADS * measured.largest_doubt  # in a log that has no dips or recoveries
+    needed_h = PLAIN_HELD_H if plain else FALL_HELD_H if step.size < 0 else RISE_HELD_H
+    held = min(before_h, after_h) >= needed_h
     stands_out = abs(step.size) > max(smallest, LASTING_SPREADS * measured.largest_doubt)
     lasts = stands_out and np.all(np.abs(sizes - step.size) < SAME_SIZE * abs(step.size))
     if step.size < 0:
-        return step if lasts and held_h >= FALL_HELD_H else None
+        return step if lasts and held else None
 
     # A rise may always be a recovery, so it needs more proof.
     if measured.beyond_recovery is False:
         return None
-    proven = held_h >= RISE_HELD_H and sizes[-1] > sizes[0] / 2
+    proven = held and sizes[-1] > sizes[0] / 2
     if (proven or step.size > SURE_RENEWAL) and _back_to_new(log_v, step.at):
         return replace(step, renews=True)
     if measured.beyond_recovery is None and (measured.at_start or _fades(log_v, step)):
@@ -235,7 +249,8 @@ def _back_to_new(log_v: FloatArray, at: int) -> bool:
     before = max(last_days, before_any_collapse)
     run_in = np.median(earlier[: max(len(earlier) * 2 // 3, 1)])
     slowly_lost = run_in - before > LEAST_LOSS_TO_RENEW
-    return bool(slowly_lost and -ABOVE_NEW < new - after < NEAR_NEW * (new - before))
+    undone = -jumps(log_v[at + 1 :]).min() > (1 - SAME_SIZE) * (after - before)
+    return bool(slowly_lost and not undone and -ABOVE_NEW < new - after < NEAR_NEW * (new - before))
 
 
 def _agreed(sizes: FloatArray, doubts: FloatArray) -> tuple[float, float, float]:
