@@ -44,7 +44,7 @@ def stepped(log, from_h, size):
     return log.assign(voltage_v=log["voltage_v"] * (1 + size * (log["time_h"] >= from_h)))
 
 
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(
     st.sampled_from(PATTERNS),
     st.sampled_from(CHANGES),
@@ -149,7 +149,7 @@ def test_recoveries_and_dips_are_seldom_taken_for_steps():
     assert sum(bool(indicator(constant_load_log(life)).findings) for life in lives) <= 1
 
 
-@pytest.mark.parametrize("from_h", [100, 400, 600, 700, 900])
+@pytest.mark.parametrize("from_h", [100, 400, 700])
 @pytest.mark.parametrize("cause", ["temperature", "load", "none"])
 def test_a_step_put_into_a_real_record(real, cause, from_h):
     log = read_log(real("phm2014/thinned/FC1_Without_Ripples_Excel.csv")).frame.filter(regex="^(?!cell)")

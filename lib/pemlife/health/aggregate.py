@@ -130,6 +130,7 @@ def aggregate(
         findings=tuple(sorted(readings.findings, key=lambda finding: finding.time_h)),
         failing_cells=failing_cells(normalised.cell_offsets_v[ended], failing_mv=failing_mv),
         duty=duty,
+        channel_names=dict(readings.scan.names),
     )
 
 

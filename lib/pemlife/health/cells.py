@@ -132,8 +132,8 @@ def _with_cells_for_stack(
     current_a, stack_v = table["current_a"].to_numpy(), table["sampled_v"].to_numpy()
     ratio = stack_v / sum_v
     normal = 1.0 if complete else pd.Series(ratio[~is_code(stack_v)]).median()
-    near = np.flatnonzero(np.abs(ratio / normal - 1) < CABLE_DROP)
-    if len(near) == 0 or not normal > 0:
+    near = np.flatnonzero(np.abs(ratio - normal) < CABLE_DROP * normal)
+    if len(near) == 0:
         return readings
     early = near[numbered(table["hour"].to_numpy()[near])[0] < FIRST_HOURS]
 

@@ -14,11 +14,6 @@ NOTABLE = {"c": ("°C", 2.0), "kpa": ("kPa", 5.0), "percent": ("%", 5.0)}
 RELATIVE = {"a": ("A", 0.03), "nlpm": ("NLPM", 0.1), "slpm": ("SLPM", 0.1), "lpm": ("l/min", 0.1)}
 
 
-def in_words(channel: str) -> str:
-    """A channel's name without its unit, in quotes."""
-    return repr(channel.rsplit("_", 1)[0].replace("_", " "))
-
-
 def _windows(channels: pd.DataFrame) -> pd.DataFrame:
     """Means over a moving day of running, or over a third of a shorter log, indexed by their middles."""
     count = min(WINDOW_H, max(len(channels) // 3, 1))

@@ -1,13 +1,14 @@
 """What is not ageing in an hourly voltage at one load: warm-up, conditions and steps, and their findings."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 
 from pemlife.arguments import argument
 from pemlife.core import Finding, FloatArray
-from pemlife.health.conditions import NOTABLE, in_words
+from pemlife.health.conditions import NOTABLE
 from pemlife.health.faults import MOST_FINDINGS, hours, reported
 from pemlife.health.robust import running_median, spread, stretches
 from pemlife.health.sensitivity import (
@@ -32,6 +33,8 @@ HALF_DAY = 12
 def correct(
     hourly: pd.DataFrame,
     sensors: pd.DataFrame,
+    headers: Mapping[str, str],
+    *,
     with_curve: bool,
     same_load: float,
     cold_k: float,
@@ -40,7 +43,8 @@ def correct(
 ) -> tuple[pd.DataFrame, list[Finding], float | None]:
     """The warm hours with their `conditions`, `step` and `doubt`; the findings; and when a new stack began.
 
-    `hourly` has `log_v`, its `doubt`, `first_h`, `operating_h`, `run` and `load_a`.
+    `hourly` has `log_v`, its `doubt`, `first_h`, `operating_h`, `run` and `load_a`. Findings call the
+    `sensors` by their `headers`.
     """
     every_hour, conditions = hourly, conditions_among(sensors)
     missing = sensors[conditions].isna()
@@ -86,11 +90,11 @@ def correct(
             unexplained += step.size * step.shape
         variance += (step.doubt * step.shape) ** 2
         if not step.logged:
-            findings.append(_step_finding(step, time_h[step.at], cause))
-    findings += _condition_findings(found.per_unit, changes, sensors, effect, time_h)
+            findings.append(_step_finding(step, time_h[step.at], headers.get(cause, "")))
+    findings += _condition_findings(found.per_unit, changes, sensors, headers, effect, time_h)
     for name in conditions:
         leaps = unanswered_leaps(name, sensors[name].to_numpy(), log_v)
-        findings += _sensor_findings(name, missing[name].to_numpy()[hourly.index], leaps, time_h)
+        findings += _sensor_findings(headers[name], missing[name].to_numpy()[hourly.index], leaps, time_h)
     findings += _load_change_findings(load_changes, load_a, time_h, same_load)
     if not with_curve:
         findings += _drift_findings(load_a, time_h, same_load)
@@ -118,6 +122,7 @@ def _condition_findings(
     per_unit: dict[str, float],
     changes: dict[str, np.ndarray],
     sensors: pd.DataFrame,
+    headers: Mapping[str, str],
     effect: FloatArray,
     time_h: FloatArray,
 ) -> list[Finding]:
@@ -126,7 +131,9 @@ def _condition_findings(
     for name, places in changes.items():
         for at in places:
             size = _moved(sensors[name].to_numpy(), at)
-            moves.setdefault(at, []).append(f"{in_words(name)} moved by {size:+.3g} {quantity_of(name).unit}")
+            moves.setdefault(at, []).append(
+                f"{headers[name]!r} moved by {size:+.3g} {quantity_of(name).unit}"
+            )
     findings = [
         Finding(
             "conditions",
@@ -141,7 +148,7 @@ def _condition_findings(
     if 0 < len(findings) <= MOST_FINDINGS or not per_unit or not notable.any():
         return findings
     rates = [
-        f"{100 * size:+.3f} % per {quantity_of(name).unit} of {in_words(name)}"
+        f"{100 * size:+.3f} % per {quantity_of(name).unit} of {headers[name]!r}"
         for name, size in per_unit.items()
     ]
     first_h = float(time_h[notable.argmax()])
@@ -152,13 +159,15 @@ def _condition_findings(
     return [Finding("conditions", first_h, text)]
 
 
-def _sensor_findings(name: str, missing: np.ndarray, leaps: np.ndarray, time_h: FloatArray) -> list[Finding]:
+def _sensor_findings(
+    header: str, missing: np.ndarray, leaps: np.ndarray, time_h: FloatArray
+) -> list[Finding]:
     spans_h = [
         (time_h[part][0], time_h[part][-1]) for part in stretches(missing) if len(time_h[part]) > SAME_TIME
     ]
     outcome = "A change of conditions there would go unseen."
-    findings = reported("sensor", f"{in_words(name)} has no possible value", outcome, spans_h)
-    what = f"{in_words(name)} leaps while the voltage does not"
+    findings = reported("sensor", f"{header!r} has no possible value", outcome, spans_h)
+    what = f"{header!r} leaps while the voltage does not"
     return findings + reported(
         "sensor", what, "That is taken as its fault.", [(at, at) for at in time_h[leaps]]
     )
@@ -213,9 +222,7 @@ def _step_finding(step: Step, time_h: float, cause: str) -> Finding:
         f"At {hours(time_h)} h, the voltage stepped by {100 * np.expm1(step.size):+.2f} % and stayed there"
     )
     if cause:
-        return Finding(
-            "conditions", float(time_h), f"{stepped}, as {in_words(cause)} changed. That is taken out."
-        )
+        return Finding("conditions", float(time_h), f"{stepped}, as {cause!r} changed. That is taken out.")
     text = f"{stepped}. Nothing in the log explains it, so it counts towards the loss but not the rate."
     return Finding("step", float(time_h), text)
 

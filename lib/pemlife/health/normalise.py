@@ -77,14 +77,16 @@ def normalise(
             hourly = hourly.assign(conditions=0.0, step=0.0, doubt=0.0)
             break
         hourly = hourly.assign(log_v=loads.contrasts.hourly(loads.log_v), doubt=loads.doubt)
+        sensors = _sensors(readings, loads)
         hourly, findings, renewed_h = correct(
             hourly,
-            _sensors(readings, loads),
-            curve is not None,
-            same_load,
-            cold_k,
-            warm_up_rise,
-            smallest_step,
+            sensors,
+            {name: readings.scan.names.get(name, name) for name in map(str, sensors)},
+            with_curve=curve is not None,
+            same_load=same_load,
+            cold_k=cold_k,
+            warm_up_rise=warm_up_rise,
+            smallest_step=smallest_step,
         )
         if renewed_h is None:
             break

@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 
 from pemlife.core import FloatArray
-from pemlife.health.robust import LEAST_NOISE, running_median, spread, steady_slope
+from pemlife.health.robust import LEAST_NOISE, median, running_median, spread, steady_slope
 
 SMALLEST_STEP = 0.003  # of the voltage
 SCALES_H = (3, 24, 72, 150)
@@ -26,7 +26,9 @@ COINCIDENCE = 3.0  # the log of the odds against a recovery hidden in a step, or
 ON_TIME = 0.1  # of the usual run
 FEW_CHANGES, MOST_CANDIDATES = 3, 24
 DAY = 24
-ELSEWHERE = 400  # the other times that are measured
+ELSEWHERE, REACH = 400, 4  # other times that are measured, within so many of the longest scale
+NEAREST_RECOVERIES = 8
+RECOVERIES_DIFFER, ONE_RECOVERY_DIFFERS = 0.1, 0.25  # the least share by which the next one may differ
 
 LEAST_LOSS_TO_RENEW = 0.006  # lost after the first third of the time, and given back by a leap to new
 SURE_RENEWAL = 0.04  # a leap of this size need not wait to prove lasting
@@ -125,7 +127,7 @@ def find_steps(
         if size < logged.get(at, 0):
             step = replace(measured.step, logged=True) if size > proof * doubt else None
         else:
-            step = _if_lasting(measured, values, age_h, smallest)
+            step = _if_lasting(measured, log_v, age_h, smallest)
         if step:
             steps.append(step)
             values -= step.size * step.shape
@@ -154,49 +156,56 @@ class Measured:
 def _measure(
     log_v: FloatArray, age_h: FloatArray, at: int, recoveries: np.ndarray, at_start: bool
 ) -> Measured:
-    spacing_h = max(float(np.median(np.diff(age_h))), 1)
+    """Measure a step as standing alone or, if that fits better, with a recovery like the log's others."""
+    spacing_h = max(median(np.diff(age_h)), 1)
     counts = np.maximum(np.round(np.array(SCALES_H) / spacing_h), FEWEST_VALUES).astype(int)
-    reach = max(4 * counts[-1], 30)
+    reach = max(REACH * counts[-1], 10 * FEWEST_VALUES)
     first, last = max(at - reach, 0), min(at + reach, len(log_v))
-    after = np.arange(len(log_v)) >= at
-
-    # The trend is fitted to both sides at once, each at its own level.
-    sides = [slice(first, at - 1), slice(at + 1, last)]
-    centred_h = [age_h[side] - age_h[side].mean() for side in sides]
-    slope = sum(hours @ log_v[side] for hours, side in zip(centred_h, sides, strict=True)) / sum(
-        hours @ hours for hours in centred_h
-    )
+    slope = _common_slope(log_v, age_h, [slice(first, at - 1), slice(at + 1, last)])
     level = log_v - slope * (age_h - age_h[at])
-    sizes = _sizes(level, np.array([at]), counts)[0]
-    smooth = level - sizes[-1] * after
-    elsewhere = np.unique(np.linspace(first + 2, last - 2, ELSEWHERE).astype(int))
-    usual = _sizes(smooth, elsewhere, counts)
-    doubts = np.maximum([spread(column) for column in usual.T], LEAST_NOISE)
+    raw = _sizes(level, np.array([at]), counts)[0]
+    without_it = level - raw[-1] * (np.arange(len(level)) >= at)
 
-    # Either the step stands alone, or it comes with a recovery like the log's others.
-    measured, sizes = sizes, sizes - np.median(usual, axis=0)
+    elsewhere = _sizes(without_it, np.unique(np.linspace(first + 2, last - 2, ELSEWHERE).astype(int)), counts)
+    doubts = np.maximum([spread(column) for column in elsewhere.T], LEAST_NOISE)
+    sizes, beyond_recovery = raw - np.median(elsewhere, axis=0), None
     size, doubt, misfit = _agreed(sizes, doubts)
-    beyond_recovery = None
+
     recoveries = recoveries[(recoveries >= 2) & (recoveries <= len(level) - 2)]
     if len(recoveries):
-        nearest = recoveries[np.argsort(np.abs(recoveries - at))[:8]]
-        theirs = _sizes(smooth, nearest, counts)
-        typical = np.median(theirs, axis=0)
-        scatter = np.maximum(
-            [spread(column) for column in theirs.T], np.abs(typical) / (10 if len(nearest) > 1 else 4)
+        several = len(recoveries) > 1
+        theirs = _sizes(
+            without_it, recoveries[np.argsort(np.abs(recoveries - at))[:NEAREST_RECOVERIES]], counts
         )
-        rest, rest_doubts = measured - typical, np.hypot(scatter, doubts / 2)
-        with_recovery = _agreed(rest, rest_doubts)
+        typical = np.median(theirs, axis=0)
+        least_scatter = np.abs(typical) * (RECOVERIES_DIFFER if several else ONE_RECOVERY_DIFFERS)
+        scatter = np.maximum([spread(column) for column in theirs.T], least_scatter)
+        rest, rest_doubts = raw - typical, np.hypot(scatter, doubts / 2)
         beyond_recovery = bool(np.all(rest > LOGGED_SPREADS * rest_doubts))
-        against = -COINCIDENCE if _recovery_is_due(age_h[np.r_[0, recoveries]], age_h[at]) else COINCIDENCE
-        if at_start or with_recovery[2] + against < misfit:
-            sizes, (size, doubt, misfit) = rest, with_recovery
+        rest_size, rest_doubt, rest_misfit = _agreed(rest, rest_doubts)
+        if _recovery_is_due(age_h[np.r_[0, recoveries]], age_h[at]):
+            fits_better = rest_misfit - COINCIDENCE < misfit
+        else:
+            fits_better = several and rest_misfit + COINCIDENCE < misfit
+        if at_start or fits_better:
+            sizes, size, doubt = rest, rest_size, rest_doubt
+    step = Step(at, size, doubt, _shape(level, at, doubts[0]))
+    return Measured(step, sizes, doubts.max(), beyond_recovery, at_start)
 
-    before, beyond = np.median(level[max(at - 4, 0) : at - 1]), np.median(level[at + 1 : at + 4])
-    shape = after.astype(float)
-    if abs(beyond - before) > SHARP_SPREADS * doubts[0]:  # an hour that holds the step has a part of it
-        shape[at - 1 : at + 1] = ((level[at - 1 : at + 1] - before) / (beyond - before)).clip(0, 1)
-    return Measured(Step(at, size, doubt, shape), sizes, doubts.max(), beyond_recovery, at_start)
+
+def _common_slope(log_v: FloatArray, age_h: FloatArray, sides: list[slice]) -> float:
+    """One slope fitted to both sides of a step, each at its own level."""
+    centred_h = np.concatenate([age_h[side] - age_h[side].mean() for side in sides])
+    return float(centred_h @ np.concatenate([log_v[side] for side in sides]) / (centred_h @ centred_h))
+
+
+def _shape(level: FloatArray, at: int, noise: float) -> FloatArray:
+    """Zero before a step and one after it. An hour in which it happened has a part of it."""
+    before, after = median(level[max(at - 4, 0) : at - 1]), median(level[at + 1 : at + 4])
+    shape = (np.arange(len(level)) >= at).astype(float)
+    if abs(after - before) > SHARP_SPREADS * noise:
+        shape[at - 1 : at + 1] = ((level[at - 1 : at + 1] - before) / (after - before)).clip(0, 1)
+    return shape
 
 
 def _recovery_is_due(others_h: FloatArray, age_h: float) -> bool:

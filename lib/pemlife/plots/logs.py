@@ -1,4 +1,4 @@
-"""Figures of logs, their cells and sensors, and the health indicator."""
+"""Figures of logs, their cells and their sensors."""
 
 from collections.abc import Mapping, Sequence
 
@@ -6,7 +6,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from pemlife.logs.read import cell_voltages
-from pemlife.plots.style import BLUE, GREY, INK, ORANGE, PURPLE, RED, panels
+from pemlife.plots.style import BLUE, GREY, ORANGE, PURPLE, RED, panels
 
 
 def plot_logs(logs: Mapping[str, pd.DataFrame]) -> Figure:
@@ -21,22 +21,6 @@ def plot_logs(logs: Mapping[str, pd.DataFrame]) -> Figure:
     low_v, high_v = pd.concat(log["voltage_v"] for log in logs.values()).quantile([0.005, 0.995])
     axes[1, 0].set_ylim(0.95 * low_v, 1.03 * high_v)  # spikes run off the scale
     axes[1, 0].set_ylabel("Stack voltage (V)")
-    return figure
-
-
-def plot_rplr(panels_by_title: Mapping[str, Mapping[str, pd.DataFrame]]) -> Figure:
-    """A panel for each title, with its named frames of `time_h` and `rplr`. The first is drawn in grey."""
-    figure, axes = panels(1, len(panels_by_title), 3.4, squeeze=False)
-    for axis, (title, lines) in zip(axes[0], panels_by_title.items(), strict=True):
-        for n, (label, hourly) in enumerate(lines.items()):
-            by_hour = hourly.set_index("time_h")["rplr"]
-            by_hour = by_hour.reindex(by_hour.index.union(by_hour.index[:-1] + 1))  # gaps break the line
-            axis.plot(
-                100 * by_hour, label=label, color=(GREY, BLUE, RED, INK)[n % 4], linewidth=1.1 if n else 2.8
-            )
-        axis.set(title=title, xlabel="Time (h)")
-    axes[0, 0].set_ylabel("RPLR (%)")
-    axes[0, 0].legend()
     return figure
 
 
