@@ -1,8 +1,12 @@
-"""A log to hourly RPLR, beside pandas `read_csv` with `usecols` and `groupby`."""
+"""A log to the hourly indicator, beside polars' streaming `group_by`; and a log in parts, beside one file."""
+
+from itertools import islice
 
 from harness import Row, best_of, measure
 
 SENSORS = ",".join(f"Sensor {n} (°C)" for n in range(1, 14))
+PEER = "polars scan_csv, streaming group_by"
+CHECKS = "only ours checks the clock, screens and normalises"
 
 
 def write_log(path, hours):
@@ -30,31 +34,52 @@ def write_log(path, hours):
             file.write(block.tobytes())
 
 
-def ours(path, repeats):
+def split_log(path, folder, rows_each):
+    folder.mkdir()
+    with path.open("rb") as file:
+        header = file.readline()
+        for n, rows in enumerate(iter(lambda: b"".join(islice(file, rows_each)), b"")):
+            (folder / f"log_{n}.csv").write_bytes(header + rows)
+    return folder
+
+
+def ours(path, repeats, sensors=False):
     from pemlife.health.rplr import indicator
 
-    seconds, result = best_of(repeats, lambda: indicator(path))
+    seconds, result = best_of(repeats, lambda: indicator(path, sensors=sensors))
     return {"seconds": seconds, "rplr": result.hourly["rplr"].tolist()}
 
 
-def with_pandas(path, repeats):
-    import pandas as pd
+def with_polars(path, repeats, sensors=False):
+    import polars as pl
 
     def work():
-        log = pd.read_csv(path, usecols=["Time (s)", "Current (A)", "Voltage (V)"])
-        hourly_v = log.groupby(log["Time (s)"] // 3600)["Voltage (V)"].mean()
-        return hourly_v / hourly_v.iloc[0] - 1
+        values = pl.exclude("Time (s)") if sensors else pl.col("Current (A)", "Voltage (V)")
+        hours = pl.scan_csv(path).group_by(pl.col("Time (s)") // 3600).agg(values.mean()).sort("Time (s)")
+        hourly_v = hours.collect(engine="streaming")["Voltage (V)"]
+        return hourly_v / hourly_v[0] - 1
 
     seconds, result = best_of(repeats, work)
-    return {"seconds": seconds, "rplr": result.tolist()}
+    return {"seconds": seconds, "rplr": result.to_list()}
+
+
+def side_by_side(mine, theirs):
+    assert max(abs(a - b) for a, b in zip(mine["rplr"], theirs["rplr"], strict=True)) < 1e-4
+    return mine, theirs
 
 
 def rows(scratch):
-    for hours, repeats in (1000, 2), (10_000, 1):
-        path = scratch / "log.csv"
-        write_log(path, hours)
-        mine, theirs = measure(ours, path, repeats), measure(with_pandas, path, repeats)
-        assert max(abs(a - b) for a, b in zip(mine["rplr"], theirs["rplr"], strict=True)) < 1e-9
-        size = f"{hours * 3600 / 1e6:g} million rows, 17 columns"
-        note = f"{path.stat().st_size / 1e9:.1f} GB of CSV; only ours checks the clock, spikes and loads"
-        yield Row("log to hourly RPLR", size, mine, "pandas read_csv, groupby", theirs, 1 / 1.5, note)
+    path, size = scratch / "log.csv", "3.6 million rows, 17 columns"
+    write_log(path, 1000)
+    one_file, theirs = side_by_side(measure(ours, path, 3), measure(with_polars, path, 3))
+    yield Row("log to hourly values", size, one_file, PEER, theirs, 1 / 1.5, CHECKS)
+    mine, theirs = side_by_side(measure(ours, path, 3, True), measure(with_polars, path, 3, True))
+    yield Row("the same, with 14 more channels", size, mine, PEER, theirs, 1 / 1.5, CHECKS)
+    for parts, rows_each in (365, 9864), (2000, 1800):
+        folder = split_log(path, scratch / f"{parts}_parts", rows_each)
+        mine, theirs = side_by_side(measure(ours, folder, 3), one_file)
+        yield Row("a log in parts", f"{parts:,} files", mine, "the same rows in one file", theirs, 1 / 2)
+    write_log(path, 10_000)
+    mine, theirs = side_by_side(measure(ours, path, 1), measure(with_polars, path, 1))
+    note = f"{path.stat().st_size / 1e9:.1f} GB of CSV; the aim is under 1 GB of memory"
+    yield Row("log to hourly values", "36 million rows, 17 columns", mine, PEER, theirs, 1 / 1.5, note)

@@ -157,6 +157,8 @@ LOGGERS = {
     "numbered clocks": own_clocks("Time (s),Current (A),Time2 (s),Voltage (V),Time3 (s),Coolant (°C)"),
     "clocks of one name": own_clocks("t [s],I [A],t [s],U [V],t [s],Coolant [°C]"),
     "clocks after signals": own_clocks("t_I/s,I/A,t_U/s,U/V,Coolant time/s,Coolant/°C", [1, 0, 3, 2, 5, 4]),
+    "clocks first": own_clocks("Time I/s,I/A,Time U/s,U/V,Time coolant/s,Coolant/°C", [0, 2, 4, 1, 3, 5]),
+    "clocks as pandas names them": own_clocks("t (s),I (A),t (s).1,U (V),t (s).2,Coolant (°C)"),
     "a step time is no clock": PLAIN.assign(**{"Step time (s)": SECONDS % 7200, "Coolant (°C)": 55}),
 }
 

@@ -51,6 +51,9 @@ def test_a_part_without_its_voltage_is_not_passed_over(tmp_path):
     saved(tmp_path, PLAIN.iloc[200:, :2], "2.csv")
     with pytest.raises(InputError, match=r"'2\.csv'.*no voltage column"):
         read_log(tmp_path)
+    saved(tmp_path, PLAIN[200:].set_axis(["a", "b", "c"], axis=1), "2.csv")
+    with pytest.raises(InputError, match=r"'2\.csv'.*no time column"):
+        read_log(tmp_path)
 
 
 def quarters(log=PLAIN, restart=True):

@@ -65,6 +65,12 @@ SAME = {
     "twelve-hour time of day": PLAIN.iloc[:, 1:].assign(Time=STAMPS.dt.strftime("%I:%M:%S %p")),
     "time of day": PLAIN.iloc[:, 1:].assign(Time=STAMPS.dt.strftime("%H:%M:%S,000")),
     "durations with days": PLAIN.iloc[:, 1:].assign(Time=(STAMPS - STAMPS[0]).astype(str)),
+    "a stray time ahead": TEXT.replace("\n50.0,", "\n5000,70,3.3\n50.0,"),
+    "spaces": PLAIN.to_string(index=False),
+    "hours and minutes": PLAIN.iloc[:, 1:].assign(Time=STAMPS.dt.strftime("%H:%M")),
+    "a sign that changes": PLAIN.assign(**{"Current (A)": CLEAN["current_a"] * np.sign(CLEAN.index - 99.5)}),
+    "a measured current": PLAIN.assign(**{"Current (A)": 70, "Current actual (A)": CLEAN["current_a"]}),
+    "a row of other units": TEXT.replace(HEADER, HEADER + "\nh,-,V"),
     "a stray time": TEXT.replace("\n50.0,", "\n0.0,70,3.3\n50.0,"),
     "units in the cells": PLAIN.astype(str) + pd.Series([" h", "A", " V"], PLAIN.columns),
     "full-width signs": TEXT.replace("(", "（").replace(")", "）").replace("70", "７０"),
@@ -85,7 +91,7 @@ def test_ways_of_writing_a_log(tmp_path, name):
     "style",
     ["%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%S.%fZ", "%Y/%m/%d %H:%M", "%d.%m.%Y %H:%M:%S,000",
      "%d/%m/%y %H:%M", "%m/%d/%Y %I:%M:%S %p", "%d-%b-%Y %H:%M:%S", "%b %d, %Y %I:%M %p",
-     "%a %b %d %H:%M:%S %Y", "%A, %d %B %Y %H:%M", "%d-%b-%y %H:%M", "%Y%m%dT%H%M%S", "%Y-%m-%d_%H-%M-%S",
+     "%a %b %d %H:%M:%S %Y", "%A, %d %B %Y %H:%M", "%d-%b-%y %H:%M", "%Y%m%d%H%M%S", "%Y-%m-%d_%H-%M-%S",
      "%d.%m.%Y %H.%M.%S", "%Y年%m月%d日 %H:%M:%S", "%Y-%m-%d %H:%M:%S UTC", "%Y-%m-%dT%H:%M:%S+0100",
      "%d.%m.%Y, %H:%M:%S:000", "%d. März %Y %H:%M"],
 )  # fmt: skip
@@ -117,7 +123,9 @@ AMBIGUOUS = [
     ((CLEAN * [1, 0.01, 1]).set_axis(["t/h", "j (A/cm²)", "U/V"], axis=1), "current density", {"area": 100}),
     (PLAIN.iloc[:, 1:].assign(When=STAMPS, **{"Hold (s)": 5}), r"'When', 'Hold \(s\)'", {"time": "when"}),
     (
-        PLAIN.iloc[:, [0, 2]].assign(**{"Spare (A)": 0, "Mål (A)": 70, "Load (A)": CLEAN["current_a"]}),
+        PLAIN.iloc[:, [0, 2]].assign(
+            **{"Spare (A)": CLEAN["voltage_v"] / 1e3, "Mål (A)": 70, "Load (A)": CLEAN["current_a"]}
+        ),
         r'"current": "Load \(A\)"',
         {"current": "Load (A)"},
     ),

@@ -68,32 +68,39 @@ def choose(table: Table, settings: Settings) -> Channels:
             f"The columns needed are {', '.join(settings.roles)}."
         )
     require(table.columns, settings)
-    named = [role for role in ("temperature", "pressure") if role in settings.headers]
-    found = {role: candidates(table.columns, role, settings) for role in (*settings.roles, *named)}
-    times = found.pop("time", [])
-    chosen = {ROLES[role].ours: only(some, role) for role, some in found.items()}
-    date, clock_of = None, own_clocks(table.columns, times) if times else {}
-    if clock_of:
-        times = [clock_of[chosen.get("voltage_v", chosen["current_a"]).position]]
-    elif apart := date_and_time(table.columns, times):
-        date, times = apart[0], [apart[1]]
-    if times:
+    sensors = [role for role in ("temperature", "pressure") if role in settings.headers]
+    signals = [role for role in (*settings.roles, *sensors) if role != "time"]
+    chosen = {ROLES[role].ours: only(candidates(table.columns, role, settings), role) for role in signals}
+    clock_of: dict[int, Column] = {}
+    date = stamps = None
+    if "time" in settings.roles:
+        times = candidates(table.columns, "time", settings)
+        if clock_of := own_clocks(table.columns, times):
+            times = [clock_of[chosen.get("voltage_v", chosen["current_a"]).position]]
+        elif apart := date_and_time(table.columns, times):
+            date, times = apart[0], [apart[1]]
+        elif not is_date(times[0].example):
+            stamps = next((c for c in table.columns if is_date(c.example) and not is_day(c)), None)
         chosen = {"time_h": only(times, "time"), **chosen}
-    taken = [column.position for column in chosen.values()]
-    if len(set(taken)) < len(taken):
+    _check(chosen, settings)
+    others = other_channels(table.columns, {column.position for column in chosen.values()}, settings)
+    columns = chosen | {name: column for name, column in others.items() if name not in chosen}
+    clocks = {
+        name: only([clock], "time")
+        for name, column in columns.items()
+        if (clock := clock_of.get(column.position)) and clock != chosen["time_h"]
+    }
+    return Channels(columns, clocks, date, stamps, table.mark, settings.area_cm2, layout_of(table.columns))
+
+
+def _check(chosen: dict[str, Column], settings: Settings) -> None:
+    if len({column.position for column in chosen.values()}) < len(chosen):
         raise InputError("one column is named for two roles.")
     if chosen["current_a"].conversion.suffix == "a_cm2" and settings.area_cm2 is None:
         raise InputError(
             f"the column {chosen['current_a'].header!r} is a current density. "
             f"Give the cell's area in cm², as in {column_setting('area', '25')}."
         )
-    others = other_channels(table.columns, set(taken), settings)
-    columns = chosen | {name: column for name, column in others.items() if name not in chosen}
-    clocks = {name: clock_of[c.position] for name, c in columns.items() if clock_of}
-    clocks = {name: only([clock], "time") for name, clock in clocks.items() if clock != times[0]}
-    is_elapsed = times and not clock_of and not date and not is_date(times[0].example)
-    stamps = next((c for c in table.columns if is_elapsed and is_date(c.example) and not is_day(c)), None)
-    return Channels(columns, clocks, date, stamps, table.mark, settings.area_cm2, layout_of(table.columns))
 
 
 def converted(cells: Cells, channels: Channels, date_order: Callable[[], str]) -> Rows:

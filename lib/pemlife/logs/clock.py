@@ -9,10 +9,9 @@ from pemlife.arguments import column_setting
 from pemlife.core import FloatArray, InputError
 from pemlife.logs.channels import Rows, usual_step_h
 from pemlife.logs.dates import is_stamp
-from pemlife.logs.runs import Run
+from pemlife.logs.runs import CALENDAR_H, Run
 
 TICK_H = 1e-8  # times closer than this are one time: it absorbs the rounding of seconds to hours
-CALENDAR_H = 250_000  # later times count from 1900 or 1970, not from the start of a test
 EPOCH = datetime(1970, 1, 1)
 OVERLAP_H = 1.5  # a clock that goes back by less has repeated some rows, or left daylight saving
 NEAR_START = 0.05  # a clock has restarted if it goes back into this share of its lap

@@ -35,8 +35,20 @@ WORD = r"[^\W\d_]{3,}"
 YEAR_FIRST = r"^\d{4}([./年-])\d\d?([./月-])\d\d?"
 YEAR_LAST = r"^(\d\d?)([./-])(\d\d?)[./-](\d{4}|\d\d)"
 WORDED = rf"^(\w+,? )?(\d\d?[ .-]*{WORD}[ .,-]*\d\d|{WORD}\.? +\d\d?,? \d)"
-DATE = rf"{YEAR_FIRST}|{YEAR_LAST}(\b|_)|{WORDED}|^\d{{8}}[T _]\d"
-DURATION = r"^(?:(\d+)(?: ?days?,? |d |[.:]))?(\d+):(\d\d):(\d\d(?:\.\d+)?) ?([AaPp])?[Mm]?$"
+DATE = rf"{YEAR_FIRST}|{YEAR_LAST}(\b|_)|{WORDED}|^\d{{8}}[T _]\d|^20\d\d[01]\d{{9}}$"
+DURATION = r"^(?:(\d+)(?: ?days?,? |d |\.))?(\d+):(\d\d):(\d\d(?:\.\d+)?) ?([AaPp])?[Mm]?$"
+# What becomes which strptime code, in this order.
+FIELD_CODES = (
+    (r"(?i)(:\d\d(?:\.\d+)? ?)[ap]m\b", r"\1%p"),  # 10:15 PM
+    (r"(:\d\d(?:\.\d+)? ?(?:%p ?)?(?:UTC|GMT)?)[-+]\d\d(:?\d\d)?$", r"\1%#z"),  # 22:15+01:00
+    (r"\d\d?:\d\d:\d\d", "%H:%M:%S"),
+    (r"\d\d?:\d\d", "%H:%M"),
+    (r"(?<=\d[ _T])\d\d?([.-])\d\d\1\d\d", r"%H\1%M\1%S"),  # 22.15.00, after the date
+    (r"^\d{8}([T _]?)\d{6}", r"%Y%m%d\1%H%M%S"),
+    (r"^\d{8}", "%Y%m%d"),
+    (r"%S\.\d+", "%S%.f"),
+    (YEAR_FIRST, r"%Y\1%m\2%d"),
+)
 MOST_FORMATS = 40  # in one chunk: each month's name counts as a format
 
 
@@ -82,15 +94,16 @@ def stamp_hours(cells: pl.Series, example: Any, order: Callable[[], str]) -> Flo
         return cells.dt.total_microseconds().to_numpy() / 3.6e9
     text = cells.cast(pl.String).str.strip_chars()
     if text.head(1000).str.contains(r":\d\d:\d\d[,:]\d").any():
-        text = text.str.replace(
-            r"(:\d\d:\d\d)[,:](\d{3}|\d\b|\d\d\b)" if is_date(example) else r"(\d)[,](\d)", "$1.$2"
-        )
+        text = text.str.replace(r"(:\d\d:\d\d)[,:](\d)", "$1.$2")  # fractions of a second
     return _date_hours(text, order) if is_date(example) else _clock_hours(text)
 
 
 def _clock_hours(text: pl.Series) -> FloatArray:
     short = text.head(1000).str.contains(r"^\d+:\d\d([.,]\d+)?$").fill_null(False)
     if short.sum() > len(short) / 2:
+        first = text.str.extract(r"^(\d+):").cast(pl.Float64, strict=False).to_numpy()
+        if np.nanmax(first) < 24 and (np.diff(first) < -20).any():  # only hours start again after 23
+            return _clock_hours(text + ":00")
         raise InputError(
             f"the time {text[short.arg_true()[0]]!r} could be hours and minutes, or minutes and seconds. "
             f"Export it as h:mm:ss, or name another column with {column_setting('time', 'HEADER')}."
@@ -121,21 +134,17 @@ def _date_hours(text: pl.Series, order: Callable[[], str]) -> FloatArray:
 def _format_of(example: str, order: Callable[[], str]) -> tuple[str, str]:
     """The strptime format of a date, and the name of its month if it has one."""
     layout, month = example.replace("%", "%%"), ""
-    hour = "%I" if re.search(r"(?i)\d ?[ap]m\b", example) else "%H"
-    layout = re.sub(r"(?i)(:\d\d(?:\.\d+)? ?)[ap]m\b", r"\1%p", layout)
-    layout = re.sub(r"(:\d\d(?:\.\d+)? ?(?:%p ?)?(?:UTC|GMT)?)[-+]\d\d(:?\d\d)?$", r"\1%#z", layout)
-    layout = re.sub(r"\d\d?([:.-])\d\d\1\d\d(?<=.{15})|\d\d?(:)\d\d:\d\d", rf"{hour}\1\2%M\1\2%S", layout)
-    layout = re.sub(r"\d\d?:\d\d", f"{hour}:%M", layout)
-    layout = re.sub(r"^\d{8}([T _])\d{6}", r"%Y%m%d\1%H%M%S", layout)
-    layout = re.sub(r"%S\.\d+", "%S%.f", layout)
-    layout = re.sub(YEAR_FIRST, r"%Y\1%m\2%d", re.sub(r"^\d{8}", "%Y%m%d", layout))
+    for written, code in FIELD_CODES:
+        layout = re.sub(written, code, layout)
+    if "%p" in layout:
+        layout = layout.replace("%H", "%I")
     if date := re.match(YEAR_LAST, layout):
         year = "%Y" if len(date[4]) == 4 else "%y"
         fields = {"day-first": ("%d", "%m", year), "month-first": ("%m", "%d", year)}
         layout = date[2].join(fields.get(order(), ("%y", "%m", "%d"))) + layout[date.end() :]
     elif months := [word for word in re.findall(WORD, layout) if word.lower() in MONTH_NUMBERS]:
         month = months[-1]
-        layout = re.sub(r"^[A-Z][a-z]{2,8}\b", "%A", layout.replace(month, "%b"))
-        layout = re.sub(r"\d\d?", "%d", re.sub(r"\d{4}", "%Y", layout), count=1)
-        layout = re.sub(r"\d\d", "%y", layout)
+        layout = re.sub(r"^[A-Z][a-z]{2,8}\b", "%A", layout.replace(month, "%b"))  # a weekday
+        for written, code in (r"\d{4}", "%Y"), (r"\d\d?", "%d"), (r"\d\d", "%y"):
+            layout = re.sub(written, code, layout, count=1)
     return layout, month

@@ -66,6 +66,12 @@ def _text(path: Path, settings: Settings) -> list[Table]:
         raise NotALog(f"there is neither text nor a binary format that can be read. {EXPORT}")
     if head.startswith(b"EXPLAIN"):
         return _gamry(b"".join(utf8_blocks(path)), settings)
+    if not re.search(rb"[\t;|,]", head[-500:]):  # columns set apart by spaces
+        return [
+            text_table(
+                lambda: (re.sub(rb"(?<=\S) +(?=[^ (\[])", b"\t", b) for b in utf8_blocks(path)), settings
+            )
+        ]
     ec_lab = re.search(rb"Nb header lines *: *(\d+)", head[:200])
     return [text_table(lambda: utf8_blocks(path), settings, int(ec_lab[1]) - 1 if ec_lab else 0)]
 

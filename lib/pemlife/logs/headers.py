@@ -15,13 +15,17 @@ Options = Mapping[str, str]  # the user's `columns`, such as {"voltage": "Ustack
 # Words that mark a setting, a statistic or the bench's own controls, not a measurement of the stack.
 SETTING = re.compile(
     r"\b([iuvt]?(set|ref|cmd)|set(point|pt|val\w*)|sp|target|demand|req|request(ed)?|command(ed)?|control|sig"
-    r"|consigne|limit|alarm|warning|min|max|(avg|ave|mean) cell|lock|error|diff|delta|ratio|pwm|bpc|signal"
-    r"|heattape)\b|soll|vorgabe|设定|给定"
+    r"|consign[ae]|limit|alarm|warning|min|max|(avg|ave|mean) cell|lock|error|diff|delta|ratio|pwm|bpc|signal"
+    r"|heattape)\b|soll|vorgabe|设定|给定|最低|最高"
 )
 
 
 class NotALog(InputError):
     """A table that holds something else, such as a polarization curve or a spectrum among the parts."""
+
+
+class Unrecognised(NotALog):
+    """A table of numbers with neither a current nor a voltage, as far as its headers tell."""
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,8 @@ JOIN_TOLERANCE = 0.2  # of the loss in the two laps
 TEST_H = 48  # a shorter part is no ageing test of its own
 SAME_LOAD = 0.02
 MAX_CURRENT_A, MAX_VOLTAGE_V = 5000, 2000
-ERROR_CODES_A = (999, 999.9, 999.99, 1000)
+ERROR_CODES_A = (99.9, 99.99, 999, 999.9, 999.99, 1000)
+LASTING_SAMPLES = 15
 
 
 @dataclass(frozen=True)
@@ -116,14 +117,17 @@ def _refusal(laps: list[Lap], why: str, rule: str) -> InputError:
 
 
 def align_signs(runs: list[Run]) -> list[str]:
-    """Give the load in every run the sign that it has in the first. Returns the parts that were changed."""
-    samples_a = [segment.sample["current_a"] for run in runs for segment in run.segments]
-    if len(runs) == 1 or not (np.concatenate(samples_a) < 0).any():
+    """Where the load is logged with both signs for long, make it positive. Returns the parts changed."""
+    if not (np.concatenate([s.sample["current_a"] for run in runs for s in run.segments]) < 0).any():
         return []
     rows = _samples([[run] for run in runs])
-    negative = (rows["current_a"] < 0).groupby(rows["group"]).mean()
-    signs = np.sign(0.5 - negative[(negative < 0.1) | (negative > 0.9)])
-    changed = [runs[n] for n in signs.index[signs != signs.iloc[0]]] if len(signs) else []
+    negative, run_number = rows["current_a"] < 0, rows["group"]
+    spell = (negative.ne(negative.shift()) | run_number.diff().ne(0)).cumsum()
+    spell_rows, run_rows = (negative.groupby(by).transform("size") for by in (spell, run_number))
+    lasting = spell_rows >= np.minimum(LASTING_SAMPLES, run_rows)
+    if negative[lasting].nunique() < 2:
+        return []
+    changed = [runs[n] for n in run_number[lasting & negative].unique()]
     for run in changed:
-        run.sign = -1.0
+        run.rectified = True
     return list(dict.fromkeys(run.part.name for run in changed))

@@ -49,8 +49,9 @@ def find_header(rows: Sequence[Row], settings: Settings) -> Header:
     data = [n for n, row in enumerate(rows) if _is_data(row) and not _names_columns(rows[n : n + 2])]
     texts = {n: "".join(map(text_of, rows[n])) for n in sorted({*range(len(rows))} - {*data})}
     worded = [n for n, text in texts.items() if text and not is_number(text) and not is_stamp(text)]
-    headers = [_header_at(n, rows, worded, data, settings) for n in worded]
-    if data and not (worded and worded[0] < data[-1]):
+    naming = [n for n in worded if not data or sum(bool(text_of(cell)) for cell in rows[n]) > 1]
+    headers = [_header_at(n, rows, worded, data, settings) for n in naming]
+    if data and not (naming and naming[0] < data[-1]):
         headers.append(
             Header([_column(n, "", "") for n in range(len(rows[data[0]]))], data[0], data[0], (0,))
         )
@@ -100,9 +101,10 @@ def _header_at(
 
 def _column(position: int, cell: Any, unit_cell: Any) -> Column:
     header = text_of(cell).lstrip("#% ")
-    name, unit = split_header(header)
-    if unit_below := text_of(unit_cell).strip("()[]"):  # "Cell V" over a row of units is a name alone
-        name, unit = (name if header.endswith((")", "]")) or unit == unit_below else header), unit_below
+    name, unit = split_header(re.sub(r"(?<=[)\]])\.\d+$", "", header))  # pandas numbers a repeated header
+    unit_below, bracketed = text_of(unit_cell).strip("()[]"), header.endswith((")", "]"))
+    if unit_below and not (bracketed and spelling(unit)):  # "Cell V" over a row of units is a name alone
+        name, unit = (name if bracketed or unit == unit_below else header), unit_below
     return Column(position, header or f"#{position + 1}", re.sub(r"\W+", "_", name.lower()).strip("_"), unit)
 
 

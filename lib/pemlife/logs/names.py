@@ -8,6 +8,7 @@ from datetime import date
 from pemlife.logs.dates import MONTH_NUMBERS, WORD
 
 MONTH_SIGNS = "ⅰⅱⅲⅳⅴⅵⅶⅷⅸⅹⅺⅻ"  # a month's name becomes one of these, so that it is neither word nor number
+COUNTING = rf"[\W\d_{MONTH_SIGNS}]+"
 FIELDS = {
     "Y": r"(?P<y>(?:19|20)\d\d)",
     "y": r"(?P<y>\d\d)",
@@ -45,21 +46,27 @@ def naming_of(names: Sequence[str]) -> Naming:
     """Subfolders count only where the files' own names are no series."""
     own_names = [name.rpartition("/")[2] for name in names]
     for texts in (own_names, names) if len(set(own_names)) == len(names) else (names,):
-        stems = [re.sub(WORD, _month_sign, _stem(_words_apart(text))) for text in texts]
-        if len({re.sub(rf"[\W\d_{MONTH_SIGNS}]+", "", stem) for stem in stems}) > 1:
+        stems = [_signed(text) for text in texts]
+        if len({re.sub(COUNTING, "", stem) for stem in stems}) > 1:
             continue
         (layout, days), keys = _days(stems), [natural(stem) for stem in stems]
         order = sorted(range(len(names)), key=lambda n: (days[n : n + 1], keys[n]))
         word = _counted(keys)
         may_be_stacks = len(set(days)) < 2 and bool(re.search(STACK_WORDS, word))
         certain = ("Y" in layout and len(set(days)) > 1) or bool(re.search(PART_WORDS, word))
-        full_dates = dict(zip(names, days, strict=True)) if len(layout) == 3 else {}
+        full_dates = dict(zip(names, days, strict=True)) if len(layout) == 3 and "Y" in layout else {}
         return Naming(order, True, certain, may_be_stacks, full_dates)
     return Naming(list(range(len(names))))
 
 
-def _words_apart(name: str) -> str:
-    return re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
+def shared_letters(name: str) -> str:
+    """What the names of one series share: their letters."""
+    return re.sub(COUNTING, "", _signed(name))
+
+
+def _signed(name: str) -> str:
+    words_apart = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
+    return re.sub(WORD, _month_sign, _stem(words_apart))
 
 
 def _month_sign(word: re.Match[str]) -> str:

@@ -3,7 +3,6 @@
 import re
 from collections import deque
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import accumulate, chain, islice, pairwise
 from pathlib import Path
@@ -16,7 +15,8 @@ from pemlife.logs import text
 from pemlife.logs.channels import Channels, Rows, choose, converted, taken
 from pemlife.logs.dates import date_order, is_stamp, stamp_hours
 from pemlife.logs.formats import open_tables
-from pemlife.logs.headers import Column, NotALog
+from pemlife.logs.headers import Column, NotALog, Unrecognised
+from pemlife.logs.names import shared_letters
 from pemlife.logs.parts import File, blaming
 from pemlife.logs.roles import has_roles, with_roles
 from pemlife.logs.runs import Part, Store, add_rows
@@ -39,16 +39,18 @@ class Reading:
     store: Store
     parts: list[Part] = field(default_factory=list)
     passed_over: dict[str, InputError] = field(default_factory=dict)
-    zeros_h: list[float] = field(default_factory=list)
+    zeros_h: list[float] | None = field(default_factory=list)
     last_header: list[Column] = field(default_factory=list)
     proven_order: str = ""
 
     def read(self) -> None:
-        waiting = deque(self.files)
-        for _ in progress(self._read_all(waiting), "Reading"):
+        for _ in progress(self._read_all(deque(self.files)), "Reading"):
             pass
         if not self.parts:
             raise next(iter(self.passed_over.values()))
+        for name, error in self.passed_over.items():
+            if isinstance(error, Unrecognised) and shared_letters(name) == shared_letters(self.parts[0].name):
+                raise error  # its name makes it one of the parts
 
     def _read_all(self, waiting: deque[File]) -> Iterator[None]:
         """Yields after each chunk, for the progress bar."""
@@ -126,11 +128,13 @@ class Reading:
 
     def _converted(self, cells: Cells, channels: Channels) -> Rows:
         rows = converted(cells, channels, self._date_order)
-        if channels.stamps and len(rows["time_h"]):
+        if channels.stamps and len(rows["time_h"]) and self.zeros_h is not None:
             stamps = cells[channels.stamps.position].gather([0, -1])
-            with suppress(InputError):  # stamps that are unclear only leave the log without a date
+            try:
                 stamps_h = stamp_hours(stamps, channels.stamps.example, self._date_order)
                 self.zeros_h += list(stamps_h - rows["time_h"][[0, -1]])
+            except InputError:  # stamps that are unclear only leave the log without a date
+                self.zeros_h = None
         return rows
 
     def _date_order(self) -> str:

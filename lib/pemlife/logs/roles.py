@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pemlife.arguments import column_setting
 from pemlife.core import InputError
 from pemlife.logs.dates import is_date, is_stamp
-from pemlife.logs.headers import Column, NotALog, asked_for, listed
+from pemlife.logs.headers import Column, NotALog, Unrecognised, asked_for, listed
 from pemlife.logs.settings import Settings
 from pemlife.logs.units import KPA, spelling
 
@@ -25,7 +25,7 @@ class Role:
 ROLES = {
     "time": Role(
         "time_h",
-        "time t elapsedtime elapsed testtime runtime timestamp datetime date calhrs zeit temps 时间",
+        "time t elapsedtime elapsed testtime runtime timestamp datetime date calhrs xvalue zeit temps 时间",
         ("h",),
         ("s", "ms", "min", "h", "d"),
     ),
@@ -37,7 +37,7 @@ ROLES = {
     ),
     "voltage": Role(
         "voltage_v",
-        "voltage u v vf ewe ecell stackvoltage ustack vstack utot spannung tension 电压",
+        "voltage u v vf ewe ecell estack stackvoltage ustack vstack utot spannung tension 电压",
         ("v",),
         ("V", "mV"),
     ),
@@ -50,7 +50,8 @@ COUNTER = re.compile(
     r"(stack|total|fc)?((operat(ing|ion|ional)|oper|op|running|run)(hours|hrs|hr)|(operati(ng|on)|op)time"
     r"|operating|age|hours(run|ofoperation)|hourmeter|betriebs(stunden|zeit)|运行(时间|小时))"
 )
-TIME_WORD = r"timestamp|time|zeit|temps|时间|xvalue|^t"
+TIME_WORD = r"timestamp|time|elapsed|zeit|temps|时间|xvalue|^t"
+MEASURED = r"actual|act|measured|meas|feedback|fb|pv|ist|实际"
 
 
 def is_known(column: Column, role: str) -> bool:
@@ -65,7 +66,9 @@ def candidates(columns: Sequence[Column], role: str, settings: Settings) -> list
     known = [c for c in columns if is_known(c, role) and c.conversion.suffix in (*suffixes, "")]
     fitting = [c for c in columns if c.conversion.suffix in suffixes and not c.is_setting]
     if role != "time":
-        found = known or [c for c in fitting if not CELL.fullmatch(c.key)]
+        names = ROLES[role].keys.split()
+        measured = [c for c in fitting if c not in known and re.sub(MEASURED, "", c.key, count=1) in names]
+        found = measured or known or [c for c in fitting if not CELL.fullmatch(c.key)]
         return [c for c in found if c.conversion.suffix == "a"] or found
     counters = _counters(columns, settings)
     clocks = [c for c in columns if c in known or c in fitting or is_stamp(c.example)]
@@ -108,9 +111,13 @@ def require(columns: Sequence[Column], settings: Settings) -> None:
     if missing := [role for role in roles if not candidates(columns, role, settings)]:
         role = missing[0]
         asked = f" named {settings.headers[role]!r}" if role in settings.headers else ""
-        fault = NotALog if "time" in missing or {"current", "voltage"} <= set(missing) else InputError
+        fault: type[InputError] = NotALog if "time" in missing else InputError
+        if {"current", "voltage"} <= set(missing):
+            fault = Unrecognised
+        headers = listed([column.header for column in columns])
+        garbled = "" if headers.isascii() else " If these look garbled, save the file in the encoding UTF-8."
         raise fault(
-            f"there is no {role} column{asked} among {listed([c.header for c in columns])}. "
+            f"there is no {role} column{asked} among {headers}.{garbled} "
             f"Name it with {column_setting(role, f'HEADER [{ROLES[role].units[0]}]')}."
         )
 
@@ -118,22 +125,45 @@ def require(columns: Sequence[Column], settings: Settings) -> None:
 def only(found: Sequence[Column], role: str) -> Column:
     """The one column for a role, with a unit that suits it."""
     if len(found) > 1:
-        # A set point or a dead channel hardly varies, so the advice names the column that varies most.
-        likely = max(found, key=lambda c: len(set(c.examples)))
-        choice = likely.header if len(set(likely.examples)) > 1 else "HEADER"
-        if [c.header.lower() for c in found].count(choice.lower()) > 1:
-            choice = f"#{likely.position + 1}"
         raise InputError(
             f"the {role} could be {listed([c.header for c in found])}. "
-            f"Choose one, as in {column_setting(role, choice)}."
+            f"Choose one, as in {column_setting(role, _likely_column(found))}."
         )
     (column,), suffixes, units = found, ROLES[role].suffixes, ROLES[role].units
     if column.conversion.suffix not in suffixes and not ("h" in suffixes and is_stamp(column.example)):
+        stated = f"{column.header} [{_likely_unit(column, role)}]"
         raise InputError(
             f"the unit of the {role} column {column.header!r} could be {', '.join(units[:-1])} "
-            f"or {units[-1]}. State it, as in {column_setting(role, f'{column.header} [{units[0]}]')}."
+            f"or {units[-1]}. State it, as in {column_setting(role, stated)}."
         )
     return column
+
+
+def _size(column: Column) -> float:
+    """Roughly the largest of a column's first values, as written."""
+    found = (re.search(r"\d+\.?\d*([eE][-+]?\d+)?", str(cell).replace(",", ".")) for cell in column.examples)
+    return max((float(number[0]) for number in found if number), default=0.0)
+
+
+def _likely_column(found: Sequence[Column]) -> str:
+    """The column to suggest: a dead channel reads nearly nothing, and a set point hardly varies."""
+    sizes = {column: _size(column) * column.conversion.scale for column in found}
+    live = [column for column in found if sizes[column] >= max(sizes.values()) / 20]
+    likely = max(live, key=lambda column: len(set(column.examples)))
+    if len(set(likely.examples)) < 2:
+        return "HEADER"
+    namesakes = [column for column in found if column.header.lower() == likely.header.lower()]
+    return likely.header if len(namesakes) == 1 else f"#{likely.position + 1}"
+
+
+def _likely_unit(column: Column, role: str) -> str:
+    """The unit to suggest. Excel counts today as about 46,000 days, and MATLAB as 740,000."""
+    size, (usual, smaller, *_) = _size(column), ROLES[role].units
+    if role != "time":
+        return smaller if size > 2000 else usual
+    if 36_000 < size < 55_000 or 730_000 < size < 750_000:
+        return "d"
+    return smaller if size > 1e11 else usual
 
 
 def date_and_time(columns: Sequence[Column], found: Sequence[Column]) -> tuple[Column, Column] | None:
@@ -148,29 +178,34 @@ def is_day(column: Column) -> bool:
 
 
 def own_clocks(columns: Sequence[Column], found: Sequence[Column]) -> dict[int, Column]:
-    """The clock of each column, by position, where signals stand beside time columns of their own.
+    """The clock of each column, by position, where signals have time columns of their own.
 
-    Such columns are named like "Time", "Time2", "t_U" or "Current time"; "Step time" is none.
+    A signal takes the clock that is named after it, or else the one beside it. `found` are the candidates
+    for the time, whose unit also serves a clock that states none.
     """
     signals = {c.key for c in columns} | {*ROLES["current"].keys.split(), *ROLES["voltage"].keys.split()}
-    clocks = []
-    for column in columns:
-        rest, is_time = re.subn(TIME_WORD, "", column.key, count=1)
-        timed = column.conversion.suffix == "h" or is_stamp(column.example) or not column.unit
-        if is_time and timed and (re.fullmatch(r"\d*", rest) or rest in signals):
-            clocks.append(next((c for c in found if c.position == column.position), column))
-    if len(found) == 1 and not found[0].unit and not is_stamp(found[0].example):
+    tags = {c.position: re.sub(TIME_WORD, "", c.key, count=1) for c in columns if _is_clock(c)}
+    tags = {at: tag for at, tag in tags.items() if len(tag) <= 3 or tag in signals}  # "Step time" is none
+    stated = {column.position: column for column in found}
+    clocks = [stated.get(at) or replace(columns[at], unit=columns[at].unit or found[0].unit) for at in tags]
+    kinds = {(is_stamp(clock.example), is_date(clock.example)) for clock in clocks}
+    if len(clocks) < 2 or len(kinds) > 1 or found[0].position not in tags:
         return {}
-    clocks = [c for c in clocks if c.unit or is_stamp(c.example) or c.key.startswith(found[0].key)]
-    positions = [c.position for c in clocks]
-    kinds = {(is_stamp(c.example), is_date(c.example)) for c in clocks}
-    apart = len(clocks) > 1 and all(position + 1 not in positions for position in positions)
-    if not apart or len(kinds) > 1 or found[0].position not in positions:
+    named = {c.position: k for c in columns for k in clocks if c.key == tags[k.position] != ""}
+    if len(named) < 2 and any(at + 1 in tags for at in tags):  # one time in two units
         return {}
-    clocks = [replace(c, unit=c.unit or found[0].unit) for c in clocks]
-    if positions[-1] == columns[-1].position and positions[0] > 0:  # each time follows its signal
-        return {c.position: next(k for k in clocks if k.position >= c.position) for c in columns}
-    return {c.position: [clocks[0], *(k for k in clocks if k.position <= c.position)][-1] for c in columns}
+    if clocks[0].position > 0 and clocks[-1].position == columns[-1].position:  # each follows its signal
+        return {c.position: next(k for k in clocks if k.position >= c.position) for c in columns} | named
+    return {
+        c.position: [clocks[0], *(k for k in clocks if k.position <= c.position)][-1] for c in columns
+    } | named
+
+
+def _is_clock(column: Column) -> bool:
+    unstated = not column.unit and not re.match(r"t(?!ime)", column.key)  # T1 may be a temperature
+    timed = column.conversion.suffix == "h" or is_stamp(column.example) or unstated
+    ticks = len(set(column.examples)) > 0.9 * len(column.examples)
+    return timed and ticks and re.search(TIME_WORD, column.key) is not None
 
 
 def other_channels(columns: Sequence[Column], taken: set[int], settings: Settings) -> dict[str, Column]:

@@ -17,7 +17,9 @@ from pemlife.logs.parts import File
 
 HELD_BYTES = 2**28
 SAMPLE_ROWS = 300
+CALENDAR_H = 250_000  # later times count from 1900 or 1970, not from the start of a test
 LEAP_H = 4400  # half a year: a run ends where the clock leaps further, since it may just have been set
+STRAY_H = 24
 CONFIRMING_ROWS = 4  # a clock has gone back only if it stays there; one stray time is no restart
 
 
@@ -56,7 +58,7 @@ class Segment:
 
 @dataclass(eq=False)
 class Run:
-    """`offset_h` and `sign` put the run on the log's clock, and give its current the log's sign.
+    """`offset_h` puts the run on the log's clock. Its current loses its sign if it is `rectified`.
 
     `opening_h` is the time of its first row and `closing_h` that of its last few, as written.
     """
@@ -68,7 +70,7 @@ class Run:
     segments: list[Segment] = field(default_factory=list)
     written_span_h: tuple[float, float] = (np.inf, -np.inf)
     offset_h: float = 0.0
-    sign: float = 1.0
+    rectified: bool = False
 
     @property
     def count(self) -> int:
@@ -97,7 +99,7 @@ class Part:
 
 def add_rows(part: Part, rows: Rows, store: Store) -> None:
     """Cut a chunk where its clock goes back or leaps, and add it to the part's runs."""
-    rows = _timed(on_shared_rows(rows), part)
+    rows = _timed(_without_strays(on_shared_rows(rows)), part)
     if not len(time_h := rows["time_h"]):
         return
     steps_h = time_h[1:] - time_h[:-1]
@@ -136,6 +138,19 @@ def _extend(run: Run, rows: Rows, store: Store) -> None:
     run.segments.append(Segment(store.keep(rows), len(time_h), first_h, last_h, sample))
     run.written_span_h = min(run.first_h, first_h), max(run.last_h, last_h)
     run.closing_h = time_h[-CONFIRMING_ROWS:].copy()
+
+
+def _without_strays(rows: Rows) -> Rows:
+    """A lone time that lies days from its neighbours is a garbled cell, unless it is a date years away."""
+    time_h = rows["time_h"]
+    (back,) = (time_h[1:] < time_h[:-1]).nonzero()
+    if not 0 < len(back) < len(time_h) / 20:  # more mean shuffled rows
+        return rows
+    before_h, own_h, after_h = time_h[:-2], time_h[1:-1], time_h[2:]
+    away_h = np.abs(own_h - before_h)
+    stray = (before_h < after_h) & (away_h > STRAY_H + after_h - before_h)
+    stray &= (before_h < CALENDAR_H) | (away_h < LEAP_H)
+    return rows | {"time_h": np.where(np.pad(stray, 1), np.nan, time_h)}
 
 
 def _timed(rows: Rows, part: Part) -> Rows:

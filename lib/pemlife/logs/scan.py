@@ -136,8 +136,8 @@ def _placed(run: Run, segment: Segment) -> Rows:
     rows = dict(segment.rows())
     if run.offset_h:
         rows["time_h"] = rows["time_h"] + run.offset_h
-    if run.sign < 0:
-        rows["current_a"] = -rows["current_a"]
+    if run.rectified:
+        rows["current_a"] = np.abs(rows["current_a"])
     if run.part.channels.time_is_age:
         rows["operating_h"] = rows["time_h"]
     return rows
@@ -185,9 +185,12 @@ def usable(rows: Rows, scan: Scan, complete: bool = True) -> Rows:
         if not len(values) or -limit <= values.min() <= values.max() <= limit:
             continue
         possible, empty = np.abs(values) <= limit, np.isnan(values)
-        scan.impossible_rows += int((~possible & ~empty).sum())
+        impossible = np.flatnonzero(~possible & ~empty)
+        if len(impossible) and not scan.impossible_rows and "time_h" in rows:
+            scan.notes.append(f"The first row {IMPOSSIBLE} is at {rows['time_h'][impossible[0]]:.6g} h.")
+        scan.impossible_rows += len(impossible)
         if complete or name == "current_a":
-            scan.left_out.update({EMPTY: int(empty.sum()), IMPOSSIBLE: int((~possible & ~empty).sum())})
+            scan.left_out.update({EMPTY: int(empty.sum()), IMPOSSIBLE: len(impossible)})
             rows = taken(rows, possible)
         else:
             rows = rows | {name: np.where(possible, values, np.nan)}
@@ -236,6 +239,7 @@ def _describe(scan: Scan, timeline: Timeline, limit_h: float, passed_over: list[
         *dict.fromkeys([*notes, *timeline.notes]),
         f"{span}, usually {scan.step_h * 3600:.6g} s apart.",
         *left_out_notes(scan.left_out),
+        *scan.notes,
     ]
 
 

@@ -32,7 +32,10 @@ DELIMITERS = "\t;|,"  # a comma last, since it may be the decimal mark
 
 @dataclass(frozen=True)
 class Dialect:
-    """How the rows under a header are written. `width` is the usual count of cells; `named` that of names."""
+    """How the rows under a `header` are written.
+
+    `width` is their usual count of cells, `named` the count of names, and `alphabet` the bytes that they use.
+    """
 
     delimiter: str
     mark: str
@@ -51,14 +54,16 @@ def utf8_blocks(path: Path) -> Iterator[bytes]:
     """A file as UTF-8 in blocks of whole lines: first its head, and then the rest."""
     with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
         head = _whole_lines(file, HEAD_BYTES)
-        matches = from_bytes(head.ljust(len(head) + len(head) % 2), cp_isolation=ENCODINGS, threshold=1)
+        sample = head.ljust(len(head) + len(head) % 2)  # UTF-16 comes in pairs of bytes
+        matches = from_bytes(sample, cp_isolation=ENCODINGS, threshold=1)
         fitting = [name for match in matches for name in match.could_be_from_charset if name in ENCODINGS]
         if not fitting:
             raise NotALog("the file is not text in UTF-8, UTF-16, Windows-1252 or GB18030.")
         decode = codecs.getincrementaldecoder(min(fitting, key=ENCODINGS.index))("replace").decode
         yield _unix_lines(decode(head).lstrip("\ufeff").encode())
         while block := _whole_lines(file, CHUNK_BYTES):
-            yield _unix_lines(decode(block).encode() if NOT_ASCII.search(block, 0, 2000) else block)
+            is_ascii = not NOT_ASCII.search(block, 0, 2000)  # then it is UTF-8 already, and costs nothing
+            yield _unix_lines(block if is_ascii else decode(block).encode())
 
 
 def _whole_lines(file: BufferedIOBase, size: int) -> bytes:
@@ -78,39 +83,47 @@ def _unix_lines(block: bytes) -> bytes:
 def text_table(blocks: Callable[[], Iterator[bytes]], settings: Settings, first_line: int = 0) -> TextTable:
     """The table in some text, whose header is at `first_line` or after it."""
     head = next(blocks(), b"").splitlines(keepends=True)
-    lines = head[first_line : first_line + HEAD_ROWS]
-    uses = {d: sum(d.encode() in line for line in lines[-20:]) for d in DELIMITERS}
-    tried = {d: _split(lines, d) for d in DELIMITERS if uses[d] >= max(uses.values()) / 2}
-    headers = {d: find_header([row for row, _ in rows], settings) for d, rows in tried.items()}
-    delimiter = max(headers, key=lambda d: headers[d].fit)
-    header, line_of_row = headers[delimiter], [0, *(lines_read for _, lines_read in tried[delimiter])]
-    top, data_line = line_of_row[header.top], line_of_row[header.data_row]
-    rows, named = [row for row, _ in tried[delimiter][header.data_row :]], len(header.columns)
-    dialect = Dialect(
-        delimiter,
-        mark=mark_of(rows, settings) or ("." if delimiter == "," else ""),
-        width=mode([len(row) for row in rows if not "".join(row[named:]).strip()] or [named]),
-        named=named,
-        header=b"".join(lines[top:data_line]),
-        alphabet=bytes({*b"".join(lines[data_line : data_line + 20]), *b"0123456789-"}),
-    )
+    columns, dialect, data_line = _layout(head[first_line : first_line + HEAD_ROWS], settings)
+    data_byte = sum(map(len, head[: first_line + data_line]))
 
     def body() -> Iterator[bytes]:
         rest = blocks()
-        yield next(rest, b"")[sum(map(len, head[: first_line + data_line])) :]
+        yield next(rest, b"")[data_byte:]
         yield from rest
 
     def chunks(wanted: Sequence[Column]) -> Iterator[Cells]:
         return ahead(lambda block: parse(block, wanted, dialect), body())
 
-    return TextTable(header.columns, dialect.mark, chunks, dialect=dialect)
+    return TextTable(columns, dialect.mark, chunks, dialect=dialect)
 
 
-def _split(lines: Iterable[bytes], delimiter: str) -> list[tuple[list[str], int]]:
-    """Each row's cells, and the count of lines read by its end."""
+def _layout(lines: list[bytes], settings: Settings) -> tuple[list[Column], Dialect, int]:
+    """The columns, the dialect and the first line of data, by the delimiter that gives the best header."""
+    uses = {d: sum(d.encode() in line for line in lines[-20:]) for d in DELIMITERS}
+    tried = {d: _split(lines, d) for d in DELIMITERS if uses[d] >= max(uses.values()) / 2}
+    headers = {d: find_header(rows, settings) for d, (rows, _) in tried.items()}
+    delimiter = max(headers, key=lambda d: headers[d].fit)
+    header, (rows, line_of_row) = headers[delimiter], tried[delimiter]
+    rows, data_line, named = rows[header.data_row :], line_of_row[header.data_row], len(header.columns)
+    dialect = Dialect(
+        delimiter,
+        mark=mark_of(rows, settings) or ("." if delimiter == "," else ""),
+        width=mode([len(row) for row in rows if not "".join(row[named:]).strip()] or [named]),
+        named=named,
+        header=b"".join(lines[line_of_row[header.top] : data_line]),
+        alphabet=bytes({*b"".join(lines[data_line : data_line + 20]), *b"0123456789-"}),
+    )
+    return header.columns, dialect, data_line
+
+
+def _split(lines: Iterable[bytes], delimiter: str) -> tuple[list[list[str]], list[int]]:
+    """The cells of each row, and the line on which it starts: a quoted cell may span several."""
     texts = (line.decode(errors="replace") for line in lines)
-    reader = csv.reader(texts, delimiter=delimiter, skipinitialspace=True)
-    return [(row, reader.line_num) for row in reader]
+    reader, rows, starts = csv.reader(texts, delimiter=delimiter, skipinitialspace=True), [], [0]
+    for row in reader:
+        rows.append(row)
+        starts.append(reader.line_num)
+    return rows, starts
 
 
 def parse(block: bytes, wanted: Sequence[Column], dialect: Dialect) -> Cells:
@@ -155,7 +168,7 @@ def _untidy_cells(block: bytes, wanted: Sequence[Column], dialect: Dialect) -> C
     positions, spare = sorted({column.position for column in wanted}), str(dialect.named)
     schema = dict.fromkeys(map(str, range(dialect.named + 1)), pl.String)
     if b'"' in block:  # the standard library forgives stray quotes, and polars does not
-        rows = [row for row, _ in _split(block.splitlines(keepends=True), dialect.delimiter)]
+        rows, _ = _split(block.splitlines(keepends=True), dialect.delimiter)
         frame = pl.DataFrame(
             [(row + [None] * len(schema))[: len(schema)] for row in rows], schema, orient="row"
         )

@@ -8,11 +8,11 @@ import numpy as np
 
 from pemlife.core import Finding, InputError
 from pemlife.logs import clock, joins
-from pemlife.logs.clock import CALENDAR_H, EPOCH, OVERLAP_H, Lap, on_calendar, span_h
+from pemlife.logs.clock import EPOCH, OVERLAP_H, Lap, on_calendar, span_h
 from pemlife.logs.headers import listed
 from pemlife.logs.names import Naming, naming_of
 from pemlife.logs.reading import Reading
-from pemlife.logs.runs import LEAP_H, Run
+from pemlife.logs.runs import CALENDAR_H, LEAP_H, Run
 
 MAX_SPAN_H, YEAR_H = 200_000, 8766
 WORTH_KEEPING_H = 24  # this much of a log is placed, not left out, if its clock was never set
@@ -50,7 +50,7 @@ def timeline_of(reading: Reading) -> Timeline:
     _mend_unset(written, unset, timeline)
     if is_time_of_day or on_calendar(runs[0]):
         _count_from_first_stamp(timeline)
-    elif not restarts and (zeros_h := [zero_h for zero_h in reading.zeros_h if np.isfinite(zero_h)]):
+    elif not restarts and (zeros_h := [zero_h for zero_h in reading.zeros_h or [] if np.isfinite(zero_h)]):
         timeline.started_at = _moment(zeros_h[0]) if np.ptp(zeros_h) < OVERLAP_H else None
     if np.ptp(span_h(timeline.runs)) > MAX_SPAN_H:
         raise InputError(
@@ -59,7 +59,7 @@ def timeline_of(reading: Reading) -> Timeline:
         )
     if changed := joins.align_signs(timeline.runs):
         timeline.notes.append(
-            f"The current has the other sign in {listed(changed, 6)}, and was changed there."
+            f"The load has both signs, so the current in {listed(changed, 6)} was made positive."
         )
     return timeline
 
