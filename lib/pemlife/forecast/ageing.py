@@ -43,8 +43,8 @@ class Ageing:
     """The loss so far and the rates of irreversible loss, per operating hour.
 
     `rate_…` is the present rate, and `mean_rate_…` the whole test's. Figures per cell are None where the
-    number of cells is unknown. The recoverable share of the loss, and the reversible loss that it stands
-    for, are None where there is no loss or where no stop has yet shown a recovery.
+    number of cells is unknown. The reversible loss, which a stop would give back, is None until a stop has
+    shown it. So is its share of the loss, also where there is no loss.
     """
 
     loss_percent: float
@@ -88,10 +88,11 @@ def ageing(
     latest = history.time_h > max(history.time_h[-1] - LATEST_H, stops_h.max(initial=-np.inf))
     loss = -float(np.median(history.rplr[latest]))
     share = reversible = None
-    if loss > 0 and model.gain_is_known:
-        after_a_stop = -model.irreversible(history.time_h[-1:]).mean()
-        share = float(np.clip(1 - after_a_stop / loss, 0, 1))
-        reversible = share * loss
+    if model.gain_is_known:
+        reversible = max(float(model.irreversible(history.time_h[-1:]).mean()) + loss, 0)
+        if loss > 0:
+            reversible = min(reversible, loss)
+            share = reversible / loss
     rate, mean_rate = Interval.of(model.rate_per_h()), Interval.of(model.mean_rate_per_h())
     return Ageing(
         loss_percent=100 * loss,

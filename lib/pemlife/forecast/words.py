@@ -14,6 +14,7 @@ from pemlife.forecast.planning_words import duty_sentences, like_sentences
 MOST_LISTED = 8
 SAME_RATE = 1.15  # two rates within this factor need no remark
 CLEAR_COURSE = 0.5
+NEW_H = 100  # a log that begins later has missed some of the stack's life
 SHOWN_PERCENT = 0.005  # a smaller loss prints as 0.00
 
 
@@ -42,22 +43,33 @@ def ageing_sentences(result: Outlook) -> list[str]:
     if len(health.starts_h):
         age += f" and {counted(len(health.starts_h), 'start')}"
     verb = "lost" if state.loss_percent >= 0 else "gained"
-    said = [
-        f"By {now}, after {age}, the stack has {verb} {abs(state.loss_percent):.2f} % of its power at "
-        f"{health.rated_current_a:.4g} A."
+    change = f"{verb} {abs(state.loss_percent):.2f} % of its power at {health.rated_current_a:.4g} A"
+    if (first_h := result.history.time_h[0]) > NEW_H:
+        change += f". The log begins at an age of {first_h:,.0f} h"
+    return [
+        f"By {now}, after {age}, the stack has {change}.",
+        *_reversible_sentences(result),
+        *_rate_sentences(result),
     ]
-    if state.reversible_mv is not None and state.loss_percent - state.irreversible_percent < SHOWN_PERCENT:
-        said.append("All of that is irreversible: a stop would give nothing back.")
-    elif state.reversible_mv is not None:
-        size = f"{state.reversible_mv:,.0f} mV"
-        if state.reversible_mv_per_cell is not None and health.cells != 1:
-            size += f", or {state.reversible_mv_per_cell:.1f} mV per cell"
-        irreversible = round(state.irreversible_percent, 2)
-        said.append(
-            f"Of that, {irreversible:.2f} % is irreversible, and a stop would give back the other "
-            f"{round(state.loss_percent, 2) - irreversible:z.2f} % ({size})."
-        )
-    return [*said, *_rate_sentences(result)]
+
+
+def _reversible_sentences(result: Outlook) -> list[str]:
+    state = result.ageing
+    if state.reversible_mv is None:
+        return []
+    irreversible = round(state.irreversible_percent, 2)
+    reversible = round(state.loss_percent, 2) - irreversible  # of the rounded ones, so that they add up
+    if reversible < SHOWN_PERCENT:
+        return ["A stop would give nothing back."]
+    size = f"{state.reversible_mv:,.0f} mV"
+    if state.reversible_mv_per_cell is not None and result.health.cells != 1:
+        size += f", or {state.reversible_mv_per_cell:.1f} mV per cell"
+    if state.recoverable_share is None:
+        return [f"A stop would add another {reversible:.2f} % ({size})."]
+    return [
+        f"Of that loss, {irreversible:.2f} % is irreversible, and a stop would give back the other "
+        f"{reversible:.2f} % ({size})."
+    ]
 
 
 def _rate_sentences(result: Outlook) -> list[str]:
@@ -69,7 +81,7 @@ def _rate_sentences(result: Outlook) -> list[str]:
         now += f", or {state.rate_uv_per_h_per_cell:.1f} µV/h per cell"
         whole += f", or {state.mean_rate_uv_per_h_per_cell:.1f} µV/h per cell"
     else:
-        whole += f". For µV/h per cell, give the number of cells, as in {argument('cells', 100)}"
+        whole += f". For µV/h per cell, give the number of cells ({argument('cells')})"
     opening = (
         "Irreversible loss now grows by"
         if median > 0
