@@ -5,10 +5,19 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pemlife.core import InputError, shipped
-from pemlife.studies import calibration, experiments, left_out, networks, one_step, paper_models, planning
+from pemlife.studies import (
+    calibration,
+    campaigns,
+    experiments,
+    left_out,
+    networks,
+    one_step,
+    paper_models,
+    planning,
+)
 from pemlife.studies.recorded import COMMAND, record
 
-MODULES = (calibration, experiments, left_out, networks, one_step, paper_models, planning)
+MODULES = (calibration, campaigns, experiments, left_out, networks, one_step, paper_models, planning)
 RECORDINGS = {each.name: each for module in MODULES for each in module.RECORDINGS}
 
 
