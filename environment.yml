@@ -14,7 +14,6 @@ dependencies:
   - jupyter_client>=8.10
   - jupyterlab>=4.2
   - matplotlib-base>=3.9
-  - nbconvert>=7.16.5
   - nbformat>=5.10
   - numba>=0.61
   - numpy>=2.0
@@ -23,8 +22,7 @@ dependencies:
   - polars>=2.0
   - pooch>=1.8
   - psutil>=5.9
-  - pyarrow>=17
-  - python-calamine>=0.3
+  - python-calamine>=0.12
   - pytorch-cpu>=2.5
   - pyyaml>=6.0
   - pyzmq>=25
@@ -33,12 +31,14 @@ dependencies:
   - threadpoolctl>=3.5
   - tqdm>=4.66
   # for the tests
+  - beautifulsoup4>=4.12
   - distributed>=2025.1
   - hatchling>=1.27
   - hypothesis>=6.100
   - mypy>=1.13
   - nbval>=0.11
   - openpyxl>=3.1
+  - pyarrow>=17
   - pytest>=8.3
   - pytest-xdist>=3.8
   - ruff>=0.8

@@ -95,10 +95,10 @@ def test_the_notebook_takes_dates_earlier_stacks_and_a_duty_as_the_library_does(
     assert all(page.find("td", string=name) for name in ("dated.csv", "A1.csv", "A2.csv", "planned.csv"))
     assert "Under the planned duty" in page.aside.text
 
-    health = pemlife.indicator("dated.csv", until_h=120, gaps="running")
+    health = pemlife.indicator("dated.csv", until_h="2026-01-10", gaps="running")
     earlier = pemlife.earlier_stacks(like, health, gaps="running")
     plan = pemlife.plan_of("planned.csv", health.rated_current_a, gaps="running")
-    result = pemlife.outlook(health, stops_h=[168, 300], like=earlier, duty=plan)
+    result = pemlife.outlook(health, stops_h=["2026-01-12", 300], like=earlier, duty=plan)
     for life in result.lives:
         assert life_sentence(life, result) in page.text
 

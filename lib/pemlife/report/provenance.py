@@ -48,9 +48,7 @@ def command(parameters: Mapping[str, Any]) -> str:
 
 
 def _files(source: str | Path) -> list[Path]:
-    if Path(source).is_file():
-        return [Path(source)]
-    return [part for _, part, _ in list_parts(source) if isinstance(part, Path)]
+    return [file.item for file in list_parts(source) if isinstance(file.item, Path)]
 
 
 def _hashes(files: list[Path]) -> Block:
