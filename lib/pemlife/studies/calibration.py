@@ -55,6 +55,17 @@ def summary(scores: pd.DataFrame, by: str | list[str] = "model") -> pd.DataFrame
     return scores.groupby(by, sort=False).agg({**means, "life_error": "median"})
 
 
+def by_course(scores: pd.DataFrame) -> pd.DataFrame:
+    """The default model's error in life beside drift's, and how often its interval holds, all in %."""
+    courses = 100 * summary(scores, ["model", "shape"]).sort_index()
+    table = {
+        "error in life (%)": courses.life_error[DEFAULT],
+        "drift's (%)": courses.life_error["drift"],
+        "lives in the interval (%)": courses.life_coverage[DEFAULT],
+    }
+    return pd.DataFrame(table).rename_axis("true course")
+
+
 RECORDINGS = (
     Recording(
         "simulated-lives",

@@ -37,3 +37,11 @@ def challenge(log: Source, models: Sequence[str] = (DEFAULT, *BASELINES), seed: 
     table = pd.DataFrame(lives, columns=["model", "loss_percent", "true_h", "predicted_h"])
     known = table[np.isfinite(table.true_h)]
     return table.assign(score=pd.Series(phm_score(known.true_h, known.predicted_h), known.index))
+
+
+def answer_table(answers: pd.DataFrame) -> pd.DataFrame:
+    """The true hours to each loss, then each model's and its mean score."""
+    hours = answers.pivot_table("predicted_h", "model", "loss_percent", sort=False)
+    truth = answers.groupby("loss_percent").true_h.first().to_frame("the truth").T
+    table = pd.concat([truth, hours]).map("{:.0f}".format).rename(columns="{:g} %".format)
+    return table.assign(score=answers.groupby("model").score.mean()).rename_axis(index="model", columns=None)

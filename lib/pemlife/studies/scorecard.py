@@ -109,3 +109,10 @@ def over_anchor(errors: pd.DataFrame, anchor: str = ANCHOR) -> pd.DataFrame:
     """The headline: the geometric mean over the stacks of `mean_errors` over the anchor's, by horizon."""
     ratios = np.log(errors / errors.loc[anchor])
     return np.exp(ratios.T.groupby("horizon", sort=False).mean().T)
+
+
+def error_table(errors: pd.DataFrame) -> pd.DataFrame:
+    """`mean_errors` in thousandths and `over_anchor` side by side, the best far error first."""
+    ratios = over_anchor(errors).sort_values("far")
+    thousandths = 1000 * errors.set_axis([f"{stack} {horizon}" for stack, horizon in errors], axis=1)
+    return thousandths.loc[ratios.index].join(ratios.add_prefix("over the anchor, "))
