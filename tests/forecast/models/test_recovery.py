@@ -61,6 +61,11 @@ def test_recoveries_scale_with_the_run_and_leave_the_rates_alone(run_h):
     assert model.irreversible(np.array([599.5])).mean() == pytest.approx(-0.024, abs=0.001)
 
 
+def test_a_reversible_loss_that_grows_is_not_counted_in_the_rate():
+    model = fit_recovery(History(TIME_H, -2e-5 * TIME_H + SAW * (1 + TIME_H / 1000) + NOISE, 1200, STOPS_H))
+    assert np.median(model.mean_rate_per_h()) == pytest.approx(2e-5, rel=0.07)
+
+
 def test_a_dip_is_neither_ageing_nor_a_stop():
     model = fit_recovery(first_600(-4e-5 * TIME_H + NOISE - 0.03 * np.exp(-0.5 * ((TIME_H - 540) / 6) ** 2)))
     assert model.in_dip[535:545].all()

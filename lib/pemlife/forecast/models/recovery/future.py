@@ -50,7 +50,8 @@ def future_trend(
     nodes_h = model.restarts_h[0] + age * history.span_h
     fitted = model.trends(nodes_h, np.arange(len(model.courses)), model.fits.coefficients)
     extra_loss = np.diff(model.wear.ahead(nodes_h))
-    usual_loss = max(np.median(model.mean_rate_per_h()) * history.span_h, TINY) * np.diff(age)
+    at_first = model.trends(history.time_h[:1], np.arange(len(model.courses)), model.fits.coefficients)
+    usual_loss = max(model.fit_weights @ (at_first[:, 0] - fitted[:, 0]), TINY) * np.diff(age)
     best_steps = model.weights @ _steps(fitted, age, np.median(extra_loss, axis=0), usual_loss)
     best = model.weights @ fitted[:, 0] + np.cumsum([0, *best_steps])
 
@@ -87,6 +88,20 @@ def future_recoveries(
     return Forecast(time_h, best, paths)
 
 
+def _lasting_residual(model: "RecoveryModel") -> FloatArray:
+    """For each course, the part of its recent residual that is taken to stay. Dips hardly count."""
+    fits = model.fits
+    recency = np.exp(np.linspace(-1, 0, fits.weights.shape[1]) / LASTING_SPAN)
+    return LASTING_SHARE * np.average(fits.residuals, axis=1, weights=fits.weights * recency)
+
+
+def _past_noise(model: "RecoveryModel", residuals: FloatArray) -> tuple[FloatArray, float]:
+    """The noise to replay, and the share of its variance that lasts from one value to the next."""
+    noise = (model.fit_weights @ residuals)[int(WARM_UP_SHARE * residuals.shape[1]) :]
+    white_share = np.var(np.diff(noise)) / (2 * np.var(noise) + TINY**2)
+    return noise - noise.mean(), max(1 - float(white_share), 0)
+
+
 def future_residuals(
     model: "RecoveryModel",
     course: np.ndarray,
@@ -95,28 +110,21 @@ def future_residuals(
     rng: np.random.Generator,
 ) -> Forecast:
     """The present residual fades, and stretches of the past ones, dips and all, take its place."""
-    history, fits = model.history, model.fits
-    recency = fits.weights * np.exp(np.linspace(-1, 0, fits.weights.shape[1]) / LASTING_SPAN)
-    lasting = LASTING_SHARE * np.average(fits.residuals, axis=1, weights=recency)
+    history, now_h = model.history, model.history.time_h[-1:]
+    residuals, lasting = history.rplr - model.fitted_courses(history.time_h), _lasting_residual(model)
+    latest = history.time_h >= now_h - PRESENT_SPAN * model.fade_h
+    present = model.weights @ (np.median(residuals[:, latest], axis=1) - lasting)
 
-    latest = history.time_h >= history.time_h[-1] - PRESENT_SPAN * model.fade_h
-    latest_h = history.time_h[latest]
-    residuals = history.rplr[latest] - model.fitted_courses(latest_h)
-    present = model.weights @ (np.median(residuals, axis=1) - lasting)
-    drawn = model.trends(latest_h[-1:], course, coefficients)[:, 0] + lasting[course]
-    drawn += coefficients[:, RECOVERY] @ recovery_columns(latest_h[-1:], model.restarts_h, model.fade_h)[0]
-    own_error = drawn.mean() - drawn  # whatever its fit, each path sets out from the present level
+    # Whatever its own fit, each path sets out from the present level.
+    drawn_now = model.trends(now_h, course, coefficients)[:, 0] + lasting[course]
+    drawn_now += coefficients[:, RECOVERY] @ recovery_columns(now_h, model.restarts_h, model.fade_h)[0]
+    fading = present + drawn_now.mean() - drawn_now
 
-    ahead_h = time_h - history.time_h[-1]
-    kept = np.exp(-ahead_h / (model.fade_h * HEALING[:, None]))
-    past = model.fit_weights @ (history.rplr - model.fitted_courses(history.time_h))
-    past = past[int(WARM_UP_SHARE * len(past)) :]
-    past -= past.mean()
-    # What changes from one value to the next is noise from the first hour on.
-    slow_share = max(1 - np.var(np.diff(past)) / (2 * np.var(past) + 1e-30), 0)
+    noise, slow_share = _past_noise(model, residuals)
+    kept = np.exp((now_h - time_h) / (model.fade_h * HEALING[:, None]))
     fresh = np.sqrt(1 - slow_share * kept**2)
-    paths = replay(past, ahead_h / history.step_h, rng)
-    for number, rows in enumerate(np.array_split(rng.permutation(PATHS), len(HEALING))):
-        paths[rows] = paths[rows] * fresh[number] + np.outer(present + own_error[rows], kept[number])
+    paths = replay(noise, (time_h - now_h) / history.step_h, rng)
+    for pace, rows in enumerate(np.array_split(rng.permutation(PATHS), len(HEALING))):
+        paths[rows] = paths[rows] * fresh[pace] + np.outer(fading[rows], kept[pace])
     paths += lasting[course, None]
     return Forecast(time_h, model.weights @ lasting + present * kept.mean(axis=0), paths)

@@ -1,6 +1,7 @@
 """A fitted recovery model: what it says of the history, and its forecast."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -13,7 +14,8 @@ from pemlife.forecast.models.recovery.terms import COURSE, GAIN, LEVEL, RECOVERY
 from pemlife.forecast.models.recovery.wear import Wear
 from pemlife.forecast.stops import spread
 
-RATE_DOUBT, GAIN_GROWTH = 2.5, 0.2  # over the history: in units of the misfit, and of the gain
+RATE_DOUBT, GROWTH_DOUBT = 2.5, 0.15  # over the history: in units of the misfit, and of the gain
+STOPS_FOR_GROWTH = 3
 DIP_SPREADS = 4
 
 
@@ -105,14 +107,32 @@ class RecoveryModel:
         """The RPLR that a stop would restore, on each draw (rows). Times lie in the history."""
         course, coefficients = self.draw(self.fit_weights)
         trends = self.trends(time_h, course, coefficients)
-        return trends + coefficients[:, [GAIN]] if self.gain_is_known else trends
+        if not self.gain_is_known:
+            return trends
+        return trends + coefficients[:, [GAIN]] + self.gain_growth * (self.age(time_h) - 0.5)
+
+    @cached_property
+    def gain_growth(self) -> float:
+        """How much more a stop gives back at the history's end than at its start, beyond the trend's fit.
+
+        The trend takes a growing reversible loss for ageing. That forecasts well, but overstates the rate.
+        """
+        if len(self.past_stops_h) < STOPS_FOR_GROWTH:
+            return 0.0
+        time_h = self.wear.time_h  # of the fitted values
+        age, shape = self.age(time_h) - 0.5, self.coefficients[RECOVERY]
+        fading = recovery_columns(time_h, self.restarts_h, self.fade_h) @ shape / max(shape[0], TINY)
+        root_weights = np.sqrt(self.fit_weights @ self.fits.weights)
+        columns = np.column_stack([age, age * fading, np.ones_like(age), fading]) * root_weights[:, None]
+        tilt, growth, *_ = np.linalg.lstsq(columns, self.fit_weights @ self.fits.residuals * root_weights)[0]
+        return float(tilt + growth)
 
     def _rate_per_h(self, from_share: float) -> FloatArray:
         time_h = np.interp([from_share, 1], [0, 1], self.history.time_h[[0, -1]])
         before, now = self.irreversible(time_h).T
-        # No course follows the slow noise, or a recovery that grows with age, so they add to the doubt.
+        # No course follows the slow noise, and the growth of recoveries is rough: both add doubt.
         unmodelled = (1 - self.likeness) * np.hypot(
-            RATE_DOUBT * np.sqrt(self.fits.misfit.min()), GAIN_GROWTH * self.coefficients[GAIN]
+            RATE_DOUBT * np.sqrt(self.fits.misfit.min()), GROWTH_DOUBT * self.coefficients[GAIN]
         )
         doubt_per_h = np.hypot(
             unmodelled / self.history.span_h / np.sqrt(1 - from_share), self.history.rate_doubt_per_h
