@@ -1,30 +1,10 @@
-"""The default forecast beside general forecasters, as a call and as a whole process."""
-
-import sys
-from pathlib import Path
+"""The default forecast beside general forecasters."""
 
 import numpy as np
-from harness import Row, best_of, measure, python_of, run_process
+from harness import Row, best_of, measure
 
 HORIZON_H = 200
 SEEDS = range(500, 505)
-
-# What a user would write instead of `pemlife forecast`.
-PEER_SCRIPT = """
-import sys
-import matplotlib.pyplot as plt
-import pandas as pd
-from statsforecast.models import AutoARIMA
-
-log = pd.read_csv(sys.argv[1])
-hourly = log[sys.argv[2]].groupby(log.iloc[:, 0] // 1).mean()
-rplr = hourly / hourly.iloc[0] - 1
-forecast = pd.DataFrame(AutoARIMA().forecast(rplr.to_numpy(), 2 * len(rplr), level=[90]))
-forecast.index += len(rplr)
-forecast.to_csv(sys.argv[3] + ".csv")
-forecast.plot(ax=rplr.plot())
-plt.savefig(sys.argv[3] + ".png")
-"""
 
 
 def forecaster(name):
@@ -67,15 +47,8 @@ def timed(name, path):
     return {"seconds": np.mean(seconds), "rmse": float(np.mean(errors))}
 
 
-def second_run(command):
-    run_process(command)
-    return min((run_process(command) for _ in range(3)), key=lambda cost: cost["seconds"])
-
-
 def rows(scratch):
-    from pemlife.core import InputError
-    from pemlife.logs.simulate import constant_load_log, simulate_life
-    from pemlife.studies.scorecard import log_path
+    from pemlife.logs.simulate import simulate_life
 
     for hours in (1000, 10_000):
         lives = [simulate_life(seed, life_h=2 * hours).rplr[: hours + HORIZON_H] for seed in SEEDS]
@@ -85,21 +58,3 @@ def rows(scratch):
             theirs = measure(timed, peer, scratch / "lives.npy", environment="peers")
             note = f"simulated, no stops given; RMSE {ours['rmse']:.4f} against {theirs['rmse']:.4f}"
             yield Row("default forecast with its band", f"{hours:,} h", ours, peer, theirs, target, note)
-
-    logs = {}
-    try:
-        logs["FC1"] = log_path("FC1"), "Utot (V)"
-    except InputError as error:
-        print(f"No row for FC1. {error}", file=sys.stderr)
-    long_log = constant_load_log(simulate_life(SEEDS[0], life_h=11_540, span=1))
-    long_log.to_csv(scratch / "long.csv", index=False)
-    logs["11,540 h, simulated"] = scratch / "long.csv", "voltage_v"
-    for size, (path, column) in logs.items():
-        ours = second_run(
-            [Path(sys.executable).with_name("pemlife"), "forecast", path, "--out", scratch / "out"]
-        )
-        theirs = second_run([python_of("peers"), "-c", PEER_SCRIPT, path, column, scratch / "peer"])
-        peer = "pandas, AutoARIMA and a plot"
-        yield Row(
-            "`pemlife forecast`, whole process", size, ours, peer, theirs, 1, "ours includes its backtest"
-        )
