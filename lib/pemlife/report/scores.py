@@ -12,7 +12,8 @@ BAND_HEADINGS = {
 
 def band_table(scores: pd.DataFrame) -> pd.DataFrame:
     """The error, and the 90 % band's scores, from `model_scores`."""
-    return 100 * scores[list(BAND_HEADINGS)].rename(columns=BAND_HEADINGS)
+    percent = 100 * scores[list(BAND_HEADINGS)]
+    return percent.assign(coverage=percent.coverage.round().astype(int)).rename(columns=BAND_HEADINGS)
 
 
 def study_table(summary: pd.DataFrame) -> pd.DataFrame:
@@ -35,4 +36,6 @@ def life_score_table(scores: pd.DataFrame) -> pd.DataFrame:
         "prognostic horizon (h)": scores.prognostic_horizon_h,
         "PHM score (%)": 100 * scores.phm_score,
     }
-    return pd.DataFrame(table).rename(index=lambda loss: f"{loss:g} %", level=1).rename_axis(["model", "loss"])
+    return (
+        pd.DataFrame(table).rename(index=lambda loss: f"{loss:g} %", level=1).rename_axis(["model", "loss"])
+    )

@@ -24,6 +24,10 @@ GRID = [
 ]
 
 
+def name_of(settings: Settings) -> str:
+    return " ".join(map(str, asdict(settings).values()))
+
+
 def errors_with(settings: Settings) -> pd.DataFrame:
     """The benchmark's mean RMSE for each stack and horizon, with these constants."""
     rows = []
@@ -43,7 +47,7 @@ def errors_with(settings: Settings) -> pd.DataFrame:
         .groupby(["stack", "horizon"], sort=False)
         .mean()
     )
-    return means.reset_index().assign(settings=" ".join(map(str, asdict(settings).values())))
+    return means.reset_index().assign(settings=name_of(settings))
 
 
 def study() -> pd.DataFrame:

@@ -1,4 +1,4 @@
-"""What earlier stacks and a planned duty add to a forecast, on simulated stacks with known truth."""
+"""What earlier stacks and a planned duty add to a forecast, on simulated stacks and on two real ones."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,13 +9,16 @@ import numpy as np
 import pandas as pd
 
 from pemlife.campaign.earlier import learn_from
+from pemlife.forecast.backtest import backtest
 from pemlife.forecast.history import History
 from pemlife.forecast.knowledge import Plan
 from pemlife.forecast.life import HOLD_H, end_of_life_h
 from pemlife.forecast.models import DEFAULT, fit
+from pemlife.forecast.scores import origin_scores
 from pemlife.logs.simulate import Life
 from pemlife.logs.simulate_kind import DUTY_TERMS, simulate_changing_duty, simulate_kind
 from pemlife.parallel import parallel_map
+from pemlife.studies import scorecard
 from pemlife.studies.recorded import Recording
 
 LOSS_PERCENT = 10.0
@@ -81,9 +84,43 @@ def duty_study(seeds: Sequence[int]) -> pd.DataFrame:
     return pd.DataFrame([row for rows in parallel_map(_changed_duty, seeds, "duties") for row in rows])
 
 
+def one_real_stack_for_the_other() -> pd.DataFrame:
+    """The benchmark's far RMSE in thousandths: FC2 with FC1 as its earlier stack, and the reverse."""
+    rows = {}
+    for young, finished in (("FC2", "FC1"), ("FC1", "FC2")):
+        alone = scorecard.stack_record(young)
+        taught = replace(alone, earlier=learn_from([scorecard.stack_record(finished)]))
+        for when, origins_h in {
+            "at a tenth": [round(alone.time_h[-1] / 10)],
+            "over the 25 origins": list(scorecard.origins_h(alone)),
+        }.items():
+            cases = {
+                "drift": (alone, "drift"),
+                "alone": (alone, DEFAULT),
+                "with the other": (taught, DEFAULT),
+            }
+            rows[f"{young}, {when}"] = {
+                name: 1000
+                * origin_scores(backtest(record, [model], origins_h, record.span_h, workers=1)).rmse.mean()
+                for name, (record, model) in cases.items()
+            }
+    return pd.DataFrame(rows).T.rename_axis("stack")
+
+
 def summary(scores: pd.DataFrame, by: str | list[str] = "forecast") -> pd.DataFrame:
     """The median error and width, and how often the interval held the truth."""
     return scores.groupby(by, sort=False).agg({"error": "median", "width": "median", "held": "mean"})
+
+
+def in_percent(summary: pd.DataFrame) -> pd.DataFrame:
+    """A `summary` under headings in words."""
+    headings = {
+        "error": "error in life (%)",
+        "width": "interval's width (%)",
+        "held": "lives in the interval (%)",
+    }
+    rows = [", ".join(name) if isinstance(name, tuple) else name for name in summary.index]
+    return 100 * summary.rename(columns=headings).set_axis(pd.Index(rows, name="forecast"))
 
 
 RECORDINGS = (

@@ -14,6 +14,7 @@ import pandas as pd
 from pemlife.core import FloatArray, InputError, Profile
 from pemlife.forecast.backtest import backtest
 from pemlife.forecast.history import History
+from pemlife.forecast.models import DEFAULT
 from pemlife.forecast.scores import origin_scores
 from pemlife.logs.read import read_log
 from pemlife.logs.registry import data_folder
@@ -116,3 +117,15 @@ def error_table(errors: pd.DataFrame) -> pd.DataFrame:
     ratios = over_anchor(errors).sort_values("far")
     thousandths = 1000 * errors.set_axis([f"{stack} {horizon}" for stack, horizon in errors], axis=1)
     return thousandths.loc[ratios.index].join(ratios.add_prefix("over the anchor, "))
+
+
+def band_scores(scores: pd.DataFrame) -> pd.DataFrame:
+    """The far scores of our band, the anchor's and drift's, as means over the origins."""
+    far = scores[scores.horizon == "far"]
+    means = far.groupby(["stack", "model"]).mean(numeric_only=True)
+    rows = {
+        f"{stack}, {model}": means.loc[stack, model]
+        for stack in FILES
+        for model in (DEFAULT, ANCHOR, "drift")
+    }
+    return pd.DataFrame(rows).T.rename_axis("band")
