@@ -87,6 +87,8 @@ def test_a_folder_is_put_in_order_of_age_and_its_notes_are_passed_over(sweeps):
         (long("Operating hours", np.repeat(AGES, 5)), "hours"),
         (long("Age", np.repeat(["BOL", "500 h", "1000 h"], 5)), "hours"),
         (long("Age (h)", [label for age in AGES for label in (age, "", "", "", "")]), "hours"),
+        (long("Time on stream (h)", np.repeat(AGES, 5) + np.tile(np.arange(5) / 20, 3)), "hours"),
+        (long("Sample", np.repeat(["BOL", "500 cycles", "1k cycles"], 5)), "cycles"),
         (long("AST cycles", np.repeat(AGES, 5)), "cycles"),
         (long("Cycle", np.repeat(AGES, 5)), "cycles"),
         (text("Current (A),0 h,500 h,1000 h", [CURRENT_A, *VOLTS.values()]), "hours"),
@@ -214,8 +216,7 @@ def test_one_file_of_spectra_with_columns_that_the_user_names(sweeps, tmp_path):
         ("pol_9.csv", "Current (A),Voltage (V)\n", {}, "pol_9.csv"),
         ("pol_9.csv", text("Current (A),Flow (slpm)", [CURRENT_A, CURRENT_A]), {}, "pol_9.csv.*no voltage"),
         ("all.csv", text("I (A),5 h,9 cycles", [CURRENT_A, VOLTS[0], VOLTS[0]]), {}, "hours and.*cycles"),
-        ("pol_9.csv", text("I (A),U (V),HFR", [CURRENT_A, VOLTS[0], [60] * 5]), {}, "unit of the resistance"),
-        ("eis_9.csv", text("f (Hz),a,b", [HERTZ] * 3), {}, "eis_9.csv.*needs a real column"),
+        ("eis_9.csv", text("f (Hz),a,b", [HERTZ] * 3), {}, "eis_9.csv.*needs its real column"),
         ("eis_9.csv", text("f (Hz),Re (pu),Im (pu)", [HERTZ] * 3), {}, "unit of 'Re"),
     ],
     ids=lambda value: str(value)[:20],
@@ -224,3 +225,30 @@ def test_what_is_ambiguous_is_refused_with_its_cause(sweeps, name, content, opti
     saved(sweeps, name, content)
     with pytest.raises(InputError, match=words):
         read_series(sweeps, **options)
+
+
+@pytest.mark.parametrize(
+    ("header", "values", "words"),
+    [
+        ("Resistance (Ohm)", VOLTS[0] / CURRENT_A, "Took current"),
+        ("HFR", [60] * 5, "unit of 'HFR' is not known"),
+    ],
+)
+def test_a_column_that_is_no_usable_resistance_is_left_out(tmp_path, header, values, words):
+    read = read_series(
+        saved(tmp_path, "pol_0.csv", text(f"I (A),U (V),{header}", [CURRENT_A, VOLTS[0], values]))
+    )
+    assert list(read.curves[0].frame) == ["current_a", "voltage_v"] and words in " ".join(read.notes)
+
+
+def test_spectra_without_a_header_and_side_by_side(sweeps, tmp_path):
+    bare = saved(tmp_path, "eis_0.csv", text("", [HERTZ, Z_OHM.real, Z_OHM.imag]))
+    header = "f (Hz),Re 5 h (Ohm),Im 5 h (Ohm),Re 9 h (mOhm),Im 9 h (mOhm)"
+    wide = saved(
+        tmp_path, "all.csv", text(header, [HERTZ, Z_OHM.real, Z_OHM.imag, 1e3 * Z_OHM.real, 1e3 * Z_OHM.imag])
+    )
+    spectra = read_series(sweeps, [bare, wide]).spectra
+    assert [each.age_h for each in spectra] == [0, 5, 9]
+    assert np.array([each.real - 1j * each.height for each in spectra]) == pytest.approx(
+        np.tile(Z_OHM, (3, 1))
+    )

@@ -77,6 +77,15 @@ def test_tables_at_other_currents_are_compared_between_their_points():
     assert "only 1.35 A/cm²" in result.notes[0] and result.future is None
 
 
+def test_a_table_of_cell_voltages_serves_a_stack_and_a_typing_error_is_pointed_out():
+    curves = {
+        age: (curve(age, FIVE) / [250, 40]).set_axis(["J (A/cm²)", "U (V)"], axis=1) for age in (0, 1000)
+    }
+    assert breakdown(curves, CELL).power.voltage_v[1000] == pytest.approx(curve(1000, FIVE)["U (V)"].iloc[-1])
+    curves[1000].loc[2, "U (V)"] += 0.1
+    assert "rises to 0.8 A/cm²" in breakdown(curves, CELL).notes[0]
+
+
 def test_the_rated_power_is_measured_and_forecast():
     curves = {age: curve(age, FIVE) for age in (0, 250, 500, 750)}
     result = breakdown(curves, CELL, at_age_h=1000, rated_current_a=250)

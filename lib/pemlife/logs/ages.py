@@ -12,7 +12,7 @@ NUMBER = r"(?P<number>\d{1,3}(?:,\d{3})+(?!\d)|\d+(?:[.,]\d+)?)(?P<thousands> ?k
 UNIT = r"[ _(\[-]*(?P<unit>h|hrs?|hours?|days?|(?:ast[ _-]?)?cyc(?:les?)?)(?![a-z0-9])[)\]]?"
 WITH_UNIT, BARE = re.compile(NUMBER + UNIT, re.I), re.compile(NUMBER, re.I)
 NEW = re.compile(r"(?<![a-z])(bol|bot|fresh|initial|pristine)(?![a-z])", re.I)
-WORN = re.compile(r"(?<![a-z])(eol|eot)(?![a-z])", re.I)
+WORN = re.compile(r"(?<![a-z])(mol|eol|eot)(?![a-z])", re.I)
 DATE = re.compile(
     r"(?<!\d)(20\d\d[-_.]?[01]\d[-_.]?[0-3]\d|[0-3]\d[-_.][0-3]\d[-_.]20\d\d)([T_ -]\d{6})?(?!\d)"
 )

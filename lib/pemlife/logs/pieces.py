@@ -26,10 +26,10 @@ AGE_COLUMN = re.compile(
     r"(stack|test|cell|total)?((age|ageing|aging|operating|operation)(time|hours|hrs|cycles)?"
     r"|(op|run)(hours|hrs|time))"
 )
-CYCLE_COLUMN = re.compile(r"(ast|stress|n|num|no|numberof|noof)?cycles?(count|number|no)?")
-CLOCK_COLUMN = re.compile(r"(test|elapsed|run)?(time|duration|hours|hrs)|t|h|curve|label|stage")
+MAYBE_AGE = re.compile(r"cycle|hour|hrs|stunden|time|duration|^[th]$")
 UNNAMED_SHEET = re.compile(r"(sheet|tabelle|feuil|feuille|hoja|foglio|blad) ?\d+", re.I)
 FEWEST_ROWS = 4  # at each age of a long table
+SAME_AGE_H = 0.5  # an hour meter that ticks on during a sweep moves less than this from row to row
 
 
 @dataclass(frozen=True)
@@ -120,7 +120,14 @@ def _table_pieces(name: str, source: Any, age: Age | None, columns: Mapping[str,
             texts = read_texts(source, column, reader_options(columns)) if np.isnan(values).any() else []
             ages, unit = _row_ages(column, values, texts)
             stated = chosen is not None or AGE_COLUMN.fullmatch(column.key) is not None
-            if _parts_the_table(ages, numbers, column, stated):
+            if stated and np.isinf(ages).any() and np.isfinite(ages).any():
+                raise InputError(f"The column {column.header!r} holds a label that is no age. Use a number.")
+            # One age for the whole table goes before a bare number in its name, but not before "500 h".
+            gives_one_age = stated and len(np.unique(ages[np.isfinite(ages)])) == 1
+            constant = np.nanmin(values, initial=np.inf) == np.nanmax(values, initial=-np.inf)
+            if gives_one_age and (age is None or chosen or (constant and not age.certain)):
+                return _cut(name, numbers, column, ages, unit)
+            if _parts_the_table(ages, numbers, stated):
                 return _cut(name, numbers, column, ages, unit)
             if chosen:
                 raise InputError(
@@ -130,42 +137,46 @@ def _table_pieces(name: str, source: Any, age: Age | None, columns: Mapping[str,
 
 
 def _age_candidates(numbers: Numbers) -> list[Column]:
-    kinds = (AGE_COLUMN, CYCLE_COLUMN, CLOCK_COLUMN)
+    """Columns that are called an age, then those that count time or cycles, then one of labels."""
     timed = [column for column in numbers if column.conversion.suffix in ("h", "")]
-    return [column for kind in kinds for column in timed if kind.fullmatch(column.key)]
+    called = [column for column in timed if AGE_COLUMN.fullmatch(column.key)]
+    counting = [column for column in timed if column.conversion.suffix or MAYBE_AGE.search(column.key)]
+    labels = [column for column in timed if column.example and np.isnan(numbers[column]).all()]
+    return list(dict.fromkeys([*called, *counting, *(c for c in labels if _label_age(str(c.example)))]))
+
+
+def _label_age(label: str) -> Age | None:
+    """The age in a cell such as "BOL" or "500 h". A time of day, or "EOL", gives none."""
+    age = None if ":" in label else age_in(label)
+    return age if age and age.certain and not np.isnan(age.value) else None
 
 
 def _row_ages(column: Column, values: FloatArray, texts: Sequence[str]) -> tuple[FloatArray, AgeUnit | None]:
-    """Each row's age. A label such as "BOL" is read, and an empty cell is the one above it."""
+    """Each row's age. An empty cell has that of the row above, and a label that is no age has infinity."""
     unit: AgeUnit | None = None
     if "cyc" in f"{column.header} {column.unit}".lower():
         unit = "cycles"
-    elif column.conversion.suffix == "h" or re.search("hours|hrs", column.key):
+    elif column.conversion.suffix == "h" or re.search("hour|hrs", column.key):
         unit = "hours"
-    ages = values * column.conversion.scale
+    ages = values * (1000 if column.unit.lower().startswith("k") else column.conversion.scale)
     labels = np.array([text.strip() for text in texts])
     for label in set(labels[np.isnan(values)] if texts else []) - {""}:
-        age = age_in(label)
-        known = age is not None and age.certain and not np.isnan(age.value)
-        ages[labels == label] = age.value if age and known else np.inf
+        age = _label_age(label)
+        ages[labels == label] = age.value if age else np.inf
         unit = unit or (age.unit if age else None)
-    return pd.Series(ages).ffill().to_numpy(), unit
+    filled = pd.Series(ages).ffill()
+    measurement = (~(filled.diff().abs() < SAME_AGE_H)).cumsum()
+    return filled.groupby(measurement).transform("first").to_numpy(), unit
 
 
-def _parts_the_table(ages: FloatArray, numbers: Numbers, column: Column, stated: bool) -> bool:
+def _parts_the_table(ages: FloatArray, numbers: Numbers, stated: bool) -> bool:
     """Whether these are ages of whole measurements, and not a sweep's own clock or its count of repeats."""
     distinct, counts = np.unique(ages[np.isfinite(ages)], return_counts=True)
-    if not distinct.size or (len(distinct) == 1 and not stated):
+    if len(distinct) < 2 or np.isinf(ages).any():
         return False
     if not stated and np.all(np.diff(distinct) <= 1):
         return False
-    if _has_a_row_for_each_age(numbers):
-        return True
-    if len(distinct) > 1 and np.ptp(distinct) <= 1:  # an hour meter that ticked during the sweep
-        return False
-    if np.isinf(ages).any():
-        raise InputError(f"The column {column.header!r} holds a label that is no age. Write it as a number.")
-    return bool(np.median(counts) >= FEWEST_ROWS and np.median(np.diff(distinct, prepend=-np.inf)) >= 1)
+    return _has_a_row_for_each_age(numbers) or bool(np.median(counts) >= FEWEST_ROWS)
 
 
 def load_in_header(column: Column) -> tuple[float, str] | None:

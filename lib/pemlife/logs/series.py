@@ -11,8 +11,8 @@ import pandas as pd
 
 from pemlife.arguments import argument, column_setting
 from pemlife.core import InputError
-from pemlife.logs.ages import Age, AgeUnit, age_in, age_text
-from pemlife.logs.headers import Column
+from pemlife.logs.ages import WORN, Age, AgeUnit, age_in, age_text
+from pemlife.logs.headers import Column, listed
 from pemlife.logs.pieces import (
     FEWEST_ROWS,
     Piece,
@@ -21,22 +21,27 @@ from pemlife.logs.pieces import (
     naming,
     read_pieces,
     reader_options,
+    values_of,
 )
 from pemlife.logs.read import read_curve
 from pemlife.logs.spectra import Spectrum, is_spectrum, spectrum_of
 from pemlife.logs.units import spelling, split_header
 
-RESISTANCE = re.compile(r"hfr|asr|ohmic|rohm|highfreq|membrane|internal|^(stack|cell)?(r|rhf|resistance|ir)$")
-RESISTANCE_NAME = re.compile(r"^(hfr|asr)$")  # these can be nothing else, whatever their unit
+OHMIC = re.compile(r"hfr|hf|asr|ohmic|high_?freq")
+OTHER_RESISTANCE = re.compile(r"load|insul|isol|shunt|contact|imag|lfr|polari|total|transfer|^r_?ct|^im(_|$)")
 
 
 @dataclass(frozen=True)
 class Curve:
-    """Rows of `current_a` and `voltage_v`, with `resistance_ohm` or `resistance_ohm_cm2` if measured."""
+    """Rows of `current_a` and `voltage_v`, with `resistance_ohm` or `resistance_ohm_cm2` if measured.
+
+    `maybe_per_cell` is set where the headers speak of a cell's voltage, or of a current per area.
+    """
 
     name: str
     age_h: float
     frame: pd.DataFrame
+    maybe_per_cell: bool
 
 
 @dataclass(frozen=True, repr=False)
@@ -68,6 +73,7 @@ def read_series(
     spectrum_columns = {role: name for role, name in columns.items() if role not in ("current", "voltage")}
     spectra, passed_over = read_pieces(() if impedance is None else impedance, spectrum_columns)
     spectra += [piece for piece in found if is_spectrum(piece)]
+    spectra = [spectrum for piece in spectra for spectrum in _side_by_side(piece)]
     spectra = list({(piece.name, str(piece.age)): piece for piece in spectra}.values())  # named both ways
     sweeps = [sweep for piece in found if not is_spectrum(piece) for sweep in _side_by_side(piece)]
     if not sweeps:
@@ -84,7 +90,7 @@ def read_series(
     read, noted = [], defaultdict(list)
     for piece, age in sorted(zip(sweeps, sweep_ages, strict=True), key=lambda pair: pair[1]):
         frame, own_notes = _curve_frame(piece, columns, area_cm2)
-        read.append(Curve(piece.name, age, frame))
+        read.append(Curve(piece.name, age, frame, _maybe_per_cell(piece)))
         for note in own_notes:
             noted[note].append(piece.name)
     notes += [
@@ -102,15 +108,16 @@ def _side_by_side(piece: Piece) -> list[Piece]:
         return [_from_one_row(piece, loads)]
     with naming(piece.name):
         ages = {column: age for column in piece.numbers if (age := _header_age(column))}
-    if not _are_ages(list(ages.values())):
+    if not _are_ages(ages, piece):
         return [piece]
 
-    def label(age: Age) -> str:
-        return "EOL" if np.isnan(age.value) else f"{age.value:g}"
+    def label(column: Column) -> str:
+        word = WORN.search(column.header)
+        return word[0] if word and np.isnan(ages[column].value) else f"{ages[column].value:g}"
 
     curves = []
-    for name in dict.fromkeys(map(label, ages.values())):
-        own = [column for column, age in ages.items() if label(age) == name]
+    for name in dict.fromkeys(map(label, ages)):
+        own = [column for column in ages if label(column) == name]
         shared: dict[str, Column] = {}
         for column in piece.numbers:  # where a header repeats, the curve's own is the nearest on its left
             if column not in ages and (column.header not in shared or column.position < own[-1].position):
@@ -125,12 +132,15 @@ def _header_age(column: Column) -> Age | None:
     return None if column.header.startswith("#") else age_in(column.header)
 
 
-def _are_ages(ages: Sequence[Age]) -> bool:
-    """Whether the numbers in a table's headers are ages. Those of U1, U2 and U3 are cells."""
-    if len({str(age.value) for age in ages if age.certain}) >= 2:
+def _are_ages(ages: Mapping[Column, Age], piece: Piece) -> bool:
+    """Whether the numbers in a table's headers are ages. Those of U1 and U2, or 1 and 2, are cells."""
+    counts_cells = {1, 2} <= {age.value for age in ages.values() if age.unit is None}
+    if len({str(age.value) for age in ages.values() if age.certain}) >= 2 and not counts_cells:
         return True
-    distinct = np.unique([age.value for age in ages])
-    return len(distinct) >= 2 and distinct[0] == 0 and bool(np.all(np.diff(distinct) > 1))
+    numbered = [age.value for column, age in ages.items() if column.conversion.suffix in ("v", "")]
+    steps = np.diff(np.unique(numbered))
+    has_own_voltage = any(column.conversion.suffix == "v" for column in piece.numbers if column not in ages)
+    return bool(steps.size and np.all(steps > 1) and not has_own_voltage)
 
 
 def _without_age(column: Column, age: Age) -> Column:
@@ -159,40 +169,69 @@ def _from_one_row(piece: Piece, loads: Mapping[Column, tuple[float, str]]) -> Pi
     return replace(piece, numbers=numbers)
 
 
+def _maybe_per_cell(piece: Piece) -> bool:
+    units = {column: column.conversion.suffix for column in piece.numbers}
+    return any(unit == "a_cm2" or (unit == "v" and "cell" in column.key) for column, unit in units.items())
+
+
 def _curve_frame(
     piece: Piece, columns: Mapping[str, str], area_cm2: float | None
 ) -> tuple[pd.DataFrame, list[str]]:
-    """The piece through the reader of curves, with its resistance under one name."""
+    """The piece through the reader of curves, with its resistance under one name, and the notes."""
+    options = {role: name for role, name in reader_options(columns).items() if "sheet" not in role}
+    voltages = [column for column in piece.numbers if column.conversion.suffix == "v"]
+    if len(voltages) == 1:  # even a mean of the cells, which a log would pass over
+        options.setdefault("voltage", f"#{list(piece.numbers).index(voltages[0]) + 1}")
     with naming(piece.name):
-        chosen = asked_for(piece.numbers, "resistance", columns)
-        headers = []
-        for column in piece.numbers:
-            if chosen and column.position == chosen.position:
-                headers.append(f"resistance [{chosen.unit}]")
-            elif spelling(column.unit) and split_header(column.header)[1] != column.unit:
-                headers.append(f"{column.header} [{column.unit}]")
-            else:
-                headers.append(column.header)
-        table = pd.DataFrame(np.column_stack(list(piece.numbers.values())), columns=headers)
-        options = {role: name for role, name in reader_options(columns).items() if "sheet" not in role}
+        resistances = _resistance_columns(piece, columns)
+        headers, values = [*map(_with_unit, piece.numbers)], [*piece.numbers.values()]
+        unit = resistances[0].conversion.suffix if resistances else ""
+        if resistances:
+            measured = [values_of(piece.numbers, column) * column.conversion.scale for column in resistances]
+            headers.append(f"measured [{unit}]")
+            values.append(np.mean(measured, axis=0))
+        table = pd.DataFrame(np.column_stack(values), columns=headers)
         curve = read_curve(table.dropna(how="all"), options, area_cm2)
-    frame, notes = curve.frame, [note for note in curve.notes if not note.startswith("Read ")]
-    for unit in ("ohm_cm2", "ohm"):
-        names = [name.removesuffix(f"_{unit}") for name in frame if name.endswith(f"_{unit}")]
-        fitting = [name for name in names if RESISTANCE.search(name.replace("_", ""))]
-        best = ["resistance"] if chosen else [name for name in fitting if "hfr" in name] or fitting
-        if best and best[0] in names:
-            measured = frame[[f"{name}_{unit}" for name in best]].mean(axis=1)
-            frame = frame.drop(columns=frame.filter(like="_ohm").columns)
-            return frame.assign(**{f"resistance_{unit}": measured}), notes
-    if unread := chosen or next(
-        (column for column in piece.numbers if RESISTANCE_NAME.search(column.key)), None
-    ):
-        raise InputError(
-            f"In {piece.name}, the unit of the resistance {unread.header!r} is not known. State it as Ω, mΩ, "
-            f"Ω·cm² or mΩ·cm², as in {column_setting('resistance', f'{unread.header} [mOhm cm2]')}."
+    frame = curve.frame.drop(columns=curve.frame.filter(like="_ohm").columns)
+    notes = [note for note in curve.notes if not note.startswith(("Read ", "Also took"))]
+    if resistances:
+        resistance = curve.frame[f"measured_{unit}"]
+        # An electronic load may log its own resistance, which is the voltage over the current.
+        if not np.isclose((resistance * frame.current_a / frame.voltage_v).median(), 1, atol=0.05):
+            frame[f"resistance_{unit}"] = resistance
+            notes.append(
+                f"Took the ohmic resistance from {listed([column.header for column in resistances])}."
+            )
+    elif unread := [column.header for column in piece.numbers if column.key in ("hfr", "asr", "resistance")]:
+        notes.append(
+            f"The unit of {unread[0]!r} is not known, so it was not used. State it, as in "
+            f"{column_setting('resistance', f'{unread[0]} [mOhm cm2]')}."
         )
     return frame, notes
+
+
+def _with_unit(column: Column) -> str:
+    """The header, with its unit if that stood in a row of its own."""
+    apart = spelling(column.unit) and split_header(column.header)[1] != column.unit
+    return f"{column.header} [{column.unit}]" if apart else column.header
+
+
+def _resistance_columns(piece: Piece, columns: Mapping[str, str]) -> list[Column]:
+    """The column of the ohmic resistance, or several in one unit that are to be averaged."""
+    units = ("ohm", "ohm_cm2")
+    if chosen := asked_for(piece.numbers, "resistance", columns):
+        if chosen.conversion.suffix not in units:
+            raise InputError(f"State the unit of {chosen.header!r} as Ω, mΩ, Ω·cm² or mΩ·cm².")
+        return [chosen]
+    found = [c for c in piece.numbers if c.conversion.suffix in units and not OTHER_RESISTANCE.search(c.name)]
+    named = [column for column in found if OHMIC.search(column.name)]
+    if not named and len(found) > 1:
+        raise InputError(
+            f"The ohmic resistance could be {listed([column.header for column in found])}. Choose one, as in "
+            f"{column_setting('resistance', found[0].header)}."
+        )
+    found = named or found
+    return [column for column in found if column.conversion.suffix == found[0].conversion.suffix]
 
 
 def _in_order_of_ages(sweeps: list[Piece], ages_h: Sequence[float] | None) -> list[Piece]:
@@ -212,7 +251,7 @@ def _ages(pieces: Sequence[Piece], given: Sequence[float] | None, name: str) -> 
         if piece.age is None or np.isnan(piece.age.value):
             raise InputError(
                 f"{piece.name} has no age. End its name with one, as in sweep_500h.csv, or give "
-                f"{argument(name)}."
+                f"{argument(name)}. A file of several ages needs them in a column or in its headers."
             )
     ages = [piece.age.value for piece in pieces if piece.age] if given is None else [*map(float, given)]
     if not all(0 <= age < np.inf for age in ages):

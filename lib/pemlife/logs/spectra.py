@@ -14,9 +14,9 @@ from pemlife.logs.pieces import Numbers, Piece, asked_for, naming, values_of
 # Each is matched against a header in lower case, without its unit, signs, spaces and brackets.
 PARTS = {
     "frequency": r"f|freq(uency)?|hz",
-    "real": r"z?re(al)?(part)?(of)?z?|z'a?|zr|zprime|z1|rs?|resistance",
-    "imaginary": r"(neg|minus)?(z?im(ag(inary)?)?(part)?(of)?z?(neg)?"
-    r"|z''b?|zi|zdoubleprime|z2|i|xs?|reactance)",
+    "real": r"z?re(al)?(part|teil)?(of)?z?|(z|impedance)'a?|zr|zprime|z1|rs?|resistance",
+    "imaginary": r"(neg|minus)?(z?im(g|ag(inary|inr)?)?(part|teil)?(of)?z?(neg)?"
+    r"|(z|impedance)''b?|zi|zdoubleprime|z2|i|xs?|reactance)",
     "modulus": r"z|z?(mod|mag|abs)(ulus|nitude)?z?|impedance",
     "phase": r"z?(phase|phz|phi|theta)(angle)?z?(deg|degrees?|rad)?",
 }
@@ -48,7 +48,7 @@ class Spectrum:
 def is_spectrum(piece: Piece) -> bool:
     """Whether it sweeps a frequency. A curve may log the one frequency of its resistance meter."""
     frequency = _find(piece.numbers, "frequency", {})
-    if frequency is None:
+    if frequency is None or frequency.header == "#1":
         return False
     frequency_hz = values_of(piece.numbers, frequency)
     return len(np.unique(frequency_hz[frequency_hz > 0])) >= FEWEST_FREQUENCIES
@@ -104,6 +104,8 @@ def _converted(numbers: Numbers, column: Column) -> FloatArray:
 def _find(numbers: Numbers, part: str, columns: Mapping[str, str]) -> Column | None:
     if chosen := asked_for(numbers, part, columns):
         return chosen
+    if [column.header for column in numbers] == ["#1", "#2", "#3"]:  # the field's one layout without a header
+        return dict(zip(("frequency", "real", "imaginary"), numbers, strict=True)).get(part)
     units = {"frequency": ("hz", ""), "phase": ("",)}.get(part, ("ohm", "ohm_cm2", ""))
     # In Re(Z), and in ZView's Z'(a), the letter in brackets is no unit.
     plain = [
@@ -129,7 +131,7 @@ def _needed(numbers: Numbers, part: str, columns: Mapping[str, str]) -> Column:
         headers = ", ".join(repr(each.header) for each in numbers)
         example = "HEADER [Hz]" if part == "frequency" else "HEADER [Ohm]"
         raise InputError(
-            f"A spectrum needs a {part} column, and there is none among {headers}. Name it with "
+            f"A spectrum needs its {part} column, and there is none among {headers}. Name it with "
             f"{column_setting(part, example)}."
         )
     return column

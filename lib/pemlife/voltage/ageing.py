@@ -21,7 +21,7 @@ from pemlife.voltage import ohmic
 from pemlife.voltage.cell import Cell
 from pemlife.voltage.losses import split_growth, unmeasured_ohmic
 from pemlife.voltage.model import cell_voltage_v
-from pemlife.voltage.points import MINIMUM_POINTS, Points, check_cell_count, sweep_points
+from pemlife.voltage.points import MINIMUM_POINTS, MOST_LOADED_V, Points, check_cell_count, sweep_points
 
 if TYPE_CHECKING:
     from pemlife.voltage.fit import Fit
@@ -104,11 +104,14 @@ def series_of(measurements: Measurements, cell: Cell, seed: int = 0) -> Series:
     factors: dict[str, float] = {}
     for curve in measurements.curves:
         with naming(f"{curve.name}, at {age_text(curve.age_h, measurements.age_unit)}"):
-            check_cell_count(curve.frame, cell)
-            points = sweep_points(curve.frame.current_a, curve.frame.voltage_v, cell)
+            voltage_v = curve.frame.voltage_v
+            if curve.maybe_per_cell and voltage_v.quantile(0.9) < MOST_LOADED_V:  # too low for two cells
+                voltage_v = cell.cells * voltage_v
+            check_cell_count(curve.frame.assign(voltage_v=voltage_v), cell)
+            points = sweep_points(curve.frame.current_a, voltage_v, cell)
         resistance = ohmic.column_at_points(curve, points, cell, factors)
         singles_v = cell_voltages(curve.frame)
-        below_v = (singles_v.mean(axis=1) - curve.frame.voltage_v / cell.cells).median()
+        below_v = (singles_v.mean(axis=1) - voltage_v / cell.cells).median()
         all_logged = singles_v.shape[1] == cell.cells
         sweeps.append(Sweep(curve.name, curve.age_h, points, resistance, below_v if all_logged else np.nan))
     return Series(tuple(sweeps), cell, measurements.age_unit, seed)

@@ -29,6 +29,7 @@ from pemlife.voltage.impedance import per_cell_spectra, resistances
 DEFAULT_AHEAD = 1.5  # times the last curve's age, to two digits
 SHORT_CURVE = 0.95  # of the first curve's highest current
 UNLIKE_SPECTRA = 1.05  # the ratio of two resistances at one age
+STRAY_RISE_MV = 10.0
 UNLIKE_VOLTMETERS_MV = 2.0
 OTHER_CONDITIONS = {"_c": (3.0, "°C"), "_kpa": (10.0, "kPa")}  # a change that would pass for ageing
 
@@ -128,6 +129,13 @@ def _warnings(read: Measurements, series: Series, impedance: pd.DataFrame | None
             f"The first curve reaches {tops[0]:.3g} A/cm², but {read.curves[tops.argmin()].name} only "
             f"{tops.min():.3g} A/cm², so the losses are at that current."
         )
+    for sweep in series.sweeps:
+        rises_mv = 1000 * np.diff(sweep.points.voltage_v)
+        if rises_mv.max() > STRAY_RISE_MV:
+            notes.append(
+                f"In {sweep.name} the voltage rises by {rises_mv.max():.0f} mV per cell as the current "
+                f"rises to {sweep.points.current_a_cm2[1 + rises_mv.argmax()]:.3g} A/cm². Check the points there."
+            )
     below_cells_mv = pd.Series([1000 * sweep.below_cells_v for sweep in series.sweeps])
     if (moved_mv := below_cells_mv.max() - below_cells_mv.min()) > UNLIKE_VOLTMETERS_MV:
         notes.append(
