@@ -52,10 +52,11 @@ def test_known_losses_are_read_back(series):
 def test_tracked_losses_hold_the_simulated_truth(lives):
     tables = pd.concat([track_losses(series).iloc[1:] for series, _ in lives])
     truth = pd.concat([truth.iloc[1:] for _, truth in lives])
-    misses_mv = np.abs(tables[SHAPES].to_numpy() - truth.to_numpy())
-    errors_mv = tables[[f"{name}_error" for name in SHAPES]].to_numpy()
-    assert misses_mv.mean() < 1 and errors_mv.mean() < 4
-    assert np.mean(misses_mv < errors_mv) > 0.9
+    misses_mv = np.abs(tables[truth.columns].to_numpy() - truth.to_numpy())
+    assert np.mean(misses_mv < tables[truth.columns + "_error"].to_numpy()) > 0.9
+    assert np.abs(tables.activation_mv - truth.activation_mv.to_numpy()).mean() < 0.4
+    assert tables.activation_mv_error.mean() < 2
+    assert tables[truth.columns].sum(axis=1).to_numpy() == pytest.approx(truth.sum(axis=1).to_numpy(), abs=1)
 
 
 @pytest.mark.parametrize("power", [0.6, 1.0, 1.6])

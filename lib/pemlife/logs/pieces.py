@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +13,10 @@ import pandas as pd
 
 from pemlife.arguments import column_setting
 from pemlife.core import FloatArray, InputError
+from pemlife.logs import headers
 from pemlife.logs.ages import Age, AgeUnit, age_in
 from pemlife.logs.headers import Column
 from pemlife.logs.read import read_numbers, read_texts, sheet_names, table_files
-from pemlife.logs.units import split_header
 
 Numbers = dict[Column, FloatArray]
 
@@ -47,7 +47,8 @@ def naming(name: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(f"In {name}: {error}") from error
+        cause = str(error).removeprefix("In 'table', ")  # as the reader calls a frame
+        raise InputError(f"In {name}: {cause}") from error
 
 
 def reader_options(columns: Mapping[str, str]) -> dict[str, str]:
@@ -58,12 +59,10 @@ def asked_for(numbers: Numbers, role: str, columns: Mapping[str, str]) -> Column
     """The column that the user named for a role, with the unit that they gave it."""
     if role not in columns:
         return None
-    for name, unit in (columns[role], ""), split_header(columns[role]):
-        for column in numbers:
-            if name.lower() in (column.header.lower(), column.name, f"#{column.position + 1}"):
-                return replace(column, unit=unit or column.unit)
-    headers = ", ".join(repr(column.header) for column in numbers)
-    raise InputError(f"There is no {role} column named {columns[role]!r} among {headers}.")
+    if found := headers.asked_for(list(numbers), columns[role]):
+        return found[0]
+    among = headers.listed([column.header for column in numbers])
+    raise InputError(f"There is no {role} column named {columns[role]!r} among {among}.")
 
 
 def values_of(numbers: Numbers, column: Column) -> FloatArray:
@@ -158,7 +157,7 @@ def _row_ages(column: Column, values: FloatArray, texts: Sequence[str]) -> tuple
         unit = "cycles"
     elif column.conversion.suffix == "h" or re.search("hour|hrs", column.key):
         unit = "hours"
-    ages = values * (1000 if column.unit.lower().startswith("k") else column.conversion.scale)
+    ages = values * (1000 if column.unit.lower().startswith("kcyc") else column.conversion.scale)
     labels = np.array([text.strip() for text in texts])
     for label in set(labels[np.isnan(values)] if texts else []) - {""}:
         age = _label_age(label)

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 CURRENT, VOLTAGE = "current density (A/cm²)", "cell voltage (V)"
 AGES = {"hours": "age (h)", "cycles": "age (stress cycles)"}
-MOST_LABELS = 9
+MOST_AGES = 10
 # Each part of a loss: its title and its colour.
 MEASURED_PARTS = {
     "activation": ("activation", BLUE),
@@ -152,24 +152,23 @@ def plot_losses(
     return figure
 
 
-def _by_age(series: Series, ages_h: Sequence[float]) -> list[dict[str, Any]]:
-    """A colour for each age, from dark to light, and labels for a few of them, each once."""
-    distinct = sorted(set(ages_h))
-    colours = colormaps["viridis"](np.linspace(0, 0.9, len(distinct)))
-    labelled = {distinct[round(at)] for at in np.linspace(0, len(distinct) - 1, MOST_LABELS)}
-    styles = []
-    for age_h in ages_h:
-        label = series.said(age_h) if age_h in labelled else None
-        labelled.discard(age_h)
-        styles.append({"color": colours[distinct.index(age_h)], "label": label})
+def _by_age(series: Series, ages_h: FloatArray) -> dict[int, dict[str, Any]]:
+    """The places in `ages_h` to draw, each with a colour from dark to light. Of many ages, ten."""
+    distinct = np.unique(ages_h)
+    drawn = distinct[np.unique(np.linspace(0, len(distinct) - 1, MOST_AGES).round().astype(int))]
+    styles = {}
+    for age_h, colour in zip(drawn, colormaps["viridis"](np.linspace(0, 0.9, len(drawn))), strict=True):
+        first, *repeats = np.flatnonzero(ages_h == age_h).tolist()
+        styles[first] = {"color": colour, "label": series.said(age_h)}
+        styles |= {place: {"color": colour} for place in repeats}
     return styles
 
 
 def plot_growth(series: Series, current_a_cm2: FloatArray, lost_v: FloatArray, title: str) -> Figure:
     """Each curve's row of `lost_v` against current."""
     figure, axes = panels(width_in=7.5)
-    for row_v, style in zip(lost_v, _by_age(series, list(series.age_h)), strict=True):
-        axes.plot(current_a_cm2, 1000 * row_v, ".-", markersize=3, **style)
+    for place, style in _by_age(series, series.age_h).items():
+        axes.plot(current_a_cm2, 1000 * lost_v[place], ".-", markersize=3, **style)
     axes.set(xlabel=CURRENT, ylabel="loss (mV per cell)", title=title)
     figure.legend(loc="outside right center")
     return figure
@@ -177,9 +176,10 @@ def plot_growth(series: Series, current_a_cm2: FloatArray, lost_v: FloatArray, t
 
 def plot_curves(result: Breakdown, title: str = "Curves and power over age") -> Figure:
     """The measured curves and the power at the rated current, each with its forecast and 90 % interval."""
-    figure, (curves, power) = panels(1, 2, height_in=4)
+    figure, (curves, power) = panels(1, 2, height_in=4.3)
     series, cell, future = result.series, result.series.cell, result.future
-    for points, style in zip(series.points, _by_age(series, list(series.age_h)), strict=True):
+    for place, style in _by_age(series, series.age_h).items():
+        points = series.sweeps[place].points
         curves.plot(points.current_a_cm2, points.voltage_v, ".-", markersize=3, linewidth=1, **style)
     power.plot(result.power.power_w, "o-", color=INK, label="measured")
     if future is not None:
@@ -197,7 +197,7 @@ def plot_curves(result: Breakdown, title: str = "Curves and power over age") -> 
     curves.set(xlabel=CURRENT, ylabel=VOLTAGE, title="Polarization curves")
     power.set(xlabel=AGES[series.age_unit], ylabel="stack power (W)")
     power.set(title=f"Power at {result.power.current_a.iloc[0]:.4g} A")
-    curves.legend()
+    figure.legend(*curves.get_legend_handles_labels(), ncols=6, loc="outside lower center")
     power.legend()
     figure.suptitle(title)
     return figure
@@ -208,13 +208,14 @@ def plot_impedance(result: Breakdown, title: str = "Impedance over age") -> Figu
     assert result.impedance is not None
     figure, (nyquist, change) = panels(1, 2, height_in=4, width_in=10.5, width_ratios=[3, 2])
     series, table = result.series, result.impedance
-    for spectrum, style in zip(result.spectra, _by_age(series, list(table.index)), strict=True):
+    for place, style in _by_age(series, table.index.to_numpy()).items():
+        spectrum = result.spectra[place]
         shown = spectrum.height > -0.3 * spectrum.height.max()  # the cables' tail would dwarf the arcs
         nyquist.plot(spectrum.real[shown], spectrum.height[shown], linewidth=1, **style)
     nyquist.axhline(0, color=INK, linewidth=0.6)
     nyquist.set(xlabel="Re Z (mΩ·cm² per cell)", ylabel="−Im Z (mΩ·cm² per cell)", title="Nyquist plot")
     nyquist.set_aspect("equal", adjustable="datalim")
-    figure.legend(*nyquist.get_legend_handles_labels(), ncols=MOST_LABELS, loc="outside lower center")
+    figure.legend(*nyquist.get_legend_handles_labels(), ncols=MOST_AGES, loc="outside lower center")
     parts = {
         "hfr": ("high frequency (ohmic)", ORANGE),
         "arcs": ("all arcs", INK),

@@ -15,13 +15,13 @@ CURVE_PARTS = {
     "bend": "bend (transport)",
 }
 RESISTANCES = {
-    "hfr_mohm_cm2": "high frequency",
+    "hfr_mohm_cm2": "ohmic",
     "arcs_mohm_cm2": "all arcs",
     "fast_arc_mohm_cm2": "fast arc",
     "slow_arc_mohm_cm2": "slow arc",
 }
 MEANINGS = (
-    "Activation loss is the same at every load, and grows as catalyst is lost or poisoned.",
+    "Activation loss grows as catalyst is lost or poisoned, by the same amount at every load.",
     "Ohmic loss is that of the membrane and the contacts.",
     "Transport loss is that of getting gas, and protons inside the electrodes, to the catalyst. It grows "
     "with flooding and with corrosion of the catalyst's support.",

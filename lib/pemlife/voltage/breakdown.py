@@ -134,7 +134,7 @@ def _warnings(read: Measurements, series: Series, impedance: pd.DataFrame | None
         if rises_mv.max() > STRAY_RISE_MV:
             notes.append(
                 f"In {sweep.name} the voltage rises by {rises_mv.max():.0f} mV per cell as the current "
-                f"rises to {sweep.points.current_a_cm2[1 + rises_mv.argmax()]:.3g} A/cm². Check the points there."
+                f"rises to {sweep.points.current_a_cm2[1 + rises_mv.argmax()]:.3g} A/cm². Check its points."
             )
     below_cells_mv = pd.Series([1000 * sweep.below_cells_v for sweep in series.sweeps])
     if (moved_mv := below_cells_mv.max() - below_cells_mv.min()) > UNLIKE_VOLTMETERS_MV:
