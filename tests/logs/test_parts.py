@@ -150,6 +150,13 @@ def test_error_codes_do_not_decide_a_part_s_sign(tmp_path):
     parts = quarters(log.set_axis(list(PLAIN), axis=1), restart=False)
     (block,) = scan_log(folder_of(tmp_path, "1234", parts), pd.DataFrame).pieces
     np.testing.assert_allclose(block, log)
+    assert_clean(read_log(log), log)
+
+
+@pytest.mark.parametrize("steady", [["voltage_v"], ["current_a", "voltage_v"]], ids=str)
+def test_parts_that_hold_one_value_are_no_copies_of_each_other(steady):
+    log = CLEAN.assign(**dict.fromkeys(steady, 3.0))
+    assert_clean(read_log(quarters(log)), log)
 
 
 def test_parts_written_in_different_ways(tmp_path):

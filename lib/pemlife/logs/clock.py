@@ -14,6 +14,7 @@ from pemlife.logs.runs import CALENDAR_H, Run
 TICK_H = 1e-8  # times closer than this are one time: it absorbs the rounding of seconds to hours
 EPOCH = datetime(1970, 1, 1)
 OVERLAP_H = 1.5  # a clock that goes back by less has repeated some rows, or left daylight saving
+SAME_VALUE = 2e-5  # as a share of the value: two exports can round differently
 NEAR_START = 0.05  # a clock has restarted if it goes back into this share of its lap
 SEVERAL_STACKS = "Several stacks go to `pemlife compare`."
 
@@ -75,14 +76,14 @@ def _restarts(run: Run, lap: Lap) -> bool:
     opening_h = run.opening_h + run.offset_h
     shared_h = {old: min(old.last_h, run.last_h) - max(old.first_h, opening_h) for old in lap}
     old = max(lap, key=shared_h.__getitem__)
-    if shared_h[old] <= 0 or _repeats(run, old):
+    if shared_h[old] <= 0:
         return False
-    first_h, last_h = span_h(lap)
+    (first_h, last_h), repeats = span_h(lap), _repeats(run, old)
     late_h = opening_h - first_h - NEAR_START * (last_h - first_h)
     if opening_h < CALENDAR_H and (late_h <= 0 or late_h <= 2 * step_h(old)):
-        return True
+        return not repeats or _is_frozen(run)
     shorter_h = min(run.last_h - opening_h, old.last_h - old.first_h)
-    if old.part is not run.part and shared_h[old] > max(OVERLAP_H, shorter_h / 2):
+    if not repeats and old.part is not run.part and shared_h[old] > max(OVERLAP_H, shorter_h / 2):
         raise InputError(
             f"{old.part.name!r} and {run.part.name!r} hold different values for the same hours. "
             f"{SEVERAL_STACKS} If this is one stack, leave one out, or merge them with "
@@ -99,12 +100,22 @@ def _repeats(run: Run, old: Run) -> bool:
         return next(segment for segment in run.segments if segment.last_h + run.offset_h >= from_h).rows()
 
     new, seen = first_shared(run), first_shared(old)
-    name = "voltage_v" if "voltage_v" in new else "current_a"
     time_h = new["time_h"] + (run.offset_h - old.offset_h)
     start, end = time_h.searchsorted([seen["time_h"][0] - TICK_H, seen["time_h"][-1] + TICK_H])
     some = slice(start, end, max(end - start, 0) // 200 + 1)
-    difference = np.abs(np.interp(time_h[some], seen["time_h"], seen[name]) - new[name][some])
-    return bool(np.count_nonzero(difference < 1e-5) > 0.9 * np.count_nonzero(difference >= 0))
+    for name in {"voltage_v", "current_a"} & set(new):
+        difference = np.abs(np.interp(time_h[some], seen["time_h"], seen[name]) - new[name][some])
+        if np.count_nonzero(difference <= SAME_VALUE * np.abs(new[name][some])) <= 0.9 * np.count_nonzero(
+            difference >= 0
+        ):
+            return False
+    return True
+
+
+def _is_frozen(run: Run) -> bool:
+    """Whether its values never change, so that their being the same as another run's proves nothing."""
+    sample = run.segments[0].sample
+    return all(np.ptp(values) == 0 for name, values in sample.items() if name != "time_h")
 
 
 def _check_fit(lap: Lap) -> None:

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from datetime import date, datetime, time, timedelta
 from importlib import import_module
@@ -22,6 +23,7 @@ from pemlife.logs.text import text_table, utf8_blocks
 
 Signal = tuple[str, Any]  # a header, and an array
 MAX_FILE_GB, MAX_WORKBOOK_GB = 100.0, 0.3
+WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".gz", ".dta", ".mpt", ".lvm", ".fcd", ".log", ".asc")
 EXPORT = "Export its time, current and voltage as CSV."
 OTHER_FORMATS = {
@@ -82,18 +84,23 @@ def _gamry(content: bytes, settings: Settings) -> list[Table]:
     return [text_table([body].__iter__, settings) for body in bodies]
 
 
-def _workbook(path: Path, settings: Settings) -> list[Table]:
+@contextmanager
+def open_workbook(path: Path) -> Iterator[Any]:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
         with CalamineWorkbook.from_path(path) as book:
-            sheets = {
-                name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
-                for name in book.sheet_names
-            }
+            yield book
     except CalamineError as error:
         raise InputError(f"the file is not a workbook that can be read ({error}).") from error
-    return [_sheet(name, rows, settings) for name, rows in sheets.items() if rows]
+
+
+def _workbook(path: Path, settings: Settings) -> list[Table]:
+    with open_workbook(path) as book:
+        names = [settings.sheet] if settings.sheet in book.sheet_names else book.sheet_names
+        sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
+        rows = {name: sheet.to_python(skip_empty_area=False) for name, sheet in sheets.items()}
+    return [_sheet(name, rows[name], settings) for name in names if rows[name]]
 
 
 def _sheet(name: str, rows: list[list[Any]], settings: Settings) -> Table:
@@ -247,7 +254,7 @@ def _guarded(reader: Callable[[Path, Settings], list[Table]], kind: str) -> Call
 
 
 READERS: dict[str, Callable[[Path, Settings], list[Table]]] = {
-    **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), _workbook),
+    **dict.fromkeys(WORKBOOKS, _workbook),
     ".parquet": _parquet,
     ".json": _json,
     ".tdms": _guarded(_tdms, "a TDMS file"),

@@ -16,7 +16,7 @@ from pemlife.logs.runs import Run
 CLEAR_CHANGE = 0.003  # of the voltage; a smaller change proves nothing
 JOIN_TOLERANCE = 0.2  # of the loss in the two laps
 TEST_H = 48  # a shorter part is no ageing test of its own
-SAME_LOAD = 0.02
+SAME_LOAD, MOST_CHANGE = 0.02, 0.3
 MAX_CURRENT_A, MAX_VOLTAGE_V = 5000, 2000
 ERROR_CODES_A = (99.9, 99.99, 999, 999.9, 999.99, 1000)
 LASTING_SAMPLES = 15
@@ -64,6 +64,8 @@ def levels_of(laps: list[Lap]) -> Levels:
     rows = _samples(laps)
     voltage_v = rows.get("voltage_v", rows["time_h"] * np.nan)
     ratio = voltage_v / voltage_v.groupby(np.log(rows["current_a"].abs()) // SAME_LOAD).transform("median")
+    rows = rows[(ratio - 1).abs() < MOST_CHANGE]  # the others are a sensor's error codes
+    ratio = ratio[rows.index]
     time_h = rows["time_h"].groupby(rows["group"])
     first_h, last_h = time_h.transform("min"), time_h.transform("max")
     share = (rows["time_h"] - first_h) / (last_h - first_h)

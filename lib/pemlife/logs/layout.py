@@ -17,6 +17,10 @@ from pemlife.logs.values import is_number
 Row = Sequence[Any]
 
 HEAD_ROWS, MAX_COLUMNS = 300, 5000
+LOAD_OR_AGE = re.compile(
+    r"\s*(curr|strom|courant|volt|age|cycle|freq|hours|time|[ij](_|\s*/|$)|.*[(\[]m?A(/cm.*)?[)\]])",
+    re.I,
+)
 # Public layouts that print no units: the names that identify each, and its units by the start of a name.
 LAYOUTS = {
     "PHM 2014": (
@@ -46,7 +50,7 @@ def find_header(rows: Sequence[Row], settings: Settings) -> Header:
     """The row of words that names most of the roles. A table without one gets the names #1, #2 and so on."""
     if max(map(len, rows), default=0) > MAX_COLUMNS:
         raise InputError(f"the table is over the limit of {MAX_COLUMNS:,} columns.")
-    data = [n for n, row in enumerate(rows) if _is_data(row) and not _names_columns(rows[n : n + 2])]
+    data = [n for n, row in enumerate(rows) if _is_data(row) and not _names_columns(row, rows[n + 1 : n + 5])]
     texts = {n: "".join(map(text_of, rows[n])) for n in sorted({*range(len(rows))} - {*data})}
     worded = [n for n, text in texts.items() if text and not is_number(text) and not is_stamp(text)]
     naming = [n for n in worded if not data or sum(bool(text_of(cell)) for cell in rows[n]) > 1]
@@ -64,12 +68,10 @@ def _is_data(row: Row) -> bool:
     return len(list(islice(values, 2))) == 2
 
 
-def _names_columns(pair: Sequence[Row]) -> bool:
-    """Whether a row starts with a word where the next has a number, as "Current (A), 0, 500" does."""
-    if len(pair) < 2 or not all(pair):
-        return False
-    first, below = pair[0][0], pair[1][0]
-    return is_number(below) and not is_number(first) and sum(map(str.isalpha, text_of(first))) > 0
+def _names_columns(row: Row, below: Sequence[Row]) -> bool:
+    """Whether a row of numbers is a header, as "Current (A), 0, 500" is: a load or an age heads numbers."""
+    named = (n for n, cell in enumerate(row) if isinstance(cell, str) and LOAD_OR_AGE.match(cell))
+    return any(is_number(other[n]) for n in named for other in below if n < len(other))
 
 
 def _is_units(row: Row) -> bool:

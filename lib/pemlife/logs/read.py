@@ -9,9 +9,10 @@ import polars as pl
 
 from pemlife.arguments import column_setting
 from pemlife.core import FloatArray, InputError
-from pemlife.logs.channels import Rows, choose, converted, describe, joined
-from pemlife.logs.formats import open_tables
+from pemlife.logs.channels import Rows, choose, converted, describe, joined, taken
+from pemlife.logs.formats import WORKBOOKS, open_tables, open_workbook
 from pemlife.logs.headers import Column, Options, asked_for, listed
+from pemlife.logs.joins import ERROR_CODES_A
 from pemlife.logs.names import naming_of
 from pemlife.logs.parts import File, Source, blaming, list_parts
 from pemlife.logs.roles import has_roles
@@ -118,7 +119,9 @@ def _names(table: Table, wanted: str) -> bool:
 
 
 def _log(rows: Rows, notes: list[str]) -> Log:
-    if load_sign(rows["current_a"]) < 0:
+    some = taken(rows, slice(None, None, len(rows["current_a"]) // 100_000 + 1))
+    sound = ~np.isin(np.abs(some["current_a"]), ERROR_CODES_A)
+    if load_sign(some["current_a"][sound]) < 0:
         rows, notes = rows | {"current_a": -rows["current_a"]}, [*notes, FLIPPED]
     frame = pd.DataFrame(rows)
     return Log(frame, (*notes, *_against_cells(frame)))
@@ -164,8 +167,11 @@ def table_files(source: str | Path) -> list[Path]:
 
 
 def sheet_names(path: str | Path) -> list[str]:
-    """The sheets of a workbook that hold anything. Other formats have none."""
-    return [table.sheet for table in _tables(path, None)[1] if table.sheet]
+    """The sheets of a workbook. Other formats have none."""
+    if Path(path).suffix.lower() not in WORKBOOKS:
+        return []
+    with blaming(Path(path).name), open_workbook(Path(path)) as book:
+        return list(book.sheet_names)
 
 
 def read_numbers(source: Source, columns: Options | None = None) -> dict[Column, FloatArray]:

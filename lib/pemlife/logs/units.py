@@ -30,6 +30,7 @@ SPELLINGS = {
     "mv": Unit("v", 1e-3),
     "ohm ohms ω": Unit("ohm"),
     "mohm mohms mω": Unit("ohm", 1e-3),
+    "μohm uohm μω": Unit("ohm", 1e-6),
     "ohmcm2": Unit("ohm_cm2"),
     "mohmcm2": Unit("ohm_cm2", 1e-3),
     "hz": Unit("hz"),
@@ -62,7 +63,7 @@ def spelling(text: str) -> str:
     """The key of `UNITS` that this text stands for, or "". Exports garble the signs in °C and cm²."""
     key = re.sub(r" vs\b.*|[\s_()\[\]{}<>]", "", text.lower())  # "V vs. Ref." is volts
     key = re.sub(r"^(m?a)[/.·*]?cm(\^?-?|\?+|[^ -~]+)2?$", r"\1/cm2", key)
-    key = re.sub(r"^(m?)(ohms?|ω)[.·*-]?cm\^?[2²]$", r"\1ohmcm2", key)
+    key = re.sub(r"^(m?)(ohms?|ω)[.·*-]?cm\^?[2²](/cell)?$", r"\1ohmcm2", key)
     key = re.sub(r"^(\?|deg\.|[^ -~μµ])+(?=[cfk]$)", "", key)
     return key if key in UNITS else ""
 
