@@ -75,7 +75,7 @@ def test_real_recoveries_and_dips_are_left_as_measured(real, stack, until_h):
     rows = pd.concat(pd.read_csv(path, usecols=[0, 6 if stack == "FC1" else 9]) for path in paths)
     found = indicator(paths, until_h=until_h)
     assert len(found.hourly) == (until_h or {"FC1": 1155, "FC2": 1020}[stack])
-    np.testing.assert_allclose(found.hourly["rplr"], plain(rows)[: len(found.hourly)], atol=2e-5)
+    np.testing.assert_allclose(found.hourly["rplr"], plain(rows)[: len(found.hourly)], atol=1e-9)
     assert found.findings == ()
 
 

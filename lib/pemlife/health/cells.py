@@ -146,10 +146,10 @@ def _with_cells_for_stack(
     gap[np.isnan(sum_v)] = 0
     unknown_drop = CABLE_DROP * np.abs(load - seen)
     apart = gap > parted + unknown_drop
-    if not apart.any() or apart.all():
+    sound = ~apart & (stack_v > 0)
+    if not apart.any() or not sound.any():
         return readings
 
-    sound = ~apart & (stack_v > 0)
     usual_v = rough_curve(current_a[sound], stack_v[sound], table["rows"].to_numpy()[sound])(current_a)
     stack_wrong, cells_wrong = np.zeros(len(gap), bool), np.zeros(len(gap), bool)
     noise = 4 * spread(ratio[early] - slope * load[early]) / normal

@@ -82,7 +82,7 @@ def clock(
     log_opens_h, stack_opens_h = hour_of(np.array([readings.scan.start_h, first_h[0]]))
     begins_h = log_opens_h if stack_opens_h == log_opens_h else first_h[0]
     first_age_h = max(log_opens_h, 0)
-    counted = "first_counter_h" in spells and spells["first_counter_h"].notna().any()
+    counted = "first_counter_h" in spells and bool((spells["first_counter_h"] >= 0).any())
     if counted:
         begins_h = first_h[0]
         first_age_h, stood_h, stopped = _by_the_counter(spells, pause_h, step_h, stood_h, stopped)

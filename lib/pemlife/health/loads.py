@@ -161,9 +161,8 @@ def fit_loads(
     age_h, run = hours["operating_h"].to_numpy(), hours["run"].to_numpy()
     load, rows = used["current_a"].to_numpy() / rated_a, used["rows"].to_numpy()
     number, opens = numbered(used["hour"].to_numpy())
-    weight = (
-        rows * load if at_rated else rows.astype(float)
-    )  # by charge: heavy loads say most of the rated one
+    # Heavy loads say most about the rated one. Tenths of it keep the plain mean at a steady load.
+    weight = rows * (np.round(load, 1).clip(min=0.05) if at_rated else 1.0)
     share = weight / np.bincount(number, weight)[number]
 
     log_a = np.log(load)
