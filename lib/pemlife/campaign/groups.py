@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import stdtrit
+from numpy.typing import ArrayLike
 
 from pemlife.forecast.ageing import Interval
 
@@ -47,7 +47,7 @@ def difference(names: tuple[str, str], first: Sequence[Interval], second: Sequen
         scatter, freedom = ASSUMED_SCATTER * np.abs(means).mean(), np.inf
     # A few stacks can agree by chance far more closely than any of them was measured.
     own_half_width = np.mean([(rate.high - rate.low) / 2 for rate in (*first, *second)])
-    student = stdtrit(freedom, UPPER_END)
+    student = _students_t(freedom, UPPER_END)
     scatter = max(scatter, UNSHARED_DOUBT * own_half_width / student)
     half_width = float(student * scatter * np.sqrt(np.sum(1 / counts)))
     size = float(means[1] - means[0])
@@ -67,6 +67,12 @@ def stacks_needed(size: float, scatter: float, fewest: int = 2) -> int | None:
     """The fewest stacks a group whose interval would leave out zero four times in five."""
     counts = np.arange(fewest, MOST_STACKS + 1)
     freedom = 2 * counts - 2
-    shown = (stdtrit(freedom, UPPER_END) + stdtrit(freedom, POWER)) * scatter * np.sqrt(2 / counts)
+    shown = (_students_t(freedom, UPPER_END) + _students_t(freedom, POWER)) * scatter * np.sqrt(2 / counts)
     enough = counts[shown < abs(size)]
     return int(enough[0]) if len(enough) else None
+
+
+def _students_t(freedom: ArrayLike, share: float) -> np.ndarray:
+    from scipy.special import stdtrit  # the workers that forecast each stack never need it
+
+    return stdtrit(freedom, share)
