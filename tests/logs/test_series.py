@@ -92,6 +92,11 @@ def test_a_folder_is_put_in_order_of_age_and_its_notes_are_passed_over(sweeps):
         (long("AST cycles", np.repeat(AGES, 5)), "cycles"),
         (long("Cycle", np.repeat(AGES, 5)), "cycles"),
         (text("Current (A),0 h,500 h,1000 h", [CURRENT_A, *VOLTS.values()]), "hours"),
+        (text("0 h,500 h,1000 h,Current (A)", [*VOLTS.values(), CURRENT_A]), "hours"),
+        (
+            text("Current (A),0 h,500 h,1000 h,1500 h\nn/a,4,4,4,", [CURRENT_A, *VOLTS.values(), [""] * 5]),
+            "hours",
+        ),
         (text("Current (A),0,500,1000", [CURRENT_A, *VOLTS.values()]), "hours"),
         (text("Current (A),V_0,V_500,V_1000", [CURRENT_A, *VOLTS.values()]), "hours"),
         (text("I (A),U BOL (V),U 500 h (V),U 1000 h (V)", [CURRENT_A, *VOLTS.values()]), "hours"),
