@@ -10,10 +10,12 @@ import pytest
 from typer.testing import CliRunner
 
 from pemlife.cli import app
+from pemlife.commands import forecast
 from pemlife.commands.options import WRITTEN, prepare
 
 FORECAST = "forecast bench.csv --horizon 50"
 FIT = "fit sweep.csv --cell cell.toml"
+CURVES = "curves sweeps --cell sweeps.toml --impedance spectra"
 TRACK = "track drive.csv --cell cell.toml --train-until 100"
 
 
@@ -42,10 +44,13 @@ def test_help_imports_nothing_heavy():
     assert not imported & {"torch", "numpy", "pandas", "matplotlib"}
 
 
-def test_the_default_forecast_does_not_import_torch(desk):
+def test_the_default_forecast_loads_only_what_it_needs(desk):
     imported = imports_of(f"{FORECAST} --out results")
     assert "pandas" in imported
     assert not imported & {"torch", "seaborn", "scipy", "numba"}
+    assert "matplotlib" not in imported  # a second process draws, and gives the same picture
+    forecast.run([Path("bench.csv")], Path("drawn_here"), horizon=50)
+    assert Path("results/forecast.png").read_bytes() == Path("drawn_here/forecast.png").read_bytes()
 
 
 def test_options_arrive_typed_and_only_when_given(monkeypatch, tmp_path):
@@ -118,7 +123,7 @@ def test_an_input_is_never_replaced_by_a_result(desk):
     assert Path("curve.csv").read_bytes() == sweep
 
 
-@pytest.mark.parametrize("line", [FORECAST, FIT, TRACK])
+@pytest.mark.parametrize("line", [FORECAST, "compare young.csv", FIT, CURVES, TRACK])
 def test_the_guard_on_inputs_knows_every_table_that_a_command_writes(desk, line):
     result = pemlife(f"{line} --out results")
     assert result.exit_code == 0, result.output
