@@ -96,3 +96,8 @@ def test_the_duty_of_a_plan_worked_by_hand():
     assert (len(duty), timing.starts_h.tolist()) == (20, [24])
     logged = indicator(plan.assign(voltage_v=np.where(current_a > 0, 8 - current_a / 50, 0)))
     pd.testing.assert_frame_equal(logged.duty, duty)
+
+
+def test_short_trips_are_not_a_loggers_bursts():
+    found = indicator(simulate_bench(Bench(hours=20, step_h=1 / 60, run_h=0.4, stop_h=1.6)).log)
+    assert (len(found.starts_h), found.operating_h) == (49, pytest.approx(20, abs=0.1))

@@ -173,3 +173,31 @@ def test_a_step_put_into_a_real_record(real, cause, from_h):
 )
 def test_the_coolants_inlet_stands_for_the_stack(names):
     assert conditions_among(names) == names[-1:]
+
+
+@pytest.mark.parametrize("ramp_h", [12, 100])
+def test_a_slow_change_of_temperature(ramp_h):
+    log = simulate_bench(Bench()).log
+    done = ((log["time_h"] - 500) / ramp_h).clip(0, 1)
+    cooled = log.assign(
+        voltage_v=log["voltage_v"] * (1 - 0.015 * done), coolant_inlet_c=log["coolant_inlet_c"] - 8 * done
+    )
+    assert rate(indicator(cooled).hourly) == pytest.approx(-3e-5, rel=0.05)
+
+
+def test_a_slight_change_of_load_at_a_stop_does_not_take_the_recovery_with_it():
+    record = simulate_bench(Bench(hours=500, run_h=300, reversible=0.015, change_h=300, load_change=-0.008))
+    error = indicator(record.log).hourly["rplr"] - record.truth["rplr"]
+    assert abs(error[300:].mean() - error[:300].mean()) < 0.005
+
+
+def test_a_rise_that_is_undone_is_no_new_stack():
+    log = stepped(stepped(simulate_bench(Bench()).log, 600, 0.02), 700, -0.02)
+    assert kinds(indicator(log)) == ["step", "step"]
+
+
+def test_findings_call_a_sensor_by_its_header():
+    log = simulate_bench(Bench(hours=200, change_h=100, warmer_k=5)).log
+    found = indicator(log.rename(columns={"coolant_inlet_c": "T.Si.CL [°C]"}))
+    assert "'T.Si.CL [°C]' moved by +" in found.findings[0].text
+    assert found.channel_names["t_si_cl_c"] == "T.Si.CL [°C]"

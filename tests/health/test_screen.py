@@ -115,3 +115,24 @@ def test_real_transients_are_no_faults(real):
     log = read_log(real("fcdlc/excerpt.csv")).frame
     assert not faulty_rows(log, learn_until_h=log["time_h"].median())[0].any()
     assert indicator(log).findings == ()
+
+
+def test_a_coarse_reading_is_frozen_once_ageing_should_have_moved_it():
+    log = simulate_bench(Bench(cells=100)).log
+    found = indicator(with_fault(log.assign(voltage_v=log["voltage_v"].round(1)), "frozen voltage", 600, 800))
+    assert [(finding.kind, round(finding.time_h, -1)) for finding in found.findings] == [("frozen", 600)]
+
+
+@pytest.mark.parametrize(("from_h", "until_h"), [(0, 500), (350, 800)])
+def test_open_circuit_may_outlast_the_sound_rows(from_h, until_h):
+    found = indicator(with_fault(simulate_bench(Bench()).log, "open circuit", from_h, until_h))
+    assert not found.hourly["time_h"].between(from_h, until_h).any()
+    assert len(found.hourly) == 800 - (until_h - from_h)
+
+
+@pytest.mark.parametrize(("value_v", "from_h", "hours"), [(np.nan, 300, 100), (7.0, 799, 1), (6.0, 0, 1)])
+def test_any_value_in_place_of_the_voltage_is_left_out_while_the_stack_ages(value_v, from_h, hours):
+    log = simulate_bench(Bench()).log
+    log.loc[log["time_h"].between(from_h, from_h + hours, inclusive="left"), "voltage_v"] = value_v
+    found = indicator(log)
+    assert (len(found.hourly), found.operating_h) == (800 - hours, 799.75)

@@ -10,8 +10,8 @@ import pandas as pd
 
 from pemlife.arguments import argument
 from pemlife.core import Finding, FloatArray, InputError
-from pemlife.health.cells import FAILING_MV, failing_cells
 from pemlife.health.duty import hourly_duty
+from pemlife.health.failing import FAILING_MV, failing_cells
 from pemlife.health.normalise import Normalised
 from pemlife.health.readings import REASONS, USED, Readings
 from pemlife.health.robust import numbered

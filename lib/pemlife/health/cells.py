@@ -1,4 +1,4 @@
-"""Single cells: faulty channels, the count, their check on the stack's voltage, and which ones fail."""
+"""The screen of the cells' channels: those that are unused or faulty, and how many cells they cover."""
 
 from dataclasses import replace
 
@@ -6,23 +6,15 @@ import numpy as np
 import pandas as pd
 
 from pemlife.core import Finding, FloatArray
-from pemlife.health.faults import episodes, hours, is_code, is_lasting, reported, rough_curve
+from pemlife.health.faults import episodes, hours, reported
+from pemlife.health.parted import CABLE_DROP, FIRST_HOURS, ONSET_READINGS, PARTED, with_cells_for_stack
 from pemlife.health.readings import Readings
-from pemlife.health.robust import numbered, running_median, spread, stretches, widened
+from pemlife.health.robust import running_median, widened
 from pemlife.logs.read import cell_voltages
 
-PARTED = 0.02  # of the stack's voltage, beyond the usual difference from its cells
-CABLE_DROP = 0.05  # the most by which a stack's voltage differs from the sum of all its cells
-NOTABLE_DIFFERENCE = 0.005
+NOTABLE_DIFFERENCE = 0.005  # between the stack and the sum of its cells
 IN_USE_SHARE = 0.1  # of the readings: a channel with fewer possible values is not wired
 CELL_DROPOUT_V = 0.1  # a cell that leaves the others by more, while the stack shows nothing, is misread
-FIRST_HOURS = 24
-ONSET_READINGS = 5
-
-FAILING_MV = 8.0  # the least by which a failing cell has fallen further than the median cell
-FAILING_SPREADS = 3.5  # and the least, in standard deviations of all cells' falls
-AHEAD_OF_THE_NEXT = 2.0  # or, where all cells scatter widely, as a multiple of the next one's
-LATEST_SHARES = (1, 1 / 2, 1 / 4, 1 / 8)  # of the test: a cell may have begun to fail late
 
 
 def cell_number(name: object) -> int:
@@ -82,7 +74,7 @@ def screen_cells(readings: Readings, parted: float = PARTED) -> Readings:
         readings = readings.saying(
             *_difference_note((sum_v - stack_v)[adds_up], stack_v[adds_up], first_h[adds_up])
         )
-    return _with_cells_for_stack(readings, loaded, sum_v, complete, parted)
+    return with_cells_for_stack(readings, sum_v, complete, parted)
 
 
 def _difference_note(excess_v: FloatArray, stack_v: FloatArray, time_h: FloatArray) -> list[str]:
@@ -122,112 +114,3 @@ def _count(stack_v: FloatArray, sum_v: FloatArray, wired: int, channels: int) ->
     if len(fitting) < IN_USE_SHARE * len(cells):
         return None
     return int(np.clip(np.round(np.median(fitting)), wired, channels))
-
-
-def _with_cells_for_stack(
-    readings: Readings, loaded: np.ndarray, sum_v: FloatArray, complete: bool, parted: float
-) -> Readings:
-    """Where the stack's column parts from its cells and is the one at fault, take the voltage from them."""
-    table = readings.table.iloc[loaded]
-    current_a, stack_v = table["current_a"].to_numpy(), table["sampled_v"].to_numpy()
-    ratio = stack_v / sum_v
-    normal = 1.0 if complete else pd.Series(ratio[~is_code(stack_v)]).median()
-    near = np.flatnonzero(np.abs(ratio - normal) < CABLE_DROP * normal)
-    if len(near) == 0:
-        return readings
-    early = near[numbered(table["hour"].to_numpy()[near])[0] < FIRST_HOURS]
-
-    # Cables drop a voltage in proportion to the current, which only the loads of the first hours can tell.
-    load = current_a / np.median(current_a[early])
-    seen = load.clip(load[early].min(), load[early].max())
-    slope = np.polyfit(load[early], ratio[early], 1)[0] if np.std(load[early]) > 0.1 else 0.0
-    cells_say_v = sum_v * (np.median(ratio[early] - slope * load[early]) + slope * seen)
-    gap = np.nan_to_num(np.abs(stack_v / cells_say_v - 1), nan=np.inf)
-    gap[np.isnan(sum_v)] = 0
-    unknown_drop = CABLE_DROP * np.abs(load - seen)
-    apart = gap > parted + unknown_drop
-    sound = ~apart & (stack_v > 0)
-    if not apart.any() or not sound.any():
-        return readings
-
-    usual_v = rough_curve(current_a[sound], stack_v[sound], table["rows"].to_numpy()[sound])(current_a)
-    stack_wrong, cells_wrong = np.zeros(len(gap), bool), np.zeros(len(gap), bool)
-    noise = 4 * spread(ratio[early] - slope * load[early]) / normal
-    for part in stretches(gap > np.clip(noise, parted / 20, parted) + unknown_drop):  # back to where it began
-        if apart[part].any():
-            blame_stack = _stack_is_wrong(
-                stack_v / usual_v, cells_say_v / usual_v, sum_v, part, complete, parted
-            )
-            (stack_wrong if blame_stack else cells_wrong)[part] = True
-
-    # A column that was wrong for long may have been drifting before, so the cells then speak throughout.
-    throughout = complete and np.average(stack_wrong, weights=table["rows"]) > IN_USE_SHARE
-    from_cells = np.isfinite(sum_v) & ~cells_wrong if throughout else stack_wrong
-    mended = readings.table.copy()
-    mended.loc[loaded[from_cells], "voltage_v"] = cells_say_v[from_cells]
-    mended.loc[loaded[from_cells], ["low_v", "high_v"]] = np.nan  # those were the stack's
-    first_h, last_h, rows = (table[name].to_numpy() for name in ("first_h", "last_h", "rows"))
-    what = f"the stack's voltage parts from its cells' by over {100 * parted:g} %"
-    for wrong, outcome in (
-        (stack_wrong, "The cells' voltages are used."),
-        (cells_wrong, "The stack's is used."),
-    ):
-        spans_h = [
-            (first_h[at[0]], last_h[at].max())
-            for at in episodes(first_h, last_h, wrong)
-            if is_lasting(rows[at], readings.scan.step_h) and _unbroken(at, rows)
-        ]
-        readings = readings.saying(*reported("stack_voltage", what, outcome, spans_h))
-    return replace(readings, table=mended)
-
-
-def _unbroken(at: np.ndarray, rows: np.ndarray) -> bool:
-    """Whether these readings are most of the rows from the first to the last, as scattered spikes are not."""
-    return bool(rows[at].sum() > rows[at[0] : at[-1] + 1].sum() / 2)
-
-
-def _stack_is_wrong(
-    stack: FloatArray, cells: FloatArray, sum_v: FloatArray, part: slice, complete: bool, parted: float
-) -> bool:
-    """Of two levels that part, the one that leapt is wrong. If neither did, the cells outvote the stack."""
-    if np.isnan(stack[part]).any():
-        return True
-    if part.stop - part.start > ONSET_READINGS and np.ptp(sum_v[part]) == 0:
-        return False  # the cells are frozen
-    if part.start > 0:
-        inside = slice(part.start, min(part.start + ONSET_READINGS, part.stop))
-        outside = slice(max(part.start - ONSET_READINGS, 0), part.start)
-    else:
-        inside = slice(max(part.stop - ONSET_READINGS, 0), part.stop)
-        outside = slice(part.stop, part.stop + ONSET_READINGS)
-    agreed = np.median(stack[outside]) if len(stack[outside]) else 1.0
-    stack_leap, cells_leap = (abs(np.median(level[inside]) - agreed) for level in (stack, cells))
-    if max(stack_leap, cells_leap) > parted / 2:
-        return bool(stack_leap > cells_leap)
-    return complete
-
-
-def failing_cells(
-    offsets_v: pd.DataFrame, *, failing_mv: float = FAILING_MV, spreads: float = FAILING_SPREADS
-) -> tuple[int, ...]:
-    """The cells that fall faster than the rest, fastest first, from hourly voltages above the median cell's.
-
-    A cell fails if over the whole test, or its last half, quarter or eighth, it has fallen further than the
-    median cell by `failing_mv`, and stands out: by `spreads` standard deviations of all the cells' falls, or
-    by twice the next cell's.
-    """
-    count = len(offsets_v)
-    if offsets_v.shape[1] < 3 or count < 6:
-        return ()
-    pace = pd.Series(0.0, offsets_v.columns)
-    for share in LATEST_SHARES:
-        latest = offsets_v.iloc[-max(round(share * count), 6) :]
-        end = max(len(latest) // 8, 3)
-        fall_mv = 1e3 * (latest.iloc[:end].median() - latest.iloc[-end:].median()).dropna()
-        fall_mv = (fall_mv - fall_mv.median()).sort_values(ascending=False)
-        outlying = fall_mv > spreads * spread(fall_mv)
-        ahead = fall_mv > AHEAD_OF_THE_NEXT * fall_mv.shift(-1)
-        notable = fall_mv > failing_mv
-        failing = fall_mv[notable & (outlying | (ahead & notable)[::-1].cummax()[::-1])]
-        pace[failing.index] = np.maximum(pace[failing.index], failing / len(latest))
-    return tuple(cell_number(name) for name in pace[pace > 0].sort_values(ascending=False).index)

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from pemlife.arguments import argument
 from pemlife.core import FloatArray, InputError
 from pemlife.health.readings import IDLE, Readings
+from pemlife.health.robust import spread
 from pemlife.health.tally import PAUSE_H
 from pemlife.logs.clock import hour_of
 
@@ -20,6 +21,7 @@ STEPS_IN_A_STOP = 3.5  # so two lost rows are no stop
 UNEVEN_STEPS = 10  # where steps vary, a stop is this many of their spreads longer than the usual one
 NEIGHBOURS = 21  # the steps on each side of a gap that say what is usual there
 BURSTS_WITHIN_H = 3.0  # a logger that wakes this often, for less time than it sleeps, leaves no gaps
+BURST_H, BURST_ROWS, REGULAR = 0.25, 10, 0.1
 DEAD_SHARE = 0.2  # of the running voltage: below it the stack is off, not idling
 COUNTER_SLACK_H = 0.15  # an hour counter that falls behind the clock by more has seen a stop
 
@@ -73,7 +75,7 @@ def clock(
     stopped = pause_h > np.maximum(longest_step_h, shortest_stop_h)
     if gaps == "running":
         stopped &= idle_h > np.minimum(pause_h / 2, np.maximum(longest_step_h, shortest_stop_h))
-    elif _logged_in_bursts(first_h, last_h, stopped & (idle_h == 0)):
+    elif _logged_in_bursts(spells, stopped & (idle_h == 0)):
         stopped &= (idle_h > 0) | (pause_h > steps_in_a_stop * np.median(pause_h[stopped]))
     stopped |= dead & (pause_h > PAUSE_H + step_h)
     stood_h = np.where(stopped, np.maximum(pause_h - step_h, 0), 0)  # the last row stands for one more step
@@ -87,16 +89,21 @@ def clock(
         begins_h = first_h[0]
         first_age_h, stood_h, stopped = _by_the_counter(spells, pause_h, step_h, stood_h, stopped)
 
-    stands = stood_h != 0
-    resumes_h = last_h + pause_h
-    corners_h = np.column_stack([resumes_h - stood_h, resumes_h])[stands].ravel()
-    lost_h = np.cumsum(stood_h)
-    corners_lost_h = np.column_stack([lost_h - stood_h, lost_h])[stands].ravel()
-    end_h = resumes_h[-1] if stopped[-1] else np.floor(resumes_h[-1]) + 1  # a running stack ends its hour
-    time_h = np.r_[begins_h, corners_h, end_h]
-    age_h = first_age_h + time_h - begins_h - np.r_[0, corners_lost_h, lost_h[-1]]
+    time_h, lost_h = _corners(begins_h, last_h + pause_h, stood_h, ends_running=not stopped[-1])
+    age_h = first_age_h + time_h - begins_h - lost_h
     starts_h = first_h[1:][stopped[:-1]]
     return Clock(time_h, age_h, starts_h, _note(stood_h[stopped], last_h[stopped], counted))
+
+
+def _corners(
+    begins_h: float, resumes_h: FloatArray, stood_h: FloatArray, ends_running: bool
+) -> tuple[FloatArray, FloatArray]:
+    """The times at which the age stops and goes on, and the hours stood by each."""
+    stands, stood_by_h = stood_h > 0, np.cumsum(stood_h)
+    time_h = np.column_stack([resumes_h - stood_h, resumes_h])[stands].ravel()
+    lost_h = np.column_stack([stood_by_h - stood_h, stood_by_h])[stands].ravel()
+    end_h = np.floor(resumes_h[-1]) + 1 if ends_running else resumes_h[-1]  # a running stack ends its hour
+    return np.r_[begins_h, time_h, end_h], np.r_[0, lost_h, stood_by_h[-1]]
 
 
 def _spells(running: pd.DataFrame) -> pd.DataFrame:
@@ -164,14 +171,18 @@ def _idle_rows(
     return rows * step_h, np.bincount(pause[inside], died[inside], len(last_h)) > 0
 
 
-def _logged_in_bursts(first_h: FloatArray, last_h: FloatArray, gap: np.ndarray) -> bool:
-    """Whether the logger wakes at short intervals to take a few rows, all day long."""
+def _logged_in_bursts(spells: pd.DataFrame, gap: np.ndarray) -> bool:
+    """Whether the gaps are the logger's rhythm: short, regular, and with a moment or a few rows between."""
     before = np.flatnonzero(gap[:-1])
     if len(before) < NEIGHBOURS:
         return False
-    asleep_h = np.median(first_h[before + 1] - last_h[before])
+    first_h, last_h = spells["first_h"].to_numpy(), spells["last_h"].to_numpy()
+    asleep_h = first_h[before + 1] - last_h[before]
     awake_h = np.median(last_h[before[1:]] - first_h[before[:-1] + 1])
-    return bool(awake_h < asleep_h < BURSTS_WITHIN_H and awake_h < SHORTEST_STOP_H)
+    rows = np.median(np.diff(spells["rows"].cumsum().to_numpy()[before]))
+    regular = spread(asleep_h) < REGULAR * np.median(asleep_h)
+    brief = awake_h < BURST_H or rows <= BURST_ROWS
+    return bool(regular and brief and awake_h < np.median(asleep_h) < BURSTS_WITHIN_H)
 
 
 def _by_the_counter(

@@ -1,4 +1,4 @@
-"""What else a log says about a stack: its weakest cell, and shifts that could pass for ageing.
+"""What else a log says about a stack: its weakest cell, and how far its load and conditions moved.
 
 Both work on `indicator(...).channels`, which has one row for each hour of the indicator.
 """
@@ -6,6 +6,7 @@ Both work on `indicator(...).channels`, which has one row for each hour of the i
 import numpy as np
 import pandas as pd
 
+from pemlife.health.cells import cell_number
 from pemlife.logs.read import cell_voltages
 
 WINDOW_H = 24  # whole days, so that a daily cycle is no shift
@@ -29,7 +30,7 @@ def weakest_cell(channels: pd.DataFrame) -> pd.DataFrame | None:
     first_v, last_v = cells.bfill().iloc[0], cells.ffill().iloc[-1]
     table = pd.DataFrame(
         {
-            "cell": [int(name.split("_")[1]) for name in cells],
+            "cell": [cell_number(name) for name in cells],
             "first_day_v": first_v,
             "last_day_v": last_v,
             "change_mv": 1e3 * (last_v - first_v),
@@ -48,17 +49,25 @@ def shifts(channels: pd.DataFrame) -> pd.DataFrame:
     windows, rows = _windows(channels).dropna(axis=1, how="all"), []
     for name, values in windows.items():
         suffix, means = str(name).rsplit("_", 1)[-1], values.dropna()
-        if suffix in NOTABLE | RELATIVE:
-            unit, limit = (NOTABLE | RELATIVE)[suffix]
-            if suffix in RELATIVE:
-                limit *= windows["current_a"].iloc[0] if suffix == "a" else abs(means.iloc[0])
-            change = means - means.iloc[0]
-            over = change.abs() > limit
-            largest, from_h = change.iloc[change.abs().argmax()], over.idxmax() if over.any() else np.nan
-            rows.append(
-                (name, unit, means.iloc[0], means.iloc[-1], largest, over.any(), from_h, over.iloc[-1])
-            )
-    names = ["channel", "unit", "first_day", "last_day", "largest_shift", "notable", "from_h", "lasting"]
-    return pd.DataFrame(rows, columns=names).sort_values(
-        "notable", ascending=False, kind="stable", ignore_index=True
-    )
+        if suffix in NOTABLE:
+            unit, limit = NOTABLE[suffix]
+        elif suffix in RELATIVE:
+            unit, share = RELATIVE[suffix]
+            limit = share * abs(windows["current_a"].iloc[0] if suffix == "a" else means.iloc[0])
+        else:
+            continue
+        change = means - means.iloc[0]
+        over = change.abs() > limit
+        rows.append(
+            {
+                "channel": name,
+                "unit": unit,
+                "first_day": means.iloc[0],
+                "last_day": means.iloc[-1],
+                "largest_shift": change.iloc[change.abs().argmax()],
+                "notable": over.any(),
+                "from_h": over.idxmax() if over.any() else np.nan,
+                "lasting": over.iloc[-1],
+            }
+        )
+    return pd.DataFrame(rows).sort_values("notable", ascending=False, kind="stable", ignore_index=True)

@@ -24,6 +24,7 @@ from pemlife.logs.parts import Source
 from pemlife.logs.read import read_curve
 
 PLAUSIBLE_START = (0.5, 1.5)  # the log's first hour over a reference that the user gives
+MOST_AT_OTHER_LOADS = 0.25  # of the rows
 CONSTANT_LOAD, RIPPLE = 0.02, 0.15  # of the current: between hours, and inside one
 
 
@@ -106,7 +107,7 @@ def _as_power(readings: Readings, timing: Clock, reference_w: float) -> Normalis
         hourly_a.index[(hourly_a / hourly_a.median() - 1).abs() > CONSTANT_LOAD]
     )
     ripple = quantile((current_a / usual_a - 1).abs(), rows, 0.75)
-    if ripple > RIPPLE or np.average(other[readings.used], weights=rows) > 0.25:
+    if ripple > RIPPLE or np.average(other[readings.used], weights=rows) > MOST_AT_OTHER_LOADS:
         raise InputError(
             f"{argument('reference_power_w')} is for a constant load, but this load changes. Leave it out."
         )

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from pemlife.core import Finding, FloatArray, InputError
-from pemlife.health.cells import PARTED, screen_cells
+from pemlife.health.cells import screen_cells
 from pemlife.health.faults import (
     SMALLEST_CODE_A,
     current_codes,
@@ -18,6 +18,7 @@ from pemlife.health.faults import (
     rough_curve,
 )
 from pemlife.health.frozen import FROZEN_CHANCE, frozen_readings, rows_to_freeze
+from pemlife.health.parted import PARTED
 from pemlife.health.readings import (
     FROZEN,
     IDLE,
@@ -40,10 +41,11 @@ SPIKE_SIZE = 0.03  # from the rest of the hour, for a row or two
 COLLAPSE_SIZE = 0.08  # the same, for a larger part of the hour
 EARLY_COLLAPSE = 0.3  # the most that a stack may have lost at once after its first day
 
-LONG_STRETCH, DAY = 0.1, 24  # of the hours, and hours
+LONG_STRETCH = 0.1  # of the hours
+DAY = 24
 BRIEF_SHARE = 0.02  # of an hour's rows
-SPREADS = 6  # times the usual distance from the hour's median is added to those limits
-ROWS_FOR_A_MEDIAN = 5
+SPREADS = 6  # of the usual distances from an hour's median widen the limits for spikes and collapses
+ROWS_FOR_A_MEDIAN, ENOUGH_READINGS = 5, 10_000
 DISORDER_SHARE, DISORDER_HOURS = 0.4, 3  # of stray rows, and for so long: current and voltage are out of step
 FIRST_HOURS = 4  # one of them sets the reference, so they are held to the limit for spikes
 RARE_LOAD, PASSING_SHARE = 0.02, 0.25  # of the log's rows, and of the hour's
@@ -173,7 +175,7 @@ def _without_strays(
     away = ratio / local - 1
     brief = (rows <= 2) | (rows < BRIEF_SHARE * in_hour) | (number < FIRST_HOURS)
     # Loss grows with load, so an hour's loads may differ by more as the stack ages.
-    some = slice(None, None, len(away) // 10_000 + 1)
+    some = slice(None, None, len(away) // ENOUGH_READINGS + 1)
     usual_away = quantile(np.nan_to_num(np.abs(away[some])), rows[some])
     stray = np.abs(away) > np.where(brief, spike, collapse) + SPREADS * usual_away
 
