@@ -220,6 +220,14 @@ MATLAB = {
         "I": {"Values": CURRENT_A, "Unit": "A"},
         "ch2": {"name": "Voltage", "values": VOLTAGE_V, "units": "V"},
     },
+    "Simulink's structure with time": {
+        "out": {
+            "time_s": SECONDS,
+            "signals": np.array(
+                [(CURRENT_A, "I (A)"), (VOLTAGE_V, "U (V)")], [("values", "O"), ("label", "O")]
+            ),
+        }
+    },
     "units apart": {"t": SECONDS, "I": CURRENT_A, "U": VOLTAGE_V, "units": {"t": "s", "I": "A", "U": "V"}},
     "a matrix with names": {"data": PLAIN.to_numpy(), "header": np.array(list(PLAIN), object)},
 }

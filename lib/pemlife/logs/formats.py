@@ -25,6 +25,8 @@ Signal = tuple[str, Any]  # a header, and an array
 MAX_FILE_GB, MAX_WORKBOOK_GB = 100.0, 0.3
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".gz", ".dta", ".mpt", ".lvm", ".fcd", ".log", ".asc")
+NAME_FIELDS = ("name", "label", "names", "labels", "header", "headers", "columns")  # in a MATLAB struct
+VALUE_FIELDS = ("data", "value", "values", "y")
 EXPORT = "Export its time, current and voltage as CSV."
 OTHER_FORMATS = {
     ".zip .7z .rar .tar": "an archive. Unpack it, and name the folder of one stack.",
@@ -68,20 +70,26 @@ def _text(path: Path, settings: Settings) -> list[Table]:
         raise NotALog(f"there is neither text nor a binary format that can be read. {EXPORT}")
     if head.startswith(b"EXPLAIN"):
         return _gamry(b"".join(utf8_blocks(path)), settings)
-    if not re.search(rb"[\t;|,]", head[-500:]):  # columns set apart by spaces
-        return [
-            text_table(
-                lambda: (re.sub(rb"(?<=\S) +(?=[^ (\[])", b"\t", b) for b in utf8_blocks(path)), settings
-            )
-        ]
-    ec_lab = re.search(rb"Nb header lines *: *(\d+)", head[:200])
-    return [text_table(lambda: utf8_blocks(path), settings, int(ec_lab[1]) - 1 if ec_lab else 0)]
+    if ec_lab := re.search(rb"Nb header lines *: *(\d+)", head[:200]):
+        return [text_table(lambda: utf8_blocks(path), settings, first_line=int(ec_lab[1]) - 1)]
+    if not re.search(rb"[\t;|,]", head[-500:]):
+        return [text_table(lambda: map(_spaces_to_tabs, utf8_blocks(path)), settings)]
+    return [text_table(lambda: utf8_blocks(path), settings)]
+
+
+def _spaces_to_tabs(block: bytes) -> bytes:
+    """Spaces set columns apart, except before a unit in brackets."""
+    return re.sub(rb"(?<=\S) +(?=[^ (\[])", b"\t", block)
+
+
+def _table_in(text: bytes, settings: Settings) -> Table:
+    return text_table(lambda: iter([text]), settings)
 
 
 def _gamry(content: bytes, settings: Settings) -> list[Table]:
     """Each table is indented below a line such as "CURVE TABLE 600". OCVCURVE is the rest before a test."""
     bodies = re.findall(rb"(?m)^(?!OCVCURVE)\w+\tTABLE.*\n((?:\t.*\n?)+)", content)
-    return [text_table([body].__iter__, settings) for body in bodies]
+    return [_table_in(body, settings) for body in bodies]
 
 
 @contextmanager
@@ -106,9 +114,9 @@ def _workbook(path: Path, settings: Settings) -> list[Table]:
 def _sheet(name: str, rows: list[list[Any]], settings: Settings) -> Table:
     if len(rows[0]) == 1:  # delimited text that Excel opened into one column
         text = "\n".join(str(cell) for (cell,) in rows).encode()
-        return replace(text_table([text].__iter__, settings), sheet=name)
+        return replace(_table_in(text, settings), sheet=name)
     rows = [[_excel_time(cell) if isinstance(cell, date | time) else cell for cell in row] for row in rows]
-    for above, row in pairwise(rows):  # Excel's 29 February 1900 arrives as a second 28th
+    for above, row in pairwise(rows):  # Excel's 29 February 1900, its day 60, arrives as a second day 59
         for n, cell in enumerate(row):
             if type(cell) is type(above[n]) is timedelta and cell.days == 59 and cell <= above[n]:
                 row[n] += timedelta(days=1)
@@ -179,36 +187,36 @@ def _matlab(path: Path, settings: Settings) -> list[Table]:
     return [signals_table(signals, settings)]
 
 
-def _matlab_signals(name: str, value: Any, unit: Any = "") -> Iterator[Signal]:
-    """The vectors in a variable. A struct may hold its name, its unit, or those of a matrix's columns."""
-    if (
-        isinstance(value, list)
-        and value
-        and isinstance(value[0], dict)
-        and max(map(np.size, value[0].values())) == 1
-    ):
-        yield from (
-            (str(key), column) for key, column in pd.DataFrame(value).items()
-        )  # a struct for each row
+def _matlab_signals(name: Any, value: Any, unit: Any = "") -> Iterator[Signal]:
+    """The vectors in a variable. For a matrix, `name` and `unit` may be lists."""
+    if isinstance(value, dict):
+        yield from _struct_signals(name, value)
     elif isinstance(value, list):
-        for item in value:
-            yield from _matlab_signals(name, item)
-    elif isinstance(value, dict):
-        fields = {key.lower(): field for key, field in value.items()}
-
-        def given(keys: str, otherwise: Any) -> Any:
-            return next((fields[key] for key in keys.split() if np.size(fields.get(key, []))), otherwise)
-
-        label, units = given("name label names labels header headers columns", name), given("unit units", "")
-        for key, field in value.items():
-            if key.lower() in ("data", "value", "values", "y") and np.size(label):
-                yield from _matlab_signals(label, field, units)
-            else:
-                yield from _matlab_signals(key, field, units.get(key, "") if isinstance(units, dict) else "")
+        is_struct_per_row = all(
+            isinstance(item, dict) and all(map(np.isscalar, item.values())) for item in value
+        )
+        if is_struct_per_row:
+            yield from ((str(key), column) for key, column in pd.DataFrame(value).items())
+        else:
+            yield from (signal for item in value for signal in _matlab_signals(name, item))
     elif isinstance(value, np.ndarray) and value.dtype.kind in "fiu" and value.ndim <= 2 and value.size > 1:
-        arrays = np.atleast_2d(value if len(value) < value.shape[-1] else value.T)
-        names, units = (np.resize(np.asarray(texts, str), len(arrays)) for texts in (name, unit))
-        yield from zip(map(_with_unit, names, units), arrays, strict=True)
+        vectors = np.atleast_2d(value if len(value) < value.shape[-1] else value.T)
+        names, units = (np.resize(np.asarray(texts, str), len(vectors)) for texts in (name, unit))
+        yield from zip(map(_with_unit, names, units), vectors, strict=True)
+
+
+def _struct_signals(name: Any, struct: dict[str, Any]) -> Iterator[Signal]:
+    """A struct is one signal, with values, name and unit; or several, perhaps with a struct of units."""
+    filled = {
+        key.lower(): field for key, field in struct.items() if not isinstance(field, np.ndarray) or field.size
+    }
+    label = next((filled[key] for key in NAME_FIELDS if key in filled), name)
+    units = filled.get("unit", filled.get("units", ""))
+    for key, field in struct.items():
+        if key.lower() in VALUE_FIELDS:
+            yield from _matlab_signals(label, field, units)
+        else:
+            yield from _matlab_signals(key, field, units.get(key, "") if isinstance(units, dict) else "")
 
 
 def _with_unit(name: str, unit: str) -> str:
