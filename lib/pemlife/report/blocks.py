@@ -3,6 +3,7 @@
 from base64 import b64encode
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from html import escape
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +12,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 DIGITS = 2
+WIDE_DPI, PHONE_DPI = 100, 150
 PHONE_COLUMNS = 4  # a table with more shows each row as a card on a phone
 PHONE = "screen and (max-width: 600px)"
 
@@ -40,24 +42,29 @@ class Picture:
     figure: "Figure"
     alt: str
 
+    @cached_property
+    def png(self) -> bytes:
+        """The figure at its own width, drawn once."""
+        from pemlife.plots import style
+
+        return style.png(self.figure, dpi=WIDE_DPI)
+
     @property
     def html(self) -> str:
-        """The figure drawn twice, since a wide one shrunk to a phone's width cannot be read."""
-        from pemlife.plots.style import for_phone, png
+        """With a second image for phones, since a wide one shrunk to their width cannot be read."""
+        from pemlife.plots import style
 
-        wide, narrow = png(self.figure, dpi=110), png(for_phone(self.figure), dpi=150)
+        narrow = style.png(style.for_phone(self.figure), dpi=PHONE_DPI)
         return (
             f'<picture><source media="{PHONE}" srcset="{_address(narrow)}">'
-            f'<img src="{_address(wide)}" alt="{escape(self.alt)}"></picture>'
+            f'<img src="{_address(self.png)}" alt="{escape(self.alt)}"></picture>'
         )
 
     def __repr__(self) -> str:
         return "<figure>"
 
     def _repr_png_(self) -> tuple[bytes, dict[str, str]]:
-        from pemlife.plots.style import png
-
-        return png(self.figure), {"alt": self.alt}
+        return self.png, {"alt": self.alt}
 
 
 @dataclass(frozen=True, repr=False)
