@@ -1,7 +1,12 @@
 """A sample of planned current as a duty that repeats."""
 
-import numpy as np
+from contextlib import suppress
 
+import numpy as np
+import pandas as pd
+
+from pemlife.arguments import argument
+from pemlife.core import InputError
 from pemlife.forecast.knowledge import Plan
 from pemlife.health.clock import SHORTEST_STOP_H, Gaps
 from pemlife.health.duty import planned_duty
@@ -14,7 +19,7 @@ def plan_of(
     source: Source, rated_current_a: float, *, columns: Options | None = None, gaps: Gaps = "stopped"
 ) -> Plan:
     """The plan of a log with time and current. If it holds a stop, so does the join between its repeats."""
-    sample = read_duty(source, columns).frame
+    sample = _sample(source, columns)
     duty, timing = planned_duty(sample, rated_current_a, gaps=gaps)
     running_h = duty["running_h"].sum()
     rates = {term: float(duty[term].sum() / running_h) for term in ("load_changes", "idle_h", "high_load_h")}
@@ -30,3 +35,14 @@ def plan_of(
     if length_h - running_h - stood_h.sum() < SHORTEST_STOP_H and len(stood_h):  # no rest at either end
         length_h += np.median(stood_h)
     return Plan(**rates, runs_h=tuple(runs_h[runs_h > 0].tolist()), running_share=float(running_h / length_h))
+
+
+def _sample(source: Source, columns: Options | None) -> pd.DataFrame:
+    """The sample may be laid out like the stack's log, or have plain headers of its own."""
+    if columns:
+        with suppress(InputError):
+            return read_duty(source, columns).frame
+    try:
+        return read_duty(source).frame
+    except InputError as refusal:
+        raise InputError(f"{argument('duty')}: {refusal}") from None

@@ -1,7 +1,6 @@
 """`pemlife forecast`: from a log to a forecast, remaining life and a figure."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Literal
@@ -9,18 +8,16 @@ from typing import Any, Literal
 import pandas as pd
 import polars as pl
 
-from pemlife.arguments import argument
 from pemlife.campaign.duty import plan_of
 from pemlife.campaign.finished import earlier_stacks
-from pemlife.core import InputError, Profile, check_profile
+from pemlife.core import Profile, check_profile
 from pemlife.forecast import words
-from pemlife.forecast.knowledge import Plan
 from pemlife.forecast.life import HOLD_H
 from pemlife.forecast.models import DEFAULT, check_model
 from pemlife.forecast.outlook import Outlook, outlook
 from pemlife.forecast.timeline import Moment
 from pemlife.health.clock import Gaps
-from pemlife.health.rplr import Indicator, indicator
+from pemlife.health.rplr import indicator
 from pemlife.output import staged, write_json
 from pemlife.plots.painter import paint
 from pemlife.plots.sketch import sketch_of
@@ -75,7 +72,7 @@ def run(
         profile=profile,
         seed=seed,
         like=earlier_stacks(like, health, columns=columns, gaps=gaps) if like else None,
-        duty=_plan(duty, health, columns, gaps) if duty else None,
+        duty=plan_of(duty, health.rated_current_a, columns=columns, gaps=gaps) if duty else None,
     )
     picture = paint(sketch_of(result))
     text = _text(result)
@@ -85,17 +82,6 @@ def run(
         write_json(folder / "summary.json", _summary(result, profile, seed))
         (folder / "forecast.png").write_bytes(picture())
     return text
-
-
-def _plan(duty: Path, health: Indicator, columns: Mapping[str, str] | None, gaps: Gaps) -> Plan:
-    """The plan of a sample, which may be laid out like the log or have plain headers of its own."""
-    if columns:
-        with suppress(InputError):
-            return plan_of(duty, health.rated_current_a, columns=columns, gaps=gaps)
-    try:
-        return plan_of(duty, health.rated_current_a, gaps=gaps)
-    except InputError as refusal:
-        raise InputError(f"{argument('duty', str(duty))}: {refusal}") from None
 
 
 def _write_csv(table: pd.DataFrame, path: Path) -> None:

@@ -40,7 +40,8 @@ class PointModel:
         lines, leftovers = [], []
         for share in progress(TRIAL_SHARES, "trial fits for the band"):
             cut = round(share * len(self.history.rplr))
-            past = self.history.until(self.history.time_h[cut - 1] + 0.5)
+            time_h, rplr = self.history.time_h[:cut], self.history.rplr[:cut]
+            past = History(time_h, rplr, origin_h=time_h[-1] + 0.5)
             ahead_h = self.history.time_h[cut:] - past.time_h[-1]
             predicted = _predict_at(self.refit(past.regular()), past, self.history.time_h[cut:])
             error = self.history.rplr[cut:] - predicted

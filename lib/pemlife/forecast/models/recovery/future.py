@@ -17,7 +17,7 @@ STEP = 0.04  # the future trend is built in steps of this share of the age
 SURPRISE = 0.35  # how far the logarithm of the rate may move, unforeseen, while the age grows e-fold
 WANDER = 4.5  # how far the level may move, unforeseen, in the history's length, in units of the misfit
 GAIN_FADE = 0.25  # of the history: a stack that is improving does not go on for ever
-LASTING_SHARE, LASTING_SPAN = 0.5, 0.15  # of the mean residual over this share of the history, that stays
+LASTING_SHARE, LASTING_SPAN = 0.5, 0.05  # of the mean residual over this share of the history, that stays
 PRESENT_SPAN = 0.4  # of the recovery's time constant: the values that give the present residual
 WARM_UP_SHARE = 0.03  # of the history: how a log begins does not come again
 HEALING = np.exp(np.linspace(-1.8, 1.8, 10))  # how long the present residual lasts, in that time constant
@@ -67,7 +67,10 @@ def future_trend(
 
     position = np.interp(time_h, nodes_h, np.arange(len(age)))
     step = np.minimum(position.astype(int), len(age) - 2)
-    paths = levels[:, step] + steps[:, step] * (position - step)
+    times_in_step = np.bincount(step, minlength=len(age) - 1)  # repeating is faster than indexing
+    paths = np.repeat(steps, times_in_step, axis=1)
+    paths *= position - step
+    paths += np.repeat(levels[:, :-1], times_in_step, axis=1)
     return Forecast(time_h, np.interp(time_h, nodes_h, best), paths)
 
 
@@ -92,7 +95,8 @@ def _lasting_residual(model: "RecoveryModel") -> FloatArray:
     """For each course, the part of its recent residual that is taken to stay. Dips hardly count."""
     fits = model.fits
     recency = np.exp(np.linspace(-1, 0, fits.weights.shape[1]) / LASTING_SPAN)
-    return LASTING_SHARE * np.average(fits.residuals, axis=1, weights=fits.weights * recency)
+    share = np.interp(model.clearness, [0, 1], [LASTING_SHARE, 1])  # in a clear history it is seldom noise
+    return share * np.average(fits.residuals, axis=1, weights=fits.weights * recency)
 
 
 def _past_noise(model: "RecoveryModel", residuals: FloatArray) -> tuple[FloatArray, float]:
@@ -125,6 +129,7 @@ def future_residuals(
     fresh = np.sqrt(1 - slow_share * kept**2)
     paths = replay(noise, (time_h - now_h) / history.step_h, rng)
     for pace, rows in enumerate(np.array_split(rng.permutation(PATHS), len(HEALING))):
-        paths[rows] = paths[rows] * fresh[pace] + np.outer(fading[rows], kept[pace])
+        soon = slice(np.count_nonzero(kept[pace] > TINY))
+        paths[rows, soon] = paths[rows, soon] * fresh[pace, soon] + np.outer(fading[rows], kept[pace, soon])
     paths += lasting[course, None]
     return Forecast(time_h, model.weights @ lasting + present * kept.mean(axis=0), paths)
