@@ -48,16 +48,16 @@ def run(
         columns=columns,
         seed=seed,
     )
-    figure = plot_comparison(result)
     answer, stacks, cautions = _blocks(result)
     alt = "Each stack's loss of power over time, its rate of ageing and its life, with intervals."
-    parts: list[Block | Picture] = [answer, Picture(figure, alt), stacks, *cautions]
+    picture = Picture(plot_comparison(result), alt)
+    parts: list[Block | Picture] = [answer, picture, stacks, *cautions]
     parts += [heading("How to read this"), paragraph(*METHOD)]
     with staged(out) as folder:
         names_as_text = result.table().map(_as_text)
         names_as_text.to_csv(folder / "stacks.csv", index=False)
         write_json(folder / "summary.json", _summary(result, hold, seed))
-        figure.savefig(folder / "compare.png", dpi=110)
+        (folder / "compare.png").write_bytes(picture.png)
         title = f"A comparison of {len(result.stacks)} stacks"
         (folder / "compare.html").write_text(page(title, parts), encoding="utf-8")
     return "\n\n".join(
