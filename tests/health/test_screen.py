@@ -136,3 +136,10 @@ def test_any_value_in_place_of_the_voltage_is_left_out_while_the_stack_ages(valu
     log.loc[log["time_h"].between(from_h, from_h + hours, inclusive="left"), "voltage_v"] = value_v
     found = indicator(log)
     assert (len(found.hourly), found.operating_h) == (800 - hours, 799.75)
+
+
+@pytest.mark.parametrize("duty", ["current", "cycle"])
+def test_a_few_stuck_rows_do_not_set_the_reference(duty):
+    log = simulate_bench(Bench(hours=200, duty=duty)).log
+    log.loc[log["time_h"] < 1, "voltage_v"] = 6.78
+    assert indicator(log).hourly["rplr"][-10:].mean() == pytest.approx(-0.006, abs=0.002)

@@ -54,16 +54,18 @@ def frozen_readings(
     stretch, begins = numbered(value_v)
     evidence = np.bincount(stretch, np.minimum(np.bincount(number, rows), ROWS_OF_EVIDENCE))
     evidence[np.isnan(value_v[begins])] = 0
-    if evidence.max() < FEWEST_ROWS:
+    if evidence.max() < FEWEST_ROWS / 2:
         return np.zeros(len(hour), bool)
 
     hours = np.bincount(stretch)
     rhythm = np.median(hours)  # of a sensor that updates less often than hourly
-    against_noise = evidence >= rows_to_freeze(current_a, low_v, high_v, chance)
+    needed = np.full(len(evidence), rows_to_freeze(current_a, low_v, high_v, chance))
+    needed[0] /= 2  # the first hour would set the reference, and costs little to lose
+    against_noise = evidence >= needed
     if rhythm > 1:
         against_noise &= hours >= OUTLASTS * rhythm
     highest_a, lowest_a = (extreme.reduceat(current_a, opens[begins]) for extreme in (np.maximum, np.minimum))
-    against_load = (highest_a > LOAD_RANGE * lowest_a) & (evidence >= ROWS_OF_EVIDENCE)
+    against_load = (highest_a > LOAD_RANGE * lowest_a) & (evidence >= FEWEST_ROWS / 2)
     against_ageing = _stands_against_ageing(hour[opens], (lowest_v + highest_v) / 2, stretch, evidence > 0)
     frozen = (against_noise | against_load | against_ageing)[stretch]
 

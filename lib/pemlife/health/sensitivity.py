@@ -113,12 +113,17 @@ def own_changes(name: str, values: FloatArray, log_v: FloatArray, age_h: FloatAr
     return changes[np.abs(jumps(beyond_the_loss)[changes]) > np.abs(jumps(values)[changes]) / 2]
 
 
-def _moves(name: str, values: FloatArray, age_h: FloatArray) -> FloatArray:
+def _moves(name: str, values: FloatArray, log_v: FloatArray, age_h: FloatArray) -> FloatArray:
     """A sensor's departure from its first day, less what may be ageing's doing."""
     warming = _warming_with_age(name, values, age_h)
     moved = values - warming * age_h
-    if warming * np.ptp(age_h) > quantity_of(name).notable:  # it follows recoveries too: keep only its swings
-        moved -= running_median(moved, DAY)
+    if warming * np.ptp(age_h) > quantity_of(name).notable:
+        # It follows recoveries and dips too, so only its own steps and its daily swings are kept.
+        steps = np.zeros(len(values))
+        for at in own_changes(name, values, log_v, age_h):
+            steps[at:] += moved[at : at + DAY].mean() - moved[max(at - DAY, 0) : at].mean()
+        by_whole_days = pd.Series(moved - steps).rolling(min(DAY, len(moved)), center=True).median()
+        moved -= by_whole_days.bfill().ffill().to_numpy()
     return moved - np.median(moved[:DAY])
 
 
@@ -135,7 +140,7 @@ def fit_sensitivities(
     if len(log_v) <= 2 * LAG_HOURS:
         return Sensitivities({}, effect, variance)
     values = {str(name): column.to_numpy() for name, column in sensors.items()}
-    moves = {name: _moves(name, values[name], age_h) for name in values}
+    moves = {name: _moves(name, values[name], log_v, age_h) for name in values}
     moves = {name: moved for name, moved in moves.items() if _moves_notably(name, moved)}
     per_unit: dict[str, float] = {}
     if moves:
