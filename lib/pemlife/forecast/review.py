@@ -25,7 +25,7 @@ def periods(measured: History, stops_h: FloatArray, timeline: Timeline) -> pd.Da
     if len(stops_h) and np.median(runs_h) >= SHORTEST_RUN_H:
         kind, edges_h = "run", timeline.log_h([first_h, *stops_h])
     else:
-        kind, edges_h = "week", np.arange(timeline.log_h(first_h), timeline.origin_h, WEEK_H)
+        kind, edges_h = "week", np.arange(float(timeline.log_h(first_h)), timeline.origin_h, WEEK_H)
     edges_h = np.append(edges_h, timeline.origin_h)
     age_h = timeline.operating_h(edges_h)
     starts = np.diff(np.searchsorted(measured.starts_h, age_h - SAME_MOMENT_H))
