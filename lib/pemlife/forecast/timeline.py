@@ -131,7 +131,7 @@ def timeline(
     return Timeline(log_h, age_h.round(6), _usual_week(hours, share), started_at)
 
 
-def _usual_week(hours: FloatArray, share: FloatArray) -> FloatArray:
+def _usual_week(hours: np.ndarray, share: FloatArray) -> FloatArray:
     """The mean share of running at each hour of the week, lately and without the one-off pauses."""
     ordinary = np.ones(len(hours), dtype=bool)
     for first, end in _one_off_pauses(share == 0):
