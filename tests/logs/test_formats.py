@@ -12,7 +12,7 @@ import pytest
 from scipy.io import savemat
 
 from pemlife.core import InputError
-from pemlife.logs import text
+from pemlife.logs.formats import text
 from pemlife.logs.read import read_curve, read_log, read_numbers, sheet_names
 from pemlife.logs.scan import scan_log
 

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pemlife.core import InputError
-from pemlife.logs.names import naming_of
+from pemlife.logs.clock.names import naming_of
 from pemlife.logs.read import read_log
 from pemlife.logs.scan import scan_log
 

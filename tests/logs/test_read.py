@@ -10,8 +10,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pemlife.core import InputError
-from pemlife.logs import runs, scan, text
+from pemlife.logs import scan
+from pemlife.logs.formats import text
 from pemlife.logs.read import read_curve, read_duty, read_log, read_numbers, read_texts
+from pemlife.logs.rows import runs
 
 from .clean_log import CLEAN, HEADER, LINES, PLAIN, ROWS, STAMPS, TEXT, assert_clean, saved
 

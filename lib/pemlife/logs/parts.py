@@ -13,9 +13,9 @@ import pandas as pd
 import polars as pl
 
 from pemlife.core import InputError
+from pemlife.logs.clock.names import natural
 from pemlife.logs.formats import READERS, TEXT_SUFFIXES
 from pemlife.logs.headers import listed
-from pemlife.logs.names import natural
 
 Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame | Sequence[str | os.PathLike[str] | pd.DataFrame]
 MAX_FILES = 20_000

@@ -9,13 +9,15 @@ import polars as pl
 
 from pemlife.arguments import column_setting
 from pemlife.core import FloatArray, InputError
-from pemlife.logs.channels import Rows, choose, converted, describe, joined, taken
+from pemlife.logs.clock.joins import ERROR_CODES_A
+from pemlife.logs.clock.names import naming_of
 from pemlife.logs.formats import WORKBOOKS, open_tables, open_workbook
+from pemlife.logs.formats.tables import Table
 from pemlife.logs.headers import Column, Options, asked_for, listed
-from pemlife.logs.joins import ERROR_CODES_A
-from pemlife.logs.names import naming_of
+from pemlife.logs.headers.roles import has_roles
+from pemlife.logs.headers.settings import Settings, settings_of
 from pemlife.logs.parts import File, Source, blaming, list_parts
-from pemlife.logs.roles import has_roles
+from pemlife.logs.rows.channels import Rows, choose, converted, describe, joined, taken
 from pemlife.logs.scan import (
     FLIPPED,
     LOG_ROLES,
@@ -26,9 +28,7 @@ from pemlife.logs.scan import (
     scan_with,
     usable,
 )
-from pemlife.logs.settings import Settings, settings_of
-from pemlife.logs.tables import Table
-from pemlife.logs.values import numbers
+from pemlife.logs.values.numbers import numbers
 
 CURVE_ROLES = ("current", "voltage")
 CELLS_AGREE = 0.005  # of the stack's voltage

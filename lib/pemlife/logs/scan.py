@@ -15,15 +15,16 @@ import pandas as pd
 from pemlife.arguments import argument, column_setting
 from pemlife.core import Finding, FloatArray, InputError
 from pemlife.logs.ahead import ahead
-from pemlife.logs.channels import Rows, describe, joined, taken, usual_step_h
-from pemlife.logs.clock import TICK_H, span_h
+from pemlife.logs.clock import TICK_H
+from pemlife.logs.clock.joins import MAX_CURRENT_A, MAX_VOLTAGE_V
+from pemlife.logs.clock.laps import span_h
+from pemlife.logs.clock.timeline import UNSET, Timeline, timeline_of
 from pemlife.logs.headers import Options, listed
-from pemlife.logs.joins import MAX_CURRENT_A, MAX_VOLTAGE_V
+from pemlife.logs.headers.settings import Settings, settings_of
 from pemlife.logs.parts import Source, list_parts
-from pemlife.logs.reading import Reading
-from pemlife.logs.runs import Part, Run, Segment, Store
-from pemlife.logs.settings import Settings, settings_of
-from pemlife.logs.timeline import UNSET, Timeline, timeline_of
+from pemlife.logs.rows.channels import Rows, describe, joined, taken, usual_step_h
+from pemlife.logs.rows.reading import Reading
+from pemlife.logs.rows.runs import Part, Run, Segment, Store
 
 Until = float | str | date | None
 

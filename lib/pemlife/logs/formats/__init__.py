@@ -16,10 +16,17 @@ import pandas as pd
 import polars as pl
 
 from pemlife.core import InputError
+from pemlife.logs.formats.tables import (
+    Table,
+    frame_table,
+    one_column_each,
+    rows_table,
+    signals_table,
+    typed_table,
+)
+from pemlife.logs.formats.text import text_table, utf8_blocks
 from pemlife.logs.headers import NotALog, listed
-from pemlife.logs.settings import Settings
-from pemlife.logs.tables import Table, frame_table, one_column_each, rows_table, signals_table, typed_table
-from pemlife.logs.text import text_table, utf8_blocks
+from pemlife.logs.headers.settings import Settings
 
 Signal = tuple[str, Any]  # a header, and an array
 MAX_FILE_GB, MAX_WORKBOOK_GB = 100.0, 0.3

@@ -6,12 +6,12 @@ from itertools import pairwise
 import numpy as np
 
 from pemlife.arguments import column_setting
-from pemlife.core import FloatArray, InputError
-from pemlife.logs.channels import Rows, usual_step_h
-from pemlife.logs.dates import is_stamp
-from pemlife.logs.runs import CALENDAR_H, Run
+from pemlife.core import InputError
+from pemlife.logs.clock import TICK_H
+from pemlife.logs.rows.channels import Rows, usual_step_h
+from pemlife.logs.rows.runs import CALENDAR_H, Run
+from pemlife.logs.values.dates import is_stamp
 
-TICK_H = 1e-8  # times closer than this are one time: it absorbs the rounding of seconds to hours
 EPOCH = datetime(1970, 1, 1)
 OVERLAP_H = 1.5  # a clock that goes back by less has repeated some rows, or left daylight saving
 SAME_VALUE = 2e-5  # as a share of the value: two exports can round differently
@@ -19,11 +19,6 @@ NEAR_START = 0.05  # a clock has restarted if it goes back into this share of it
 SEVERAL_STACKS = "Several stacks go to `pemlife compare`."
 
 Lap = list[Run]  # the runs between two restarts of the clock
-
-
-def hour_of(time_h: FloatArray) -> FloatArray:
-    """The start of the whole hour that each time falls in."""
-    return np.floor(time_h + TICK_H)
 
 
 def span_h(runs: list[Run]) -> tuple[float, float]:

@@ -8,10 +8,10 @@ import polars as pl
 
 from pemlife.arguments import column_setting
 from pemlife.core import FloatArray, InputError
-from pemlife.logs.dates import is_date, is_stamp, stamp_hours
+from pemlife.logs.formats.tables import Cells, Table
 from pemlife.logs.headers import Column, NotALog, listed
-from pemlife.logs.layout import HEAD_ROWS, layout_of
-from pemlife.logs.roles import (
+from pemlife.logs.headers.layout import HEAD_ROWS, layout_of
+from pemlife.logs.headers.roles import (
     ROLES,
     candidates,
     date_and_time,
@@ -21,10 +21,10 @@ from pemlife.logs.roles import (
     own_clocks,
     require,
 )
-from pemlife.logs.settings import Settings
-from pemlife.logs.tables import Cells, Table
-from pemlife.logs.units import KPA, spelling
-from pemlife.logs.values import numbers
+from pemlife.logs.headers.settings import Settings
+from pemlife.logs.headers.units import KPA, spelling
+from pemlife.logs.values.dates import is_date, is_stamp, stamp_hours
+from pemlife.logs.values.numbers import numbers
 
 Rows = dict[str, FloatArray]  # by our names, with NaN where a cell holds no number
 HELD_STEPS = 10  # a signal keeps its last value for this many of its own time steps

@@ -8,10 +8,10 @@ import pandas as pd
 
 from pemlife.arguments import column_setting
 from pemlife.core import FloatArray, InputError
-from pemlife.logs.channels import joined
-from pemlife.logs.clock import SEVERAL_STACKS, Lap, span_h
+from pemlife.logs.clock.laps import SEVERAL_STACKS, Lap, span_h
 from pemlife.logs.headers import listed
-from pemlife.logs.runs import Run
+from pemlife.logs.rows.channels import joined
+from pemlife.logs.rows.runs import Run
 
 CLEAR_CHANGE = 0.003  # of the voltage; a smaller change proves nothing
 JOIN_TOLERANCE = 0.2  # of the loss in the two laps

@@ -7,12 +7,23 @@ from itertools import groupby, pairwise
 import numpy as np
 
 from pemlife.core import Finding, InputError
-from pemlife.logs import clock, joins
-from pemlife.logs.clock import EPOCH, OVERLAP_H, Lap, on_calendar, span_h
+from pemlife.logs.clock import joins
+from pemlife.logs.clock.laps import (
+    EPOCH,
+    OVERLAP_H,
+    Lap,
+    count_days,
+    follow_on,
+    laps_of,
+    on_calendar,
+    shift,
+    span_h,
+    step_h,
+)
+from pemlife.logs.clock.names import Naming, naming_of
 from pemlife.logs.headers import listed
-from pemlife.logs.names import Naming, naming_of
-from pemlife.logs.reading import Reading
-from pemlife.logs.runs import CALENDAR_H, LEAP_H, Run
+from pemlife.logs.rows.reading import Reading
+from pemlife.logs.rows.runs import CALENDAR_H, LEAP_H, Run
 
 MAX_SPAN_H, YEAR_H = 200_000, 8766
 WORTH_KEEPING_H = 24  # this much of a log is placed, not left out, if its clock was never set
@@ -38,12 +49,12 @@ def timeline_of(reading: Reading) -> Timeline:
     runs = [run for run in written if run not in unset]
     in_tongji_blocks = parts[0].channels.layout == "Tongji" and parts[0].name.endswith("_h.csv")
     rule = reading.settings.clock or ("restarts" if in_tongji_blocks else "")
-    if is_time_of_day := not rule and clock.count_days(runs, naming.days):
+    if is_time_of_day := not rule and count_days(runs, naming.days):
         timeline.notes.append("The clock is a time of day, so each midnight adds a day.")
-    laps = clock.laps_of(runs, rule)
+    laps = laps_of(runs, rule)
     if not rule and not naming.certain:
         laps = _checked(laps, naming, timeline)
-    clock.follow_on(laps)
+    follow_on(laps)
     if restarts := len(laps) - 1:
         timeline.notes.append(f"Restarts of the clock: {restarts}. Each follows straight on from the last.")
     timeline.runs = [run for lap in laps for run in lap]
@@ -118,12 +129,12 @@ def _mend_unset(written: list[Run], unset: set[Run], timeline: Timeline) -> None
     for before, stretch, after in zip([[], *groups], groups, [*groups[1:], []], strict=False):
         if stretch[0] not in unset:
             continue
-        clock.follow_on([[run] for run in stretch])
-        (first_h, last_h), step_h = span_h(stretch), clock.step_h(stretch[0])
+        follow_on([[run] for run in stretch])
+        (first_h, last_h), gap_h = span_h(stretch), step_h(stretch[0])
         from_h, to_h = before[-1].last_h if before else -np.inf, after[0].first_h if after else np.inf
         rows = sum(run.count for run in stretch)
-        if WORTH_KEEPING_H <= last_h - first_h < to_h - from_h - step_h:
-            clock.shift(stretch, from_h + step_h - first_h if before else to_h - step_h - last_h)
+        if WORTH_KEEPING_H <= last_h - first_h < to_h - from_h - gap_h:
+            shift(stretch, from_h + gap_h - first_h if before else to_h - gap_h - last_h)
             timeline.runs += stretch
             at_h, outcome = stretch[0].first_h, "placed next to the rows around them"
         else:
@@ -134,7 +145,7 @@ def _mend_unset(written: list[Run], unset: set[Run], timeline: Timeline) -> None
 
 def _count_from_first_stamp(timeline: Timeline) -> None:
     zero_h = span_h(timeline.runs)[0]
-    clock.shift(timeline.runs, -zero_h)
+    shift(timeline.runs, -zero_h)
     timeline.findings = [replace(f, time_h=max(f.time_h - zero_h, 0.0)) for f in timeline.findings]
     timeline.started_at = _moment(zero_h)
     timeline.notes.append("Hours count from the first time stamp.")

@@ -11,17 +11,16 @@ import numpy as np
 import polars as pl
 
 from pemlife.core import InputError
-from pemlife.logs import text
-from pemlife.logs.channels import Channels, Rows, choose, converted, taken
-from pemlife.logs.dates import date_order, is_stamp, stamp_hours
-from pemlife.logs.formats import open_tables
+from pemlife.logs.clock.names import shared_letters
+from pemlife.logs.formats import open_tables, text
+from pemlife.logs.formats.tables import Cells, Table
 from pemlife.logs.headers import Column, NotALog, Unrecognised
-from pemlife.logs.names import shared_letters
+from pemlife.logs.headers.roles import has_roles, with_roles
+from pemlife.logs.headers.settings import Settings
 from pemlife.logs.parts import File, blaming
-from pemlife.logs.roles import has_roles, with_roles
-from pemlife.logs.runs import Part, Store, add_rows
-from pemlife.logs.settings import Settings
-from pemlife.logs.tables import Cells, Table
+from pemlife.logs.rows.channels import Channels, Rows, choose, converted, taken
+from pemlife.logs.rows.runs import Part, Store, add_rows
+from pemlife.logs.values.dates import date_order, is_stamp, stamp_hours
 from pemlife.parallel import progress
 
 PHM_OTHERS = re.compile(r"FC\d_(Pola|EIS)")  # beside the parts in PHM 2014's archive, and slow to open

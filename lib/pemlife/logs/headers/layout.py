@@ -7,12 +7,12 @@ from itertools import islice
 from typing import Any
 
 from pemlife.core import InputError
-from pemlife.logs.dates import is_stamp
 from pemlife.logs.headers import Column, text_of
-from pemlife.logs.roles import candidates, is_known
-from pemlife.logs.settings import Settings
-from pemlife.logs.units import spelling, split_header
-from pemlife.logs.values import is_number
+from pemlife.logs.headers.roles import candidates, is_known
+from pemlife.logs.headers.settings import Settings
+from pemlife.logs.headers.units import spelling, split_header
+from pemlife.logs.values.dates import is_stamp
+from pemlife.logs.values.numbers import is_number
 
 Row = Sequence[Any]
 

@@ -10,9 +10,9 @@ import pandas as pd
 import polars as pl
 
 from pemlife.logs.headers import Column
-from pemlife.logs.layout import HEAD_ROWS, Header, Row, find_header
-from pemlife.logs.settings import Settings
-from pemlife.logs.values import decimal_mark, is_number
+from pemlife.logs.headers.layout import HEAD_ROWS, Header, Row, find_header
+from pemlife.logs.headers.settings import Settings
+from pemlife.logs.values.numbers import decimal_mark, is_number
 
 Cells = dict[int, pl.Series]  # by the column's position
 CHUNK_ROWS = 2**18

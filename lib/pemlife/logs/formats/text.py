@@ -17,11 +17,11 @@ import polars as pl
 from charset_normalizer import from_bytes
 
 from pemlife.logs.ahead import ahead
-from pemlife.logs.dates import is_stamp
+from pemlife.logs.formats.tables import SUMMARY, Cells, Table, mark_of
 from pemlife.logs.headers import Column, NotALog
-from pemlife.logs.layout import HEAD_ROWS, find_header
-from pemlife.logs.settings import Settings
-from pemlife.logs.tables import SUMMARY, Cells, Table, mark_of
+from pemlife.logs.headers.layout import HEAD_ROWS, find_header
+from pemlife.logs.headers.settings import Settings
+from pemlife.logs.values.dates import is_stamp
 
 HEAD_BYTES, CHUNK_BYTES, MAX_LINE_BYTES = 2**18, 2**24, 2**28
 # Most particular first: nearly any bytes are valid Windows-1252, and its "°C" is a letter in GB18030.

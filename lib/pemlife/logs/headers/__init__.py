@@ -8,7 +8,7 @@ from typing import Any
 from unicodedata import normalize
 
 from pemlife.core import InputError
-from pemlife.logs.units import Unit, conversion, split_header
+from pemlife.logs.headers.units import Unit, conversion, split_header
 
 Options = Mapping[str, str]  # the user's `columns`, such as {"voltage": "Ustack [mV]"}
 

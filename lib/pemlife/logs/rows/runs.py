@@ -12,8 +12,8 @@ from typing import IO
 import numpy as np
 
 from pemlife.core import FloatArray
-from pemlife.logs.channels import Channels, Rows, on_shared_rows, taken
 from pemlife.logs.parts import File
+from pemlife.logs.rows.channels import Channels, Rows, on_shared_rows, taken
 
 HELD_BYTES = 2**28
 SAMPLE_ROWS = 300

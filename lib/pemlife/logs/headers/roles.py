@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 
 from pemlife.arguments import column_setting
 from pemlife.core import InputError
-from pemlife.logs.dates import is_date, is_stamp
 from pemlife.logs.headers import Column, NotALog, Unrecognised, asked_for, listed
-from pemlife.logs.settings import Settings
-from pemlife.logs.units import KPA, spelling
+from pemlife.logs.headers.settings import Settings
+from pemlife.logs.headers.units import KPA, spelling
+from pemlife.logs.values.dates import is_date, is_stamp
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 
-from pemlife.logs.dates import MONTH_NUMBERS, WORD
+from pemlife.logs.values.dates import MONTH_NUMBERS, WORD
 
 MONTH_SIGNS = "ⅰⅱⅲⅳⅴⅵⅶⅷⅸⅹⅺⅻ"  # a month's name becomes one of these, so that it is neither word nor number
 COUNTING = rf"[\W\d_{MONTH_SIGNS}]+"

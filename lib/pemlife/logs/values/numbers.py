@@ -10,7 +10,7 @@ import polars as pl
 
 from pemlife.arguments import column_setting
 from pemlife.core import FloatArray, InputError
-from pemlife.logs.dates import is_stamp
+from pemlife.logs.values.dates import is_stamp
 
 NUMBER = re.compile(r"[-+−]?[.,]?\d[\d.,'’ ]*([eE][-+]?\d+)? ?(m?[AV]|s|min|h)?")
 COULD_BE_THOUSANDS = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"

@@ -1,0 +1,15 @@
+"""A log's one clock.
+
+`timeline` orders the parts by their `names`, finds the `laps` between restarts, and checks the `joins`.
+"""
+
+import numpy as np
+
+from pemlife.core import FloatArray
+
+TICK_H = 1e-8  # times closer than this are one time: it absorbs the rounding of seconds to hours
+
+
+def hour_of(time_h: FloatArray) -> FloatArray:
+    """The start of the whole hour that each time falls in."""
+    return np.floor(time_h + TICK_H)
