@@ -20,7 +20,7 @@ dependencies:
   - pandas>=2.2.2
   - papermill>=2.6
   - polars>=2.0
-  - pooch>=1.8
+  - pooch>=1.8.1
   - psutil>=5.9
   - python-calamine>=0.12
   - pytorch-cpu>=2.5
