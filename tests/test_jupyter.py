@@ -69,8 +69,8 @@ def test_any_other_failure_keeps_its_traceback_and_withholds_the_answer_too(run_
     assert "did not finish" in run_cell("health")[1]
 
 
-def test_a_refusal_fails_a_run_that_nobody_watches(run_cell):
-    assert run_cell("log = ''" + LOAD, watched=False)[0] == "error"
+def test_a_refusal_fails_a_run_that_nobody_watches_with_its_message_alone(run_cell):
+    assert run_cell("log = ''" + LOAD, watched=False) == ("error", "There is no <file>.")
 
 
 def test_without_its_data_a_notebook_keeps_its_stored_results(run_cell, tmp_path):
