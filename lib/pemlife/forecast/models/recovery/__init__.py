@@ -123,8 +123,8 @@ def _allowed_misfit(fits: Fits, sample: Sample) -> float:
     """
     residuals = fits.residuals[fits.misfit.argmin()]
     # Noise from one value to the next averages out, as far as a stretch has values to average.
-    white = spread(np.diff(residuals)) ** 2 / 2 * max(1 - 2 * STRETCHES / len(residuals), 0)
-    from_noise = NOISE_ALLOWANCE**2 * max(spread(residuals) ** 2 - white, 0)
+    white = float(spread(np.diff(residuals))) ** 2 / 2 * max(1 - 2 * STRETCHES / len(residuals), 0)
+    from_noise = NOISE_ALLOWANCE**2 * max(float(spread(residuals)) ** 2 - white, 0)
     from_runs = (RUN_ALLOWANCE / max(sample.runs, 2) ** 2) ** 2 * max(sample.swing**2 - white, 0)
     return fits.misfit.min() + from_noise + from_runs
 
