@@ -25,12 +25,35 @@ SECONDS, CURRENT_A, VOLTAGE_V = (CLEAN * [3600, 1, 1]).to_numpy().T.copy()
 @pytest.mark.parametrize("name", ["Kühlwasser", "T", "冷却水"])
 def test_encodings(tmp_path, monkeypatch, encoding, name):
     monkeypatch.setattr(text, "HEAD_BYTES", 1000)
-    monkeypatch.setattr(text, "CHUNK_BYTES", 3000)
+    monkeypatch.setattr(text, "BLOCK_BYTES", 3000)
     name = name.encode(encoding, "ignore").decode(encoding) or "Température"
     content = PLAIN.assign(**{f"{name} (°C)": "55 °C"}).to_csv(index=False)
     assert_clean(
         read_log(saved(tmp_path, content, encoding=encoding)), CLEAN.assign(**{f"{name.lower()}_c": 55})
     )
+
+
+WESTERN = ["T (°C)", "Leak (µA)", "J (A/cm²)", "Größe", "Überdruck (bar)", "Débit – air"]
+CHINESE = ["温度", "露点(°C)", "電壓", "J (A/cm²)", "氢气压力(kPa)"]
+GREEK = ["R/mΩ", "ΔP", "λ"]
+
+
+@pytest.mark.parametrize(
+    ("encoding", "names"),
+    [
+        ("cp1252", WESTERN),
+        ("gb18030", CHINESE),
+        ("utf-8", WESTERN + CHINESE + GREEK),
+        ("utf-16", WESTERN + CHINESE + GREEK),
+    ],
+)
+@pytest.mark.parametrize("rows", [3, ROWS])
+def test_one_word_in_a_header_settles_the_encoding(tmp_path, monkeypatch, encoding, names, rows):
+    monkeypatch.setattr(text, "HEAD_BYTES", 3000)
+    for name in names:
+        content = PLAIN[:rows].assign(**{name: 1}).to_csv(index=False)
+        path = saved(tmp_path, content, encoding=encoding)
+        assert path.read_bytes().decode(text.encoding_of(path)) == content
 
 
 def test_formats(tmp_path):
@@ -207,7 +230,7 @@ def test_mdf(tmp_path):
 
 def test_a_missing_extra_is_named(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "nptdms", None)
-    with pytest.raises(InputError, match=r"pemlife\[binary\]"):
+    with pytest.raises(InputError, match=r"pip install npTDMS"):
         read_log(saved(tmp_path, "", "log.tdms"))
 
 

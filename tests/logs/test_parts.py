@@ -168,10 +168,47 @@ def test_parts_written_in_different_ways(tmp_path):
         four.to_csv(index=False, header=False),
     ]
     folder_of(tmp_path, [*"1234", "results/hourly"], [*texts, PLAIN * 2])
-    (tmp_path / "results" / "summary.json").write_text("{}")
+    (tmp_path / "results" / "summary.json").write_text('{"format_version": 1}')
     (tmp_path / "raw.mpr").write_text("")
     assert_clean(log := read_log(tmp_path))
     assert "not logs: 'raw.mpr'" in " ".join(log.notes)
+
+
+def test_a_test_stands_own_summary_does_not_hide_its_folder(tmp_path):
+    folder_of(tmp_path, [f"day{n}/log" for n in range(4)], quarters())
+    (tmp_path / "day3" / "summary.json").write_text('{"operator": "night shift"}')
+    assert_clean(read_log(tmp_path))
+
+
+def test_a_loggers_rotated_files_are_parts(tmp_path):
+    for name, part in zip(["log.csv.3", "log.csv.2", "log.csv.1", "log.csv"], quarters(), strict=True):
+        saved(tmp_path, part, name)
+    assert_clean(read_log(tmp_path))
+
+
+def test_names_with_am_and_pm_are_put_in_order():
+    names = [f"2024-01-04 {time}.csv" for time in ("12-30 AM", "9-00 AM", "12-15 PM", "1-00 PM")]
+    assert naming_of(names[::-1]).order == [3, 2, 1, 0]
+
+
+def test_a_weaker_stack_is_not_taken_for_the_second_part_of_a_better_one(tmp_path):
+    folder_of(tmp_path, ["stack1", "stack2"], [PLAIN, PLAIN - [0, 0, 0.1]])
+    with pytest.raises(InputError, match="named as stacks"):
+        read_log(tmp_path)
+    assert len(read_log(tmp_path, {"clock": "restarts"}).frame) == 2 * ROWS
+
+
+@pytest.mark.parametrize(("header", "day_0"), [("Date", 25_569), ("Time (d)", 25_569), ("datenum", 719_529)])
+def test_serial_dates_of_excel_and_matlab(header, day_0):
+    days = (STAMPS - datetime(1970, 1, 1)) / pd.Timedelta(days=1) + day_0
+    log = PLAIN.iloc[:, 1:].assign(**{header: days})
+    assert_clean(read_log(log))
+    assert scan_log(log, len).started_at == STAMPS[0]
+
+
+@pytest.mark.parametrize("style", ["%I:%M:%S.%f %p %m/%d/%Y", "%H:%M:%S %d.%m.%Y"])
+def test_stamps_with_the_time_before_the_date(tmp_path, style):
+    assert_clean(read_log(saved(tmp_path, PLAIN.iloc[:, 1:].assign(Time=STAMPS.dt.strftime(style)))))
 
 
 def test_times_of_day_take_their_days_from_the_names(tmp_path):

@@ -173,7 +173,7 @@ def test_sensor_units():
 )
 def test_small_blocks_from_a_temporary_file_change_nothing(tmp_path, monkeypatch, name):
     monkeypatch.setattr(text, "HEAD_BYTES", 1000)
-    monkeypatch.setattr(text, "CHUNK_BYTES", 700)
+    monkeypatch.setattr(text, "BLOCK_BYTES", 700)
     monkeypatch.setattr(runs, "HELD_BYTES", 2000)
     monkeypatch.setattr(scan, "BLOCK_VALUES", 100)
     path = saved(tmp_path, SAME.get(name, PLAIN.assign(**{"Time (h)": CLEAN["time_h"] % 30})))

@@ -20,7 +20,6 @@ from pemlife.logs.headers import listed
 Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame | Sequence[str | os.PathLike[str] | pd.DataFrame]
 MAX_FILES = 20_000
 SUFFIXES = {*TEXT_SUFFIXES, *READERS} - {".json"}  # beside a log, JSON is far more often its metadata
-RESULTS = {"summary.json", "fit.json", "tracker.npz", "losses.csv", "report.html"}  # pemlife's own folders
 UNREADABLE = (OSError, EOFError, zlib.error, csv.Error, json.JSONDecodeError, pl.exceptions.PolarsError)
 
 
@@ -69,16 +68,25 @@ def list_parts(source: Source, others: list[str] | None = None) -> list[File]:
     return files
 
 
+def _holds_results(folder: Path) -> bool:
+    """Whether pemlife wrote this folder. A test stand may write a summary.json too."""
+    summaries = [path for name in ("summary.json", "fit.json") if (path := folder / name).is_file()]
+    return any(b'"format_version"' in path.read_bytes()[:30] for path in summaries)
+
+
 def _folder(top: Path, one_of_several: bool, others: list[str]) -> list[File]:
     files = []
     for folder, subfolders, names in os.walk(top):
         subfolders[:] = [name for name in subfolders if not name.startswith((".", "__"))]
         here = Path(folder)
-        if here != top and RESULTS & set(names):
+        if here != top and _holds_results(here):
             continue
         way = "".join(f"{name}/" for name in here.relative_to(top.parent if one_of_several else top).parts)
         for name in sorted(name for name in names if not name.startswith((".", "~$"))):
-            if (path := here / name).suffix.lower() in SUFFIXES:
+            path = here / name
+            if (
+                path.suffix.lower() in SUFFIXES or path.suffix[1:].isdigit()
+            ):  # a logger's log.csv.1 or log.001
                 files.append(File(way + name, path, True))
             else:
                 others.append(way + name)

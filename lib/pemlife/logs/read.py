@@ -1,5 +1,7 @@
 """The one reader of logs, duties and polarization curves, and of the plain numbers in any table."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -11,8 +13,9 @@ from pemlife.arguments import column_setting
 from pemlife.core import FloatArray, InputError
 from pemlife.logs.clock.joins import ERROR_CODES_A
 from pemlife.logs.clock.names import naming_of
-from pemlife.logs.formats import WORKBOOKS, open_tables, open_workbook
+from pemlife.logs.formats import open_tables
 from pemlife.logs.formats.tables import Table
+from pemlife.logs.formats.workbooks import WORKBOOKS, open_workbook
 from pemlife.logs.headers import Column, Options, asked_for, listed
 from pemlife.logs.headers.roles import has_roles
 from pemlife.logs.headers.settings import Settings, settings_of
@@ -150,10 +153,8 @@ def _against_cells(frame: pd.DataFrame) -> list[str]:
         return []
     working = frame["voltage_v"] > frame["voltage_v"].quantile(0.9) / 2
     excess_v = (cells.sum(axis=1, skipna=False) - frame["voltage_v"])[working].dropna()
-    if (
-        excess_v.empty
-        or abs(usual_v := excess_v.median()) <= CELLS_AGREE * frame["voltage_v"][working].median()
-    ):
+    usual_v = excess_v.median()
+    if excess_v.empty or abs(usual_v) <= CELLS_AGREE * frame["voltage_v"][working].median():
         return []
     return [
         f"The stack voltage is {abs(usual_v) * 1e3:,.0f} mV {'below' if usual_v > 0 else 'above'} "
@@ -176,29 +177,23 @@ def sheet_names(path: str | Path) -> list[str]:
 
 def read_numbers(source: Source, columns: Options | None = None) -> dict[Column, FloatArray]:
     """Every column of one table as it is written, with NaN where a cell holds no number."""
-    name, tables = _tables(source, columns)
-    with blaming(name):
-        table = _fullest(tables)
+    with _fullest_table(source, columns) as table:
         cells = table.whole(table.columns)
         return {column: numbers(cells[column.position], table.mark, column.unit) for column in table.columns}
 
 
 def read_texts(source: Source, column: Column, columns: Options | None = None) -> list[str]:
     """The cells of one column of `read_numbers` as text."""
-    name, tables = _tables(source, columns)
-    with blaming(name):
-        table = _fullest(tables)
+    with _fullest_table(source, columns) as table:
         return table.whole(table.columns)[column.position].cast(pl.String).fill_null("").to_list()
 
 
-def _tables(source: Source, columns: Options | None) -> tuple[str, list[Table]]:
+@contextmanager
+def _fullest_table(source: Source, columns: Options | None) -> Iterator[Table]:
     file = list_parts(source)[0]
     with blaming(file.name):
-        return file.name, open_tables(file.item, replace(settings_of(columns, roles=()), headers={}))
-
-
-def _fullest(tables: list[Table]) -> Table:
-    table = max(tables, key=lambda table: sum(len(column.examples) for column in table.columns))
-    if not table.columns:
-        raise InputError("there is no table.")
-    return table
+        tables = open_tables(file.item, replace(settings_of(columns, roles=()), headers={}))
+        table = max(tables, key=lambda table: sum(len(column.examples) for column in table.columns))
+        if not table.columns:
+            raise InputError("there is no table.")
+        yield table

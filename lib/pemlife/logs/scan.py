@@ -76,11 +76,7 @@ def scan_log(
 
 
 def scan_with(
-    settings: Settings,
-    source: Source,
-    reduce: Callable[[Rows], Any],
-    until: Until,
-    whole: bool,
+    settings: Settings, source: Source, reduce: Callable[[Rows], Any], until: Until, whole: bool
 ) -> Scan:
     """`scan_log` for checked settings. With `whole`, there is one block, and only of complete rows."""
     others: list[str] = []

@@ -11,10 +11,7 @@ import numpy as np
 from pemlife.arguments import argument
 from pemlife.core import InputError
 from pemlife.logs.ages import AgeUnit, age_text
-from pemlife.logs.pieces import (
-    Piece,
-    read_pieces,
-)
+from pemlife.logs.pieces import Piece, read_pieces
 from pemlife.logs.spectra import Spectrum, is_spectrum, spectrum_of
 from pemlife.logs.sweeps import Curve, curve_of
 from pemlife.logs.wide import side_by_side

@@ -9,6 +9,7 @@ import pandas as pd
 from pemlife.arguments import column_setting
 from pemlife.core import FloatArray, InputError
 from pemlife.logs.clock.laps import SEVERAL_STACKS, Lap, span_h
+from pemlife.logs.clock.names import Naming
 from pemlife.logs.headers import listed
 from pemlife.logs.rows.channels import joined
 from pemlife.logs.rows.runs import Run
@@ -76,17 +77,17 @@ def levels_of(laps: list[Lap]) -> Levels:
     return Levels(starts, ends)
 
 
-def in_order(laps: list[Lap], named_in_order: bool, may_be_stacks: bool) -> list[Lap]:
+def in_order(laps: list[Lap], naming: Naming, named_in_order: bool) -> list[Lap]:
     """Laps that each restart the clock, in the order of their names unless their voltage shows another."""
-    if len(laps) == 1:
-        return laps
+    if naming.counts_stacks and _are_long(laps):  # a weaker stack can start where a better one ended
+        raise _refusal(laps, "each start their clock again, and are named as stacks", "restarts")
     levels = levels_of(laps)
     as_named, falling = np.arange(len(laps)), np.argsort(-(levels.starts + levels.ends), kind="stable")
     if levels.chain(as_named):
         return laps
     if levels.chain(falling):
         return [laps[n] for n in falling]
-    if levels.start_afresh() and (may_be_stacks or _are_long(laps)):
+    if levels.start_afresh() and (naming.may_be_stacks or _are_long(laps)):
         raise _refusal(laps, "each start their clock again, and their voltage too", "restarts")
     if not named_in_order:
         raise _refusal(

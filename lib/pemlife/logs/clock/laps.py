@@ -74,8 +74,8 @@ def _restarts(run: Run, lap: Lap) -> bool:
     if shared_h[old] <= 0:
         return False
     (first_h, last_h), repeats = span_h(lap), _repeats(run, old)
-    late_h = opening_h - first_h - NEAR_START * (last_h - first_h)
-    if opening_h < CALENDAR_H and (late_h <= 0 or late_h <= 2 * step_h(old)):
+    back_at_start = opening_h <= first_h + NEAR_START * (last_h - first_h) + 2 * step_h(old)
+    if back_at_start and opening_h < CALENDAR_H:
         return not repeats or _is_frozen(run)
     shorter_h = min(run.last_h - opening_h, old.last_h - old.first_h)
     if not repeats and old.part is not run.part and shared_h[old] > max(OVERLAP_H, shorter_h / 2):
@@ -100,9 +100,8 @@ def _repeats(run: Run, old: Run) -> bool:
     some = slice(start, end, max(end - start, 0) // 200 + 1)
     for name in {"voltage_v", "current_a"} & set(new):
         difference = np.abs(np.interp(time_h[some], seen["time_h"], seen[name]) - new[name][some])
-        if np.count_nonzero(difference <= SAME_VALUE * np.abs(new[name][some])) <= 0.9 * np.count_nonzero(
-            difference >= 0
-        ):
+        same = difference <= SAME_VALUE * np.abs(new[name][some])
+        if same.sum() <= 0.9 * np.isfinite(difference).sum():
             return False
     return True
 

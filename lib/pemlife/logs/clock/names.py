@@ -17,8 +17,11 @@ FIELDS = {
     "d": r"(?P<d>\d\d?)",
 }
 DATE_LAYOUTS = ("Ymd", "dmY", "mdY", "ymd", "dmy", "mdy", "Ym", "mY", "My", "yM", "dM", "Md", "M")
+HALF_DAY = r"(?<=[ _t])(?P<hour>\d\d?)(?P<rest>([-.]\d\d){1,2})[ _]?(?P<half>[ap]m)(?![a-z])"
 # What the number that varies counts, by the word before it.
-PART_WORDS, STACK_WORDS = r"(part|teil|day|week|month)\W*$", r"(stack|fc|cell|mea|sample|\b[a-z])\W*$"
+PART_WORDS = r"(part|teil|day|week|month)\W*$"
+STACK_WORDS = r"(stack|\bfc|\bmea|\bsn|sample)\W*$"
+MAYBE_STACK_WORDS = rf"{STACK_WORDS}|(cell|\b[a-z])\W*$"
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,7 @@ class Naming:
     series: bool = False
     certain: bool = False
     may_be_stacks: bool = True
+    counts_stacks: bool = False
     days: dict[str, date] = field(default_factory=dict)
 
 
@@ -51,11 +55,16 @@ def naming_of(names: Sequence[str]) -> Naming:
             continue
         (layout, days), keys = _days(stems), [natural(stem) for stem in stems]
         order = sorted(range(len(names)), key=lambda n: (days[n : n + 1], keys[n]))
-        word = _counted(keys)
-        may_be_stacks = len(set(days)) < 2 and bool(re.search(STACK_WORDS, word))
-        certain = ("Y" in layout and len(set(days)) > 1) or bool(re.search(PART_WORDS, word))
-        full_dates = dict(zip(names, days, strict=True)) if len(layout) == 3 and "Y" in layout else {}
-        return Naming(order, True, certain, may_be_stacks, full_dates)
+        word, several_days = _counted(keys), len(set(days)) > 1
+        has_full_dates = len(layout) == 3 and "Y" in layout
+        return Naming(
+            order,
+            series=True,
+            certain=("Y" in layout and several_days) or bool(re.search(PART_WORDS, word)),
+            may_be_stacks=not several_days and bool(re.search(MAYBE_STACK_WORDS, word)),
+            counts_stacks=not several_days and bool(re.search(STACK_WORDS, word)),
+            days=dict(zip(names, days, strict=True)) if has_full_dates else {},
+        )
     return Naming(list(range(len(names))))
 
 
@@ -66,7 +75,12 @@ def shared_letters(name: str) -> str:
 
 def _signed(name: str) -> str:
     words_apart = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
-    return re.sub(WORD, _month_sign, _stem(words_apart))
+    return re.sub(WORD, _month_sign, re.sub(HALF_DAY, _in_24_hours, _stem(words_apart)))
+
+
+def _in_24_hours(time: re.Match[str]) -> str:
+    hour = int(time["hour"]) % 12 + (12 if time["half"] == "pm" else 0)
+    return f"{hour:02}{time['rest']}"
 
 
 def _month_sign(word: re.Match[str]) -> str:

@@ -86,7 +86,7 @@ def _checked(laps: list[Lap], naming: Naming, timeline: Timeline) -> list[Lap]:
     parts = [lap[0].part for lap in laps]
     listed_by_user = not any(part.file.found or part.name != part.file.name for part in parts)
     same_columns = len({frozenset(part.channels.columns) for part in parts}) == 1
-    ordered = joins.in_order(laps, (naming.series or listed_by_user) and same_columns, naming.may_be_stacks)
+    ordered = joins.in_order(laps, naming, named_in_order=(naming.series or listed_by_user) and same_columns)
     if ordered != laps:
         timeline.notes.append("The parts were put in the order of their falling voltage, not of their names.")
     return ordered

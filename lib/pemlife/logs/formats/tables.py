@@ -16,6 +16,7 @@ from pemlife.logs.values.numbers import decimal_mark, is_number
 
 Cells = dict[int, pl.Series]  # by the column's position
 CHUNK_ROWS = 2**18
+EXPORT = "Export its time, current and voltage as CSV."
 SUMMARY = r"(?i)^\W*(totals?|sum|mean|average|avg|median|min|minimum|max|maximum|std|stdev|count)\W*$"
 
 

@@ -6,9 +6,10 @@ import gzip
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from io import BufferedIOBase
-from os import fstat
+from itertools import chain, islice
 from pathlib import Path
 from statistics import mode
 
@@ -17,17 +18,62 @@ import polars as pl
 from charset_normalizer import from_bytes
 
 from pemlife.logs.ahead import ahead
-from pemlife.logs.formats.tables import SUMMARY, Cells, Table, mark_of
+from pemlife.logs.formats.tables import EXPORT, SUMMARY, Cells, Table, mark_of
 from pemlife.logs.headers import Column, NotALog
 from pemlife.logs.headers.layout import HEAD_ROWS, find_header
 from pemlife.logs.headers.settings import Settings
 from pemlife.logs.values.dates import is_stamp
 
-HEAD_BYTES, CHUNK_BYTES, MAX_LINE_BYTES = 2**18, 2**24, 2**28
-# Most particular first: nearly any bytes are valid Windows-1252, and its "°C" is a letter in GB18030.
-ENCODINGS = ["utf_8", "utf_16", "gb2312", "cp1252", "gb18030"]
-NOT_ASCII = re.compile(rb"[^\x01-\x7f]")
+HEAD_BYTES, BLOCK_BYTES, MAX_LINE_BYTES = 2**18, 2**24, 2**28
+ENCODINGS = ["utf_8", "utf_16", "cp1252", "gb18030"]
 DELIMITERS = "\t;|,"  # a comma last, since it may be the decimal mark
+SPACES = re.compile(rb"(?<=\S) +(?=[^ (\[])")  # they set columns apart, except before a unit in brackets
+# Each is indented below a line such as "CURVE TABLE 600". OCVCURVE is the rest before a test.
+GAMRY_TABLE = re.compile(rb"(?m)^(?!OCVCURVE)\w+\tTABLE.*\n((?:\t.*\n?)+)")
+
+
+def encoding_of(path: Path) -> str:
+    """The library's verdict on the first lines, in which a lone "°C" or "Ω" may be all that is not ASCII.
+
+    It tells Chinese from Windows-1252 by eight letters or more, so it gets eight copies. Blanks keep one
+    sign from counting as noise in a tiny file, and complete the last pair of bytes in UTF-16.
+    """
+    head = next(_raw_blocks(path, HEAD_BYTES))
+    sample = (head + b" " * (2000 + len(head) % 2)) * 8
+    match = from_bytes(
+        sample, chunk_size=len(sample), cp_isolation=ENCODINGS, threshold=1, language_threshold=1
+    ).best()
+    if match is None:
+        raise NotALog(
+            "the file is not text in UTF-8, Windows-1252, GB18030, or UTF-16 with a byte-order mark."
+        )
+    return match.encoding
+
+
+def _raw_blocks(path: Path, first_bytes: int) -> Iterator[bytes]:
+    with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
+        yield file.read(first_bytes) + file.readline(MAX_LINE_BYTES)
+        while block := _whole_lines(file, BLOCK_BYTES):
+            yield block
+
+
+def _whole_lines(file: BufferedIOBase, size: int) -> bytes:
+    if isinstance(file, gzip.GzipFile):  # which cannot go back
+        return file.read(size) + file.readline(MAX_LINE_BYTES)
+    start = file.tell()  # to find the line's end first saves copying the block
+    file.seek(start + size)
+    size += len(file.readline(MAX_LINE_BYTES))
+    file.seek(start)
+    return file.read(size)
+
+
+def _blocks(path: Path, encoding: str, first_bytes: int) -> Iterator[bytes]:
+    """Whole lines as polars takes them: in UTF-8, and ending in a line feed."""
+    blocks = _raw_blocks(path, first_bytes)
+    if encoding != "utf_8":
+        blocks = (text.encode() for text in codecs.iterdecode(blocks, encoding, "replace"))
+    for block in blocks:
+        yield (block if b"\n" in block else block.replace(b"\r", b"\n")).removeprefix(codecs.BOM_UTF8)
 
 
 @dataclass(frozen=True)
@@ -47,52 +93,40 @@ class Dialect:
 
 @dataclass(frozen=True, kw_only=True)
 class TextTable(Table):
+    """`encoding` is set if the table is all that its file holds, so that other files may be like it."""
+
     dialect: Dialect
+    encoding: str = ""
 
 
-def utf8_blocks(path: Path) -> Iterator[bytes]:
-    """A file as UTF-8 in blocks of whole lines: first its head, and then the rest."""
-    with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
-        head = _whole_lines(file, HEAD_BYTES)
-        sample = head.ljust(len(head) + len(head) % 2)  # UTF-16 comes in pairs of bytes
-        matches = from_bytes(sample, cp_isolation=ENCODINGS, threshold=1)
-        fitting = [name for match in matches for name in match.could_be_from_charset if name in ENCODINGS]
-        if not fitting:
-            raise NotALog("the file is not text in UTF-8, UTF-16, Windows-1252 or GB18030.")
-        decode = codecs.getincrementaldecoder(min(fitting, key=ENCODINGS.index))("replace").decode
-        yield _unix_lines(decode(head).lstrip("\ufeff").encode())
-        while block := _whole_lines(file, CHUNK_BYTES):
-            is_ascii = not NOT_ASCII.search(block, 0, 2000)  # then it is UTF-8 already, and costs nothing
-            yield _unix_lines(block if is_ascii else decode(block).encode())
+def read_text(path: Path, settings: Settings) -> list[Table]:
+    """The table in a text file, or those in a Gamry file."""
+    encoding = encoding_of(path)
+    blocks = partial(_blocks, path, encoding, HEAD_BYTES)
+    head = next(blocks(), b"")
+    if b"\0" in head[:200]:
+        raise NotALog(f"there is neither text nor a binary format that can be read. {EXPORT}")
+    if head.startswith(b"EXPLAIN"):
+        return [table_in(body, settings) for body in GAMRY_TABLE.findall(b"".join(blocks()))]
+    if not re.search(rb"[\t;|,]", head[-500:]):
+        return [_table(lambda: (SPACES.sub(b"\t", block) for block in blocks()), settings)]
+    ec_lab = re.search(rb"Nb header lines *: *(\d+)", head[:200])
+    table = _table(blocks, settings, first_line=int(ec_lab[1]) - 1 if ec_lab else 0)
+    return [replace(table, encoding=encoding)]
 
 
-def _whole_lines(file: BufferedIOBase, size: int) -> bytes:
-    if isinstance(file, gzip.GzipFile):  # which cannot go back
-        return file.read(size) + file.readline(MAX_LINE_BYTES)
-    start = file.tell()  # to find the line's end first saves copying the block
-    file.seek(start + size)
-    size += len(file.readline(MAX_LINE_BYTES))
-    file.seek(start)
-    return file.read(size)
+def table_in(text: bytes, settings: Settings) -> Table:
+    return _table(lambda: iter([text]), settings)
 
 
-def _unix_lines(block: bytes) -> bytes:
-    return block if b"\n" in block else block.replace(b"\r", b"\n")
-
-
-def text_table(blocks: Callable[[], Iterator[bytes]], settings: Settings, first_line: int = 0) -> TextTable:
+def _table(blocks: Callable[[], Iterator[bytes]], settings: Settings, first_line: int = 0) -> TextTable:
     """The table in some text, whose header is at `first_line` or after it."""
     head = next(blocks(), b"").splitlines(keepends=True)
     columns, dialect, data_line = _layout(head[first_line : first_line + HEAD_ROWS], settings)
-    data_byte = sum(map(len, head[: first_line + data_line]))
-
-    def body() -> Iterator[bytes]:
-        rest = blocks()
-        yield next(rest, b"")[data_byte:]
-        yield from rest
 
     def chunks(wanted: Sequence[Column]) -> Iterator[Cells]:
-        return ahead(lambda block: parse(block, wanted, dialect), body())
+        body = chain([b"".join(head[first_line + data_line :])], islice(blocks(), 1, None))
+        return ahead(lambda block: parse(block, wanted, dialect), body)
 
     return TextTable(columns, dialect.mark, chunks, dialect=dialect)
 
@@ -142,10 +176,7 @@ def count(block: bytes, character: str) -> int:
 def tidy_cells(block: bytes, wanted: Sequence[Column], dialect: Dialect) -> Cells | None:
     """None unless every row has the usual count of cells, and a number or nothing where one is wanted."""
     kinds = {c.position: pl.String if is_stamp(c.example) or not dialect.mark else pl.Float64 for c in wanted}
-    labels = [line.partition(dialect.delimiter)[0] for line in block[-2000:].decode("latin-1").splitlines()]
-    has_summary = any(re.match(SUMMARY, label) for label in labels[-8:])
-    has_thousands = dialect.mark == "," and re.search(rb"[;\t|\n]-?\d+\.\d{3}[;\t|\r\n]", block[-2000:])
-    if has_summary or has_thousands or max(kinds) >= dialect.width:
+    if _ends_untidily(block[-2000:], dialect) or max(kinds) >= dialect.width:
         return None
     with suppress(pl.exceptions.PolarsError):
         frame = pl.read_csv(
@@ -161,6 +192,13 @@ def tidy_cells(block: bytes, wanted: Sequence[Column], dialect: Dialect) -> Cell
         if len(kinds) == dialect.width or count(block, dialect.delimiter) == len(frame) * (dialect.width - 1):
             return {int(cells.name): cells for cells in frame}
     return None
+
+
+def _ends_untidily(tail: bytes, dialect: Dialect) -> bool:
+    """Whether there is what polars would take for a plain number: a row of means, or 3.317 for thousands."""
+    labels = [line.partition(dialect.delimiter.encode())[0] for line in tail.splitlines()[-8:]]
+    has_summary = any(re.match(SUMMARY.encode(), label) for label in labels)
+    return has_summary or (dialect.mark == "," and bool(re.search(rb"[;\t|\n]-?\d+\.\d{3}[;\t|\r\n]", tail)))
 
 
 def _untidy_cells(block: bytes, wanted: Sequence[Column], dialect: Dialect) -> Cells:
@@ -190,15 +228,15 @@ def _untidy_cells(block: bytes, wanted: Sequence[Column], dialect: Dialect) -> C
     return dict(zip(positions, frame, strict=True))
 
 
-def body_if_alike(path: Path, dialect: Dialect) -> bytes | None:
-    """The rows of a small file that has the same header and writes its values the same way."""
-    if not dialect.header:
+def body_if_alike(path: Path, table: TextTable) -> bytes | None:
+    """The rows of a small file that has the table's header and writes its values the same way."""
+    size = path.stat().st_size
+    if not table.encoding or not table.dialect.header or size > BLOCK_BYTES:
         return None
-    with path.open("rb", buffering=0) as file:
-        content = file.read() if fstat(file.fileno()).st_size < CHUNK_BYTES else b""
-    for header in dialect.header, dialect.header.decode(errors="replace").encode("cp1252", "replace"):
-        above, found, body = content.partition(header)
-        if found and above[-1:] in (b"", b"\n", b"\xbf"):  # the end of a BOM
-            alike = body and not body[:200].translate(None, dialect.alphabet)
-            return (body if body.endswith(b"\n") else body + b"\n") if alike else None
-    return None
+    content = b"".join(_blocks(path, table.encoding, size))
+    above, _, body = content.partition(table.dialect.header)
+    starts_a_line = not above or above.endswith(b"\n")
+    has_other_signs = bool(body[:200].translate(None, table.dialect.alphabet))
+    if not body or not starts_a_line or has_other_signs:
+        return None
+    return body if body.endswith(b"\n") else body + b"\n"

@@ -8,7 +8,7 @@ from pemlife.arguments import column_setting
 from pemlife.core import InputError
 from pemlife.logs.headers import Column, NotALog, Unrecognised, asked_for, listed
 from pemlife.logs.headers.settings import Settings
-from pemlife.logs.headers.units import KPA, spelling
+from pemlife.logs.headers.units import KPA, UNITS, spelling
 from pemlife.logs.values.dates import is_date, is_stamp
 
 
@@ -25,7 +25,8 @@ class Role:
 ROLES = {
     "time": Role(
         "time_h",
-        "time t elapsedtime elapsed testtime runtime timestamp datetime date calhrs xvalue zeit temps 时间",
+        "time t elapsedtime elapsed testtime runtime timestamp datetime date datenum calhrs xvalue "
+        "zeit temps 时间",
         ("h",),
         ("s", "ms", "min", "h", "d"),
     ),
@@ -51,6 +52,7 @@ COUNTER = re.compile(
     r"|operating|age|hours(run|ofoperation)|hourmeter|betriebs(stunden|zeit)|运行(时间|小时))"
 )
 TIME_WORD = r"timestamp|time|elapsed|zeit|temps|时间|xvalue|^t"
+SERIAL_DATES = {"Excel date": (36_000, 55_000), "datenum": (730_000, 750_000)}  # about 2000 to 2050
 MEASURED = r"actual|act|measured|meas|feedback|fb|pv|ist|实际"
 
 
@@ -87,16 +89,12 @@ def _counters(columns: Sequence[Column], settings: Settings) -> list[Column]:
     ]
 
 
+def roles_found(columns: Sequence[Column], settings: Settings) -> int:
+    return sum(bool(candidates(columns, role, settings)) for role in settings.roles)
+
+
 def has_roles(columns: Sequence[Column], settings: Settings) -> bool:
-    return all(candidates(columns, role, settings) for role in settings.roles)
-
-
-def with_roles(tables: Sequence[Sequence[Column]], settings: Settings) -> list[int]:
-    """Which tables have every role; if none does, the one that comes nearest, for its message."""
-    counts = [sum(bool(candidates(columns, role, settings)) for role in settings.roles) for columns in tables]
-    return [n for n, count in enumerate(counts) if count == len(settings.roles)] or [
-        counts.index(max(counts))
-    ]
+    return roles_found(columns, settings) == len(settings.roles)
 
 
 def require(columns: Sequence[Column], settings: Settings) -> None:
@@ -130,6 +128,9 @@ def only(found: Sequence[Column], role: str) -> Column:
             f"Choose one, as in {column_setting(role, _likely_column(found))}."
         )
     (column,), suffixes, units = found, ROLES[role].suffixes, ROLES[role].units
+    counts_days = column.conversion == UNITS["d"] or (not column.unit and column.key.startswith("date"))
+    if role == "time" and counts_days and (serial_date := _serial_date(column)):
+        return replace(column, unit=serial_date)
     if column.conversion.suffix not in suffixes and not ("h" in suffixes and is_stamp(column.example)):
         stated = f"{column.header} [{_likely_unit(column, role)}]"
         raise InputError(
@@ -156,14 +157,17 @@ def _likely_column(found: Sequence[Column]) -> str:
     return likely.header if len(namesakes) == 1 else f"#{likely.position + 1}"
 
 
+def _serial_date(column: Column) -> str:
+    """Whose count of days would make this column a recent date, or ""."""
+    return next((unit for unit, (low, high) in SERIAL_DATES.items() if low < _size(column) < high), "")
+
+
 def _likely_unit(column: Column, role: str) -> str:
-    """The unit to suggest. Excel counts today as about 46,000 days, and MATLAB as 740,000."""
-    size, (usual, smaller, *_) = _size(column), ROLES[role].units
-    if role != "time":
-        return smaller if size > 2000 else usual
-    if 36_000 < size < 55_000 or 730_000 < size < 750_000:
+    """The unit to suggest: the smaller one for numbers that are too large for the usual one."""
+    if role == "time" and _serial_date(column):
         return "d"
-    return smaller if size > 1e11 else usual
+    usual, smaller, *_ = ROLES[role].units
+    return smaller if _size(column) > (1e11 if role == "time" else 2000) else usual
 
 
 def date_and_time(columns: Sequence[Column], found: Sequence[Column]) -> tuple[Column, Column] | None:
@@ -191,14 +195,20 @@ def own_clocks(columns: Sequence[Column], found: Sequence[Column]) -> dict[int, 
     kinds = {(is_stamp(clock.example), is_date(clock.example)) for clock in clocks}
     if len(clocks) < 2 or len(kinds) > 1 or found[0].position not in tags:
         return {}
-    named = {c.position: k for c in columns for k in clocks if c.key == tags[k.position] != ""}
-    if len(named) < 2 and any(at + 1 in tags for at in tags):  # one time in two units
+    named = {
+        c.position: clock for c in columns for clock in clocks if c.key and c.key == tags[clock.position]
+    }
+    is_one_time_in_two_units = len(named) < 2 and any(at + 1 in tags for at in tags)
+    if is_one_time_in_two_units:
         return {}
-    if clocks[0].position > 0 and clocks[-1].position == columns[-1].position:  # each follows its signal
-        return {c.position: next(k for k in clocks if k.position >= c.position) for c in columns} | named
-    return {
-        c.position: [clocks[0], *(k for k in clocks if k.position <= c.position)][-1] for c in columns
-    } | named
+    clocks_follow_signals = clocks[0].position > 0 and clocks[-1].position == columns[-1].position
+
+    def beside(at: int) -> Column:
+        if clocks_follow_signals:
+            return next(clock for clock in clocks if clock.position >= at)
+        return next((clock for clock in reversed(clocks) if clock.position <= at), clocks[0])
+
+    return {c.position: beside(c.position) for c in columns} | named
 
 
 def _is_clock(column: Column) -> bool:
@@ -216,10 +226,9 @@ def other_channels(columns: Sequence[Column], taken: set[int], settings: Setting
         suffix = column.conversion.suffix
         if column.position in taken or not column.name or not suffix or column.is_setting:
             continue
-        if spelling(column.unit) in KPA and (
-            basis := {"gauge", "abs", "absolute"} & {*column.name.split("_")}
-        ):
-            column = replace(column, unit=f"{column.unit} {min(basis)}")
+        basis = re.search(r"(?:^|_)(gauge|abs|absolute)(?:_|$)", column.name)
+        if basis and spelling(column.unit) in KPA:
+            column = replace(column, unit=f"{column.unit} {basis[1]}")
         if suffix == "v" and (cell := CELL.fullmatch(column.key)):
             channels.setdefault(f"cell_{int(cell[1])}_v", column)
         elif settings.sensors and suffix not in ("h", "a", "a_cm2", "v"):

@@ -21,6 +21,8 @@ SPELLINGS = {
     "min mins mn minute minutes": Unit("h", 1 / 60),
     "h hr hrs hour hours std 小时": Unit("h"),
     "d day days": Unit("h", 24),
+    "exceldate": Unit("h", 24, -24 * 25_569),  # days since 1900, as hours since 1970
+    "datenum": Unit("h", 24, -24 * 719_529),  # MATLAB's days since the year 0
     "a adc amp amps ampere amperes": Unit("a"),
     "ma": Unit("a", 1e-3),
     "μa ua": Unit("a", 1e-6),

@@ -15,7 +15,7 @@ from pemlife.logs.clock.names import shared_letters
 from pemlife.logs.formats import open_tables, text
 from pemlife.logs.formats.tables import Cells, Table
 from pemlife.logs.headers import Column, NotALog, Unrecognised
-from pemlife.logs.headers.roles import has_roles, with_roles
+from pemlife.logs.headers.roles import has_roles, roles_found
 from pemlife.logs.headers.settings import Settings
 from pemlife.logs.parts import File, blaming
 from pemlife.logs.rows.channels import Channels, Rows, choose, converted, taken
@@ -61,17 +61,18 @@ class Reading:
                         add_rows(part, rows, self.store)
                         yield
                 if isinstance(table, text.TextTable) and not part.channels.clocks:
-                    while alike := _alike(waiting, table.dialect):
+                    while alike := _alike(waiting, table):
                         self._read_together(alike, table.dialect, part.channels)
                         yield
 
     def _chunks(self, table: Table, channels: Channels) -> Iterator[Rows]:
         """Signals with clocks or rows of their own can lie far apart in the file, so they come at once."""
-        chunks = (self._converted(cells, channels) for cells in table.chunks(channels.wanted))
-        first = [] if channels.clocks else list(islice(chunks, 1))
-        if channels.clocks or any(np.isnan(r["current_a"] + r.get("voltage_v", 0)).all() for r in first):
-            return iter([self._converted(table.whole(channels.wanted), channels)])
-        return chain(first, chunks)
+        if not channels.clocks:
+            chunks = (self._converted(cells, channels) for cells in table.chunks(channels.wanted))
+            first = list(islice(chunks, 1))
+            if not any(map(_shares_no_row, first)):
+                return chain(first, chunks)
+        return iter([self._converted(table.whole(channels.wanted), channels)])
 
     def _parts_of(self, file: File) -> list[tuple[Part, Table]]:
         """The file's tables that hold a log. A file that the user named must have one."""
@@ -81,7 +82,9 @@ class Reading:
                 if is_phm_other:
                     raise NotALog("there is a polarization curve or a spectrum, not a log.")
                 tables = [self._continued(table) for table in open_tables(file.item, self.settings)]
-                logs = [tables[n] for n in with_roles([table.columns for table in tables], self.settings)]
+                logs = [table for table in tables if has_roles(table.columns, self.settings)]
+                if not logs:  # the table that comes nearest gives the most useful refusal
+                    logs = [max(tables, key=lambda table: roles_found(table.columns, self.settings))]
                 parts = [Part(file.name, file, choose(table, self.settings), table.sheet) for table in logs]
         except NotALog as error:
             if not file.found and not is_phm_other:
@@ -148,11 +151,16 @@ class Reading:
                 yield from (cells[column.position] for cells in table.chunks([column]))
 
 
-def _alike(waiting: deque[File], dialect: text.Dialect) -> list[tuple[File, bytes]]:
+def _shares_no_row(rows: Rows) -> bool:
+    """Whether no row has both a current and a voltage."""
+    return bool(np.isnan(rows["current_a"] + rows.get("voltage_v", 0)).all())
+
+
+def _alike(waiting: deque[File], table: text.TextTable) -> list[tuple[File, bytes]]:
     """Take the next small files, with their rows, as far as they repeat a header."""
     alike, size = [], 0
-    while waiting and size < text.CHUNK_BYTES and isinstance(path := waiting[0].item, Path):
-        if not (body := text.body_if_alike(path, dialect)):
+    while waiting and size < text.BLOCK_BYTES and isinstance(path := waiting[0].item, Path):
+        if not (body := text.body_if_alike(path, table)):
             break
         alike.append((waiting.popleft(), body))
         size += len(body)

@@ -35,6 +35,7 @@ WORD = r"[^\W\d_]{3,}"
 YEAR_FIRST = r"^\d{4}([./年-])\d\d?([./月-])\d\d?"
 YEAR_LAST = r"^(\d\d?)([./-])(\d\d?)[./-](\d{4}|\d\d)"
 WORDED = rf"^(\w+,? )?(\d\d?[ .-]*{WORD}[ .,-]*\d\d|{WORD}\.? +\d\d?,? \d)"
+TIME_FIRST = r"^(\d\d?:\d\d\S*(?: [AP]M)?) +(\d\S+)$"  # as LabVIEW writes stamps
 DATE = rf"{YEAR_FIRST}|{YEAR_LAST}(\b|_)|{WORDED}|^\d{{8}}[T _]\d|^20\d\d[01]\d{{9}}$"
 DURATION = r"^(?:(\d+)(?: ?days?,? |d |\.))?(\d+):(\d\d):(\d\d(?:\.\d+)?) ?([AaPp])?[Mm]?$"
 # What becomes which strptime code, in this order.
@@ -53,7 +54,7 @@ MOST_FORMATS = 40  # in one chunk: each month's name counts as a format
 
 
 def is_date(cell: Any) -> bool:
-    return re.match(DATE, str(cell)[:100].strip()) is not None
+    return re.match(DATE, re.sub(TIME_FIRST, r"\2", str(cell)[:100].strip())) is not None
 
 
 def is_stamp(cell: Any) -> bool:
@@ -61,11 +62,16 @@ def is_stamp(cell: Any) -> bool:
     return is_date(cell) or re.match(r"\s*(\d+( ?days?,? |d |\.))?\d+:\d\d", str(cell)[:100]) is not None
 
 
+def _date_first(cells: pl.Series) -> pl.Series:
+    text = cells.cast(pl.String).str.strip_chars()
+    return text.str.replace(TIME_FIRST, "$2 $1") if text.head(1000).str.contains(TIME_FIRST).any() else text
+
+
 def date_order(chunks: Iterable[pl.Series]) -> str:
     """The order of day and month, from the first date that proves it. Dates with dots are day first."""
     unclear: set[str] = set()
     for cells in chunks:
-        for text in cells.cast(pl.String).str.strip_chars().str.head(10).unique(maintain_order=True):
+        for text in _date_first(cells).str.head(10).unique(maintain_order=True):
             if not (date := re.match(YEAR_LAST, text or "")):
                 continue
             first, mark, second, year = date.groups()
@@ -92,7 +98,7 @@ def stamp_hours(cells: pl.Series, example: Any, order: Callable[[], str]) -> Flo
         return cells.dt.epoch("us").to_numpy() / 3.6e9
     if cells.dtype == pl.Duration:
         return cells.dt.total_microseconds().to_numpy() / 3.6e9
-    text = cells.cast(pl.String).str.strip_chars()
+    text = _date_first(cells)
     if text.head(1000).str.contains(r":\d\d:\d\d[,:]\d").any():
         text = text.str.replace(r"(:\d\d:\d\d)[,:](\d)", "$1.$2")  # fractions of a second
     return _date_hours(text, order) if is_date(example) else _clock_hours(text)
