@@ -39,7 +39,7 @@ dependencies:
   - nbval>=0.11
   - openpyxl>=3.1
   - pyarrow>=17
-  - pytest>=8.3
+  - pytest>=8.4
   - pytest-xdist>=3.8
   - ruff>=0.8
   - pip:
