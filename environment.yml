@@ -41,7 +41,7 @@ dependencies:
   - pyarrow>=17
   - pytest>=8.4
   - pytest-xdist>=3.8
-  - ruff>=0.8
+  - ruff>=0.17
   - pip:
       - asammdf>=8.1
       - EMD-signal>=1.6.2
