@@ -33,6 +33,7 @@ BLOCK_VALUES, MAX_VALUES = 400_000, 400_000_000
 STRAY_ROWS = 10  # a part may hold this many rows and not one time; with more, its clock is misread
 EMPTY = "with an empty or unreadable cell"
 IMPOSSIBLE = f"with over {MAX_CURRENT_A:,} A or {MAX_VOLTAGE_V:,} V"
+UNREAD_A = -9999.0  # a code that the screen knows
 REPEATED = "that repeat an earlier time"
 
 FLIPPED = "The current is negative under load, so its sign was changed."
@@ -71,6 +72,7 @@ def scan_log(
     """`reduce` each block of whole hours up to `until_h`, which may be a date. The results are in time order.
 
     A row that has a current but no usable voltage stays, with NaN: it still shows that the stack ran.
+    So does a row whose current's sensor has failed, with `UNREAD_A`.
     """
     return scan_with(settings_of(columns, LOG_ROLES, sensors=sensors), source, reduce, until_h, False)
 
@@ -176,7 +178,7 @@ def _counted(blocks: Iterator[Rows], scan: Scan, complete: bool) -> Iterator[Row
 
 
 def usable(rows: Rows, scan: Scan, complete: bool = True) -> Rows:
-    """Leave out rows without a possible current and, if they must be `complete`, a possible voltage."""
+    """Leave out rows without a possible current and voltage or, unless they must be `complete`, mark them."""
     for name, limit in ("current_a", MAX_CURRENT_A), ("voltage_v", MAX_VOLTAGE_V):
         values = rows.get(name, np.empty(0))
         if not len(values) or -limit <= values.min() <= values.max() <= limit:
@@ -186,12 +188,27 @@ def usable(rows: Rows, scan: Scan, complete: bool = True) -> Rows:
         if len(impossible) and not scan.impossible_rows and "time_h" in rows:
             scan.notes.append(f"The first row {IMPOSSIBLE} is at {rows['time_h'][impossible[0]]:.6g} h.")
         scan.impossible_rows += len(impossible)
-        if complete or name == "current_a":
+        if complete:
             scan.left_out.update({EMPTY: int(empty.sum()), IMPOSSIBLE: len(impossible)})
             rows = taken(rows, possible)
+        elif name == "current_a":
+            rows = _with_unread_currents(rows, possible, empty, scan)
         else:
             rows = rows | {name: np.where(possible, values, np.nan)}
     return rows
+
+
+def _with_unread_currents(rows: Rows, possible: np.ndarray, empty: np.ndarray, scan: Scan) -> Rows:
+    """Keep rows whose current is impossible, or empty for a whole hour: their gap would pass for a stop."""
+    hour, voltage_v = np.floor(rows["time_h"]), rows["voltage_v"]
+    dropped = empty & (np.isin(hour, hour[~empty]) | np.isnan(voltage_v))
+    scan.left_out[EMPTY] += int(dropped.sum())
+    both_impossible = ~possible & (np.abs(voltage_v) > MAX_VOLTAGE_V)  # such a row counts once
+    marked = {
+        "current_a": np.where(possible, rows["current_a"], UNREAD_A),
+        "voltage_v": np.where(both_impossible, np.nan, voltage_v),
+    }
+    return taken(rows | marked, ~dropped)
 
 
 def _without_repeats(rows: Rows, scan: Scan) -> Rows:
