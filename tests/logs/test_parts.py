@@ -191,6 +191,44 @@ def test_names_with_am_and_pm_are_put_in_order():
     assert naming_of(names[::-1]).order == [3, 2, 1, 0]
 
 
+@pytest.mark.parametrize(
+    "name", ["A{stack}_{part}", "stack{stack}/part{stack}{part}", "2024-0{stack}-0{part}_stack{stack}"]
+)
+def test_several_stacks_in_parts_are_refused(tmp_path, name):
+    for stack in 1, 2:
+        names = [name.format(stack=stack, part=part) for part in range(1, 5)]
+        folder_of(tmp_path, names, quarters(PLAIN * [1, 1, 1 + stack / 1000]))
+    with pytest.raises(InputError, match="pemlife compare"):
+        read_log(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "name", ["stack_{}00h", "stack_2024-01-0{}", "stack7_{}", "stack_0{}_Jan", "FC2024010{}"]
+)
+def test_hours_and_dates_after_the_word_stack_do_not_count_stacks(tmp_path, name):
+    parts = [part * [2, 1, 1] for part in quarters()]
+    log = read_log(folder_of(tmp_path, [name.format(n) for n in range(1, 5)], parts))
+    assert_clean(log, CLEAN * [2, 1, 1])
+
+
+def test_a_copy_of_a_dated_log_is_no_second_stack(tmp_path):
+    log = PLAIN.iloc[:, 1:].assign(When=STAMPS)
+    assert_clean(read_log(folder_of(tmp_path, ["log", "backup/log"], [log, log])))
+
+
+def test_a_column_that_names_several_stacks(tmp_path):
+    assert_clean(read_log(saved(tmp_path, PLAIN.assign(Stack="A"))))
+    both = pd.concat([PLAIN.assign(Stack="A"), (PLAIN * [1, 1, 1.01]).assign(Stack="B")])
+    with pytest.raises(InputError, match="several stacks: 'A', 'B'"):
+        read_log(saved(tmp_path, both.sort_values("Time (h)")))
+
+
+def test_parts_in_different_encodings(tmp_path):
+    for n, encoding in enumerate(["cp1252", "utf-8", "utf-16", "cp1252"]):
+        saved(tmp_path, quarters()[n].assign(**{"T (°C)": 55}), f"{n}.csv", encoding)
+    assert_clean(read_log(tmp_path), CLEAN.assign(t_c=55))
+
+
 def test_a_weaker_stack_is_not_taken_for_the_second_part_of_a_better_one(tmp_path):
     folder_of(tmp_path, ["stack1", "stack2"], [PLAIN, PLAIN - [0, 0, 0.1]])
     with pytest.raises(InputError, match="named as stacks"):

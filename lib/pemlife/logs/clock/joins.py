@@ -1,7 +1,7 @@
 """Whether parts belong together, and in which order: an ageing stack takes up where it left off."""
 
+from collections import defaultdict
 from dataclasses import dataclass
-from itertools import groupby
 
 import numpy as np
 import pandas as pd
@@ -79,15 +79,14 @@ def levels_of(laps: list[Lap]) -> Levels:
 
 def in_order(laps: list[Lap], naming: Naming, named_in_order: bool) -> list[Lap]:
     """Laps that each restart the clock, in the order of their names unless their voltage shows another."""
-    if naming.counts_stacks and _are_long(laps):  # a weaker stack can start where a better one ended
-        raise _refusal(laps, "each start their clock again, and are named as stacks", "restarts")
     levels = levels_of(laps)
     as_named, falling = np.arange(len(laps)), np.argsort(-(levels.starts + levels.ends), kind="stable")
     if levels.chain(as_named):
         return laps
     if levels.chain(falling):
         return [laps[n] for n in falling]
-    if levels.start_afresh() and (naming.may_be_stacks or _are_long(laps)):
+    may_be_stacks = len(set(naming.stacks.values())) > 1
+    if levels.start_afresh() and (may_be_stacks or _are_long(laps)):
         raise _refusal(laps, "each start their clock again, and their voltage too", "restarts")
     if not named_in_order:
         raise _refusal(
@@ -96,12 +95,21 @@ def in_order(laps: list[Lap], naming: Naming, named_in_order: bool) -> list[Lap]
     return laps
 
 
-def check_one_stack(runs: list[Run]) -> None:
-    """Refuse parts on one calendar that each begin with a new stack."""
-    parts = [list(group) for _, group in groupby(runs, key=lambda run: run.part)]
-    parts.sort(key=span_h)
-    if len(parts) > 1 and _are_long(parts) and levels_of(parts).start_afresh():
-        raise _refusal(parts, "each start at the voltage of a new stack", "continues")
+def check_one_stack(runs: list[Run], naming: Naming, restarts: bool) -> None:
+    """Refuse runs, already on one clock, whose names and voltage show one stack after another."""
+    by_name = defaultdict(list)
+    for run in runs:
+        by_name[naming.stacks[run.part.name]].append(run)
+    stacks = list({span_h(stack): stack for stack in by_name.values()}.values())  # a copy counts once
+    stacks.sort(key=span_h)
+    if len(stacks) < 2 or not _are_long(stacks):
+        return
+    if naming.count_stacks and restarts:  # a weaker stack can start where a better one ended
+        raise _refusal(stacks, "each start their clock again, and are named as stacks", "restarts")
+    if levels_of(stacks).start_afresh():
+        raise _refusal(
+            stacks, "each start at the voltage of a new stack", "restarts" if restarts else "continues"
+        )
 
 
 def _are_long(laps: list[Lap]) -> bool:
@@ -111,8 +119,8 @@ def _are_long(laps: list[Lap]) -> bool:
 def _refusal(laps: list[Lap], why: str, rule: str) -> InputError:
     parts = [lap[0].part for lap in laps]
     message = (
-        f"{listed([part.name for part in parts], 6)} {why}. {SEVERAL_STACKS} If this is one stack, "
-        f"number its parts in order and join them with {column_setting('clock', rule)}."
+        f"{listed([part.name for part in parts], 6)} {why}. {SEVERAL_STACKS} If this is one stack, move out "
+        f"what is not its log, number its parts in order and join them with {column_setting('clock', rule)}."
     )
     if sheet := parts[0].sheet:
         message += f" To read one sheet, use {column_setting('sheet', sheet)}."

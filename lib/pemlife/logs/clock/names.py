@@ -18,21 +18,24 @@ FIELDS = {
 }
 DATE_LAYOUTS = ("Ymd", "dmY", "mdY", "ymd", "dmy", "mdy", "Ym", "mY", "My", "yM", "dM", "Md", "M")
 HALF_DAY = r"(?<=[ _t])(?P<hour>\d\d?)(?P<rest>([-.]\d\d){1,2})[ _]?(?P<half>[ap]m)(?![a-z])"
-# What the number that varies counts, by the word before it.
-PART_WORDS = r"(part|teil|day|week|month)\W*$"
-STACK_WORDS = r"(stack|\bfc|\bmea|\bsn|sample)\W*$"
-MAYBE_STACK_WORDS = rf"{STACK_WORDS}|(cell|\b[a-z])\W*$"
+PART_WORDS = r"(part|teil|day|week|month)\W*$"  # before the number that varies
+# The number of stack2 or "SN 104", but not of a date or of hours. That of A1 or cell2 may be a stack's too.
+NUMBER = rf"(?:\d{{1,5}}(?![\dh])|[ -]\d{{1,3}}(?![ .-]?[\dh{MONTH_SIGNS}]))"
+STACK, MAYBE_STACK = rf"(?:stack|\bfc|\bmea|\bsn|sample){NUMBER}", rf"(?:cell|\b[a-z]){NUMBER}"
 
 
 @dataclass(frozen=True)
 class Naming:
-    """Names are a `series` if they differ only in numbers or dates, and `certain` if these count parts."""
+    """Names are a `series` if they differ only in numbers or dates, and `certain` if these count parts.
+
+    `stacks` has what each name says of its stack. With `count_stacks`, that is as plain as stack1 and stack2.
+    """
 
     order: list[int]
+    stacks: dict[str, str]
+    count_stacks: bool
     series: bool = False
     certain: bool = False
-    may_be_stacks: bool = True
-    counts_stacks: bool = False
     days: dict[str, date] = field(default_factory=dict)
 
 
@@ -47,25 +50,29 @@ def _stem(name: str) -> str:
 
 
 def naming_of(names: Sequence[str]) -> Naming:
-    """Subfolders count only where the files' own names are no series."""
-    own_names = [name.rpartition("/")[2] for name in names]
-    for texts in (own_names, names) if len(set(own_names)) == len(names) else (names,):
-        stems = [_signed(text) for text in texts]
+    """Subfolders count for the order only where the files' own names are no series."""
+    signed = {name: _signed(name) for name in names}
+    count_stacks = len({*_found(STACK, signed).values()} - {""}) > 1
+    in_full = [signed[name] for name in names]
+    own = [name.rpartition("/")[2] for name in in_full]
+    for stems in (own, in_full) if len(set(own)) == len(set(in_full)) else (in_full,):
         if len({re.sub(COUNTING, "", stem) for stem in stems}) > 1:
             continue
         (layout, days), keys = _days(stems), [natural(stem) for stem in stems]
-        order = sorted(range(len(names)), key=lambda n: (days[n : n + 1], keys[n]))
-        word, several_days = _counted(keys), len(set(days)) > 1
         has_full_dates = len(layout) == 3 and "Y" in layout
         return Naming(
-            order,
+            order=sorted(range(len(names)), key=lambda n: (days[n : n + 1], keys[n])),
+            stacks=_found(f"{STACK}|{MAYBE_STACK}", signed),
+            count_stacks=count_stacks,
             series=True,
-            certain=("Y" in layout and several_days) or bool(re.search(PART_WORDS, word)),
-            may_be_stacks=not several_days and bool(re.search(MAYBE_STACK_WORDS, word)),
-            counts_stacks=not several_days and bool(re.search(STACK_WORDS, word)),
+            certain=("Y" in layout and len(set(days)) > 1) or bool(re.search(PART_WORDS, _counted(keys))),
             days=dict(zip(names, days, strict=True)) if has_full_dates else {},
         )
-    return Naming(list(range(len(names))))
+    return Naming(list(range(len(names))), _found(STACK, signed) if count_stacks else signed, count_stacks)
+
+
+def _found(pattern: str, signed: dict[str, str]) -> dict[str, str]:
+    return {name: " ".join(re.findall(pattern, text.replace("_", " "))) for name, text in signed.items()}
 
 
 def shared_letters(name: str) -> str:

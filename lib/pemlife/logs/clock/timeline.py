@@ -58,6 +58,8 @@ def timeline_of(reading: Reading) -> Timeline:
     if restarts := len(laps) - 1:
         timeline.notes.append(f"Restarts of the clock: {restarts}. Each follows straight on from the last.")
     timeline.runs = [run for lap in laps for run in lap]
+    if not rule and (restarts or on_calendar(runs[0])):
+        joins.check_one_stack(timeline.runs, naming, restarts > 0)
     _mend_unset(written, unset, timeline)
     if is_time_of_day or on_calendar(runs[0]):
         _count_from_first_stamp(timeline)
@@ -77,11 +79,7 @@ def timeline_of(reading: Reading) -> Timeline:
 
 def _checked(laps: list[Lap], naming: Naming, timeline: Timeline) -> list[Lap]:
     """The laps in an order that their voltage bears out. Within one part, the order is not in doubt."""
-    if len(laps) == 1:
-        if on_calendar(laps[0][0]) and naming.may_be_stacks:
-            joins.check_one_stack(laps[0])
-        return laps
-    if any(before[-1].part is lap[0].part for before, lap in pairwise(laps)):
+    if len(laps) == 1 or any(before[-1].part is lap[0].part for before, lap in pairwise(laps)):
         return laps
     parts = [lap[0].part for lap in laps]
     listed_by_user = not any(part.file.found or part.name != part.file.name for part in parts)

@@ -71,25 +71,11 @@ def _json(path: Path, settings: Settings) -> list[Table]:
     return [frame_table(pd.DataFrame(content if isinstance(content, list) else []), settings)]
 
 
-def _guarded(reader: Callable[[Path, Settings], list[Table]], kind: str) -> Callable[..., list[Table]]:
-    """The libraries for binary formats meet a damaged file with errors of every class."""
-
-    def read(path: Path, settings: Settings) -> list[Table]:
-        try:
-            return reader(path, settings)
-        except InputError:
-            raise
-        except Exception as error:
-            raise InputError(f"the file is not {kind} that can be read ({error}).") from error
-
-    return read
-
-
 READERS: dict[str, Callable[[Path, Settings], list[Table]]] = {
     **dict.fromkeys(WORKBOOKS, read_workbook),
     ".parquet": _parquet,
     ".json": _json,
-    ".tdms": _guarded(read_tdms, "a TDMS file"),
-    **dict.fromkeys((".mf4", ".mdf"), _guarded(read_mdf, "an MDF file")),
-    ".mat": _guarded(read_matlab, "a MATLAB file"),
+    ".tdms": read_tdms,
+    **dict.fromkeys((".mf4", ".mdf"), read_mdf),
+    ".mat": read_matlab,
 }

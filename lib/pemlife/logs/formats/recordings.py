@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pemlife.core import InputError
-from pemlife.logs.formats.tables import Table, signals_table
+from pemlife.logs.formats.tables import Table, reading_as, signals_table
 from pemlife.logs.headers import NotALog
 from pemlife.logs.headers.settings import Settings
 
@@ -18,6 +18,7 @@ NAME_FIELDS = ("name", "label", "names", "labels", "header", "headers", "columns
 VALUE_FIELDS = ("data", "value", "values", "y")
 
 
+@reading_as("a TDMS file")
 def read_tdms(path: Path, settings: Settings) -> list[Table]:
     groups: dict[str, list[Signal]] = {}
     for group in _extra("npTDMS").TdmsFile.read(path).groups():
@@ -36,6 +37,7 @@ def read_tdms(path: Path, settings: Settings) -> list[Table]:
     return _grouped(groups, settings)
 
 
+@reading_as("an MDF file")
 def read_mdf(path: Path, settings: Settings) -> list[Table]:
     groups: dict[str, list[Signal]] = {}
     with _extra("asammdf").MDF(path) as file:
@@ -50,6 +52,7 @@ def read_mdf(path: Path, settings: Settings) -> list[Table]:
     return _grouped(groups, settings)
 
 
+@reading_as("a MATLAB file")
 def read_matlab(path: Path, settings: Settings) -> list[Table]:
     from scipy.io import loadmat
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 
+from pemlife.core import InputError
 from pemlife.logs.headers import Column
 from pemlife.logs.headers.layout import HEAD_ROWS, Header, Row, find_header
 from pemlife.logs.headers.settings import Settings
@@ -35,6 +37,17 @@ class Table:
         if not chunks:
             return {column.position: pl.Series(dtype=pl.Float64) for column in wanted}
         return {at: _joined([chunk[at] for chunk in chunks], self.mark) for at in chunks[0]}
+
+
+@contextmanager
+def reading_as(kind: str) -> Iterator[None]:
+    """The libraries for binary formats meet a damaged file with errors of every class."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError(f"the file is not {kind} that can be read ({error}).") from error
 
 
 def _joined(chunks: list[pl.Series], mark: str) -> pl.Series:

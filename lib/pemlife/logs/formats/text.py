@@ -38,7 +38,7 @@ def encoding_of(path: Path) -> str:
     It tells Chinese from Windows-1252 by eight letters or more, so it gets eight copies. Blanks keep one
     sign from counting as noise in a tiny file, and complete the last pair of bytes in UTF-16.
     """
-    head = next(_raw_blocks(path, HEAD_BYTES))
+    head = next(_raw_blocks(path))
     sample = (head + b" " * (2000 + len(head) % 2)) * 8
     match = from_bytes(
         sample, chunk_size=len(sample), cp_isolation=ENCODINGS, threshold=1, language_threshold=1
@@ -50,9 +50,9 @@ def encoding_of(path: Path) -> str:
     return match.encoding
 
 
-def _raw_blocks(path: Path, first_bytes: int) -> Iterator[bytes]:
+def _raw_blocks(path: Path) -> Iterator[bytes]:
     with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
-        yield file.read(first_bytes) + file.readline(MAX_LINE_BYTES)
+        yield file.read(HEAD_BYTES) + file.readline(MAX_LINE_BYTES)
         while block := _whole_lines(file, BLOCK_BYTES):
             yield block
 
@@ -67,9 +67,9 @@ def _whole_lines(file: BufferedIOBase, size: int) -> bytes:
     return file.read(size)
 
 
-def _blocks(path: Path, encoding: str, first_bytes: int) -> Iterator[bytes]:
-    """Whole lines as polars takes them: in UTF-8, and ending in a line feed."""
-    blocks = _raw_blocks(path, first_bytes)
+def _blocks(path: Path, encoding: str) -> Iterator[bytes]:
+    """Blocks of whole lines as polars takes them: in UTF-8, with line feeds."""
+    blocks = _raw_blocks(path)
     if encoding != "utf_8":
         blocks = (text.encode() for text in codecs.iterdecode(blocks, encoding, "replace"))
     for block in blocks:
@@ -102,7 +102,7 @@ class TextTable(Table):
 def read_text(path: Path, settings: Settings) -> list[Table]:
     """The table in a text file, or those in a Gamry file."""
     encoding = encoding_of(path)
-    blocks = partial(_blocks, path, encoding, HEAD_BYTES)
+    blocks = partial(_blocks, path, encoding)
     head = next(blocks(), b"")
     if b"\0" in head[:200]:
         raise NotALog(f"there is neither text nor a binary format that can be read. {EXPORT}")
@@ -230,10 +230,9 @@ def _untidy_cells(block: bytes, wanted: Sequence[Column], dialect: Dialect) -> C
 
 def body_if_alike(path: Path, table: TextTable) -> bytes | None:
     """The rows of a small file that has the table's header and writes its values the same way."""
-    size = path.stat().st_size
-    if not table.encoding or not table.dialect.header or size > BLOCK_BYTES:
+    if not table.encoding or not table.dialect.header or path.stat().st_size > BLOCK_BYTES:
         return None
-    content = b"".join(_blocks(path, table.encoding, size))
+    content = path.read_bytes().decode(table.encoding, "replace").removeprefix("\ufeff").encode()
     above, _, body = content.partition(table.dialect.header)
     starts_a_line = not above or above.endswith(b"\n")
     has_other_signs = bool(body[:200].translate(None, table.dialect.alphabet))

@@ -8,8 +8,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from pemlife.core import InputError
-from pemlife.logs.formats.tables import Table, rows_table
+from pemlife.logs.formats.tables import Table, reading_as, rows_table
 from pemlife.logs.formats.text import table_in
 from pemlife.logs.headers.settings import Settings
 
@@ -18,13 +17,10 @@ WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
 @contextmanager
 def open_workbook(path: Path) -> Iterator[Any]:
-    from python_calamine import CalamineError, CalamineWorkbook
+    from python_calamine import CalamineWorkbook
 
-    try:
-        with CalamineWorkbook.from_path(path) as book:
-            yield book
-    except CalamineError as error:
-        raise InputError(f"the file is not a workbook that can be read ({error}).") from error
+    with reading_as("a workbook"), CalamineWorkbook.from_path(path) as book:
+        yield book
 
 
 def read_workbook(path: Path, settings: Settings) -> list[Table]:

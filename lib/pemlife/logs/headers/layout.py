@@ -51,16 +51,15 @@ def find_header(rows: Sequence[Row], settings: Settings) -> Header:
     if max(map(len, rows), default=0) > MAX_COLUMNS:
         raise InputError(f"the table is over the limit of {MAX_COLUMNS:,} columns.")
     data = [n for n, row in enumerate(rows) if _is_data(row) and not _names_columns(row, rows[n + 1 : n + 5])]
-    texts = {n: "".join(map(text_of, rows[n])) for n in sorted({*range(len(rows))} - {*data})}
+    texts = {n: "".join(map(text_of, rows[n])) for n in range(len(rows)) if n not in data}
     worded = [n for n, text in texts.items() if text and not is_number(text) and not is_stamp(text)]
     naming = [n for n in worded if not data or sum(bool(text_of(cell)) for cell in rows[n]) > 1]
     headers = [_header_at(n, rows, worded, data, settings) for n in naming]
-    if data and not (naming and naming[0] < data[-1]):
-        headers.append(
-            Header([_column(n, "", "") for n in range(len(rows[data[0]]))], data[0], data[0], (0,))
-        )
+    if data and not any(n < data[-1] for n in naming):
+        numbered = [_column(n, "", "") for n in range(len(rows[data[0]]))]
+        headers.append(Header(numbered, top=data[0], data_row=data[0], fit=(0,)))
     best = max(headers, key=lambda header: header.fit, default=Header([]))
-    return replace(best, columns=with_examples(best.columns, rows[best.data_row :], 100))
+    return replace(best, columns=_with_examples(best.columns, rows[best.data_row :], 100))
 
 
 def _is_data(row: Row) -> bool:
@@ -87,7 +86,7 @@ def _header_at(
     units_at = next((n for n in beside if _is_units(rows[n])), at)
     units = dict(enumerate(rows[units_at])) if units_at != at else {}
     columns = [_column(n, name, units.get(n, "")) for n, name in enumerate(rows[at])]
-    columns = with_examples(_with_layout_units(columns), rows[start : start + 5], 1)
+    columns = _with_examples(_with_layout_units(columns), rows[start : start + 5], 1)
     found = {role: some[0] for role in settings.roles if (some := candidates(columns, role, settings))}
     fit = (
         len(found),
@@ -110,7 +109,7 @@ def _column(position: int, cell: Any, unit_cell: Any) -> Column:
     return Column(position, header or f"#{position + 1}", re.sub(r"\W+", "_", name.lower()).strip("_"), unit)
 
 
-def with_examples(columns: list[Column], rows: Sequence[Row], most: int) -> list[Column]:
+def _with_examples(columns: list[Column], rows: Sequence[Row], most: int) -> list[Column]:
     def values(position: int) -> tuple[Any, ...]:
         cells = (row[position] for row in rows if position < len(row))
         return tuple(islice((cell for cell in cells if cell is not None and str(cell).strip()), most))

@@ -119,7 +119,7 @@ def converted(cells: Cells, channels: Channels, date_order: Callable[[], str]) -
             scale *= channels.area_cm2
         if scale == 1 and offset == 0:
             return as_written
-        return as_written * scale + offset if offset else as_written * scale
+        return as_written * scale + offset
 
     rows = {name: values(column, name.endswith("_h")) for name, column in channels.columns.items()}
     for name, clock in channels.clocks.items():

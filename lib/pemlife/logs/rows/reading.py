@@ -10,11 +10,12 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from pemlife.arguments import column_setting
 from pemlife.core import InputError
 from pemlife.logs.clock.names import shared_letters
 from pemlife.logs.formats import open_tables, text
 from pemlife.logs.formats.tables import Cells, Table
-from pemlife.logs.headers import Column, NotALog, Unrecognised
+from pemlife.logs.headers import Column, NotALog, Unrecognised, listed
 from pemlife.logs.headers.roles import has_roles, roles_found
 from pemlife.logs.headers.settings import Settings
 from pemlife.logs.parts import File, blaming
@@ -24,6 +25,8 @@ from pemlife.logs.values.dates import date_order, is_stamp, stamp_hours
 from pemlife.parallel import progress
 
 PHM_OTHERS = re.compile(r"FC\d_(Pola|EIS)")  # beside the parts in PHM 2014's archive, and slow to open
+STACK_COLUMN = re.compile(r"stack(id|no|nr|number|name|sn|serial)?")
+MOST_STACKS = 100  # more values than this are a measurement
 
 
 @dataclass
@@ -57,6 +60,8 @@ class Reading:
             for part, table in self._parts_of(waiting.popleft()):
                 self.parts.append(part)
                 with blaming(part.name):
+                    if not self.settings.clock:
+                        _check_stack_column(table, part.channels)
                     for rows in self._chunks(table, part.channels):
                         add_rows(part, rows, self.store)
                         yield
@@ -149,6 +154,23 @@ class Reading:
             for part, table in scout._parts_of(file):
                 column = part.channels.date or part.channels.stamps or part.channels.columns["time_h"]
                 yield from (cells[column.position] for cells in table.chunks([column]))
+
+
+def _check_stack_column(table: Table, channels: Channels) -> None:
+    """Refuse a table in which a column tells several stacks apart."""
+    taken_at = {column.position for column in channels.wanted}
+    for column in table.columns:
+        if STACK_COLUMN.fullmatch(column.key) and not column.unit and column.position not in taken_at:
+            labels = {label for cells in table.chunks([column]) for label in cells[column.position].unique()}
+            stacks = sorted(
+                {str(label).strip().removesuffix(".0") for label in labels if label} - {column.header}
+            )
+            if 1 < len(stacks) <= MOST_STACKS:
+                raise InputError(
+                    f"the column {column.header!r} names several stacks: {listed(stacks, 6)}. "
+                    "Save a file for each, for `pemlife compare`, or read them as one with "
+                    f"{column_setting('clock', 'restarts')}."
+                )
 
 
 def _shares_no_row(rows: Rows) -> bool:

@@ -36,17 +36,14 @@ def numbers(cells: pl.Series, mark: str, unit: str, often_thousands: bool = Fals
 
     Without a mark, 3,317 is 3.317 unless the unit is one in which both readings are plausible.
     """
-    if cells.dtype == pl.Float64:
-        return cells.to_numpy()
     if cells.dtype.is_numeric():
         return cells.cast(pl.Float64).to_numpy()
     text = cells.cast(pl.String).str.strip_chars()
     if text.str.len_bytes().sum() > text.str.len_chars().sum():
         text = text.str.normalize("NFKC").str.replace("−", "-")
     text = text.str.strip_suffix(unit).str.strip_chars_end()
-    mark = (
-        decimal_mark(text.gather_every(len(text) // 100 + 1)) or mark or _likely_mark(text, often_thousands)
-    )
+    proven = decimal_mark(text.gather_every(len(text) // 100 + 1))
+    mark = proven or mark or _likely_mark(text, often_thousands)
     separator = "[.'’ ]" if mark == "," else "[,'’ ]"
     if text.str.contains(separator).any():
         grouped = text.str.contains(rf"^[-+]?[1-9]\d{{0,2}}({separator}\d{{3}})+([{mark}]\d*)?$")
