@@ -8,6 +8,7 @@ import pytest
 from distributed import Client
 
 from pemlife.campaign.comparison import compare, named_logs
+from pemlife.campaign.words import caution_sentences
 from pemlife.commands.compare import run
 from pemlife.core import InputError
 
@@ -48,6 +49,13 @@ def test_a_lone_folder_is_a_campaign_and_unknown_cells_are_assumed(logs):
     assert [stack.name for stack in result.stacks] == list(RATES)
     assert result.table().rate_uv_per_h_per_cell[0] == pytest.approx(20.2 * 0.65 / 0.63, rel=0.03)
     assert result.differences == ()
+
+
+def test_one_number_of_cells_for_stacks_of_two_sizes_is_questioned(logs):
+    small = pd.read_csv(logs[1])
+    small["Voltage (V)"] *= 0.6
+    result = compare({"large": logs[0], "small": small}, cells=100, workers=1)
+    assert "A new cell comes out at 0.38 to 0.63 V" in " ".join(caution_sentences(result))
 
 
 def test_stacks_with_one_file_name_are_told_apart():

@@ -36,6 +36,7 @@ class Stack:
     starts: int
     rated_current_a: float
     cells: int | None
+    stack_voltage_v: float
     rate_uv_per_h_per_cell: Interval
     ageing: Ageing
     lives: tuple[RemainingLife, ...]
@@ -200,6 +201,7 @@ def _one_stack(
         starts=len(health.starts_h),
         rated_current_a=health.rated_current_a,
         cells=health.cells,
+        stack_voltage_v=health.reference_voltage_v,
         rate_uv_per_h_per_cell=state.mean_rate_uv_per_h_per_cell or assumed_rate,
         ageing=state,
         lives=result.lives,

@@ -10,6 +10,7 @@ from pemlife.forecast.words import counted, listed
 
 SAME_CURRENT = 1.05  # rated currents, and lengths of test, that differ by more than these factors get a word
 SAME_LENGTH = 2.0
+SAME_CELL_VOLTAGE = 1.25
 
 
 def difference_sentence(pair: Difference) -> str:
@@ -74,6 +75,12 @@ def caution_sentences(result: Comparison) -> list[str]:
         said.append(
             f"The number of cells is unknown{whose}, so the rates take a new cell to give {USUAL_CELL_V} V. "
             f"Give {argument('cells')} for exact ones."
+        )
+    cell_v = [stack.stack_voltage_v / stack.cells for stack in stacks if stack.cells]
+    if cell_v and max(cell_v) > SAME_CELL_VOLTAGE * min(cell_v):
+        said.append(
+            f"A new cell comes out at {min(cell_v):.2f} to {max(cell_v):.2f} V. If the stacks differ in "
+            f"their number of cells, the rates per cell are wrong: leave out {argument('cells')}."
         )
     currents_a = [stack.rated_current_a for stack in stacks]
     if max(currents_a) > SAME_CURRENT * min(currents_a):

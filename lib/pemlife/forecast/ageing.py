@@ -10,6 +10,7 @@ from pemlife.core import FloatArray
 from pemlife.forecast.models.recovery import RecoveryModel
 
 LATEST_H = 5  # the loss so far is the median of these hours, as far as they lie in the present run
+SHARPEST_RATE = 0.02  # of itself, either way
 
 
 class Interval(NamedTuple):
@@ -93,7 +94,7 @@ def ageing(
         if loss > 0:
             reversible = min(reversible, loss)
             share = reversible / loss
-    rate, mean_rate = Interval.of(model.rate_per_h()), Interval.of(model.mean_rate_per_h())
+    rate, mean_rate = _no_sharper(model.rate_per_h()), _no_sharper(model.mean_rate_per_h())
     return Ageing(
         loss_percent=100 * loss,
         rate_percent_per_kh=rate.times(1e5),
@@ -107,6 +108,13 @@ def ageing(
         reversible_mv=_in_mv(reversible, stack_voltage_v),
         reversible_mv_per_cell=_in_mv(reversible, cell_voltage_v),
     )
+
+
+def _no_sharper(draws: FloatArray) -> Interval:
+    """The interval of a rate, widened to what the bench's sensors and its count of hours can support."""
+    median, low, high = Interval.of(draws)
+    least = SHARPEST_RATE * abs(median)
+    return Interval(median, min(low, median - least), max(high, median + least))
 
 
 def _in_mv(loss: float | None, voltage_v: float | None) -> float | None:
