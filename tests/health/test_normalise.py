@@ -11,7 +11,7 @@ from pemlife.core import InputError
 from pemlife.health.rplr import indicator
 from pemlife.health.sensitivity import conditions_among
 from pemlife.logs.read import read_log
-from pemlife.logs.simulate import constant_load_log, simulate_life
+from pemlife.logs.simulate import constant_load_log, simulate_life, simulate_rough_life
 from pemlife.logs.simulate_bench import Bench, simulate_bench
 
 PATTERNS = [
@@ -189,6 +189,63 @@ def test_a_slight_change_of_load_at_a_stop_does_not_take_the_recovery_with_it():
     record = simulate_bench(Bench(hours=500, run_h=300, reversible=0.015, change_h=300, load_change=-0.008))
     error = indicator(record.log).hourly["rplr"] - record.truth["rplr"]
     assert abs(error[300:].mean() - error[:300].mean()) < 0.005
+
+
+@pytest.mark.parametrize("build_up_h", [8, 40])
+@pytest.mark.parametrize("warmer_k", [-6, 4])
+@pytest.mark.parametrize("hours", [160, 500])
+def test_a_change_of_conditions_at_the_only_stop_leaves_its_recovery(hours, warmer_k, build_up_h):
+    stop_h = round(0.65 * hours)
+    record = simulate_bench(Bench(hours=hours, run_h=stop_h, stop_h=100, change_h=stop_h, warmer_k=warmer_k))
+    in_run_h = record.log["time_h"] % (stop_h + 100)
+    sound = simulate_bench(Bench(hours=hours, run_h=stop_h, stop_h=100)).log
+    changed, untouched = (
+        indicator(log.assign(voltage_v=log["voltage_v"] * (1 + 0.008 * np.expm1(-in_run_h / build_up_h))))
+        for log in (record.log, sound)
+    )
+    error = changed.hourly["rplr"] - untouched.hourly["rplr"]
+    assert abs(error[stop_h:].mean() - error[:stop_h].mean()) < 0.0015
+
+
+def test_a_rise_at_the_only_stop_is_a_step_unless_it_fades():
+    log = simulate_bench(Bench(run_h=500, stop_h=200)).log
+    assert kinds(indicator(stepped(log, 600, 0.006))) == ["step"]
+    assert kinds(indicator(simulate_bench(Bench(run_h=500, stop_h=200, reversible=0.006)).log)) == []
+
+
+def test_a_fall_across_a_gap_asks_whether_the_stack_ran_on():
+    log = simulate_bench(Bench()).log
+    (finding,) = indicator(log[~log["time_h"].between(250, 500)]).findings
+    assert 'gaps="running"' in finding.text
+
+
+def test_a_long_dip_that_sets_in_slowly_is_no_step():
+    log = constant_load_log(simulate_rough_life(284))  # it dips by 3 % from 2,310 h on
+    assert kinds(indicator(log, until_h=2377)) == []
+
+
+@pytest.mark.parametrize("from_h", [270, 430, 760])
+def test_a_rise_no_larger_than_two_recoveries_in_a_real_record(real, from_h):
+    log = read_log(real("phm2014/thinned/FC1_Without_Ripples_Excel.csv")).frame.filter(regex="^(?!cell)")
+    found = indicator(stepped(log, from_h, 0.02))
+    assert [(finding.kind, round(finding.time_h)) for finding in found.findings] == [("step", from_h)]
+    assert rate(found.hourly) == pytest.approx(rate(indicator(log).hourly), rel=0.1)
+
+
+def test_a_slow_cold_start_is_left_out_until_it_has_settled():
+    log = simulate_bench(Bench(hours=200, run_h=8, stop_h=16)).log
+    colder_k = 35 * np.exp(-(log["time_h"] % 24) / 0.6)
+    log["coolant_inlet_c"] -= colder_k
+    log["voltage_v"] *= 1 - 0.002 * colder_k
+    assert indicator(log).hourly["rplr"][-5:].mean() == pytest.approx(-0.006, abs=0.002)
+
+
+@pytest.mark.parametrize("runs_h", [(150, 12), (12, 150), (300, 8)])
+def test_a_new_rhythm_of_stops_is_no_step(runs_h):
+    log = simulate_bench(Bench(hours=1200, step_h=1)).log
+    in_run_h = log["time_h"] % np.where(log["time_h"] < 600, *runs_h)
+    log["voltage_v"] *= 1 + 0.008 * np.expm1(-in_run_h / 40)
+    assert kinds(indicator(log)) == []
 
 
 def test_a_rise_that_is_undone_is_no_new_stack():

@@ -143,3 +143,31 @@ def test_a_few_stuck_rows_do_not_set_the_reference(duty):
     log = simulate_bench(Bench(hours=200, duty=duty)).log
     log.loc[log["time_h"] < 1, "voltage_v"] = 6.78
     assert indicator(log).hourly["rplr"][-10:].mean() == pytest.approx(-0.006, abs=0.002)
+
+
+@pytest.mark.parametrize("code", [-1, -99])
+def test_one_code_in_every_column_is_no_stop(code):
+    log = simulate_bench(Bench(hours=300)).log
+    log.loc[log["time_h"].between(100, 180), ["current_a", "voltage_v"]] = code
+    found = indicator(log)
+    assert [(finding.kind, finding.time_h) for finding in found.findings] == [("sentinel", 100)]
+    assert found.operating_h == pytest.approx(300, abs=0.5)
+
+
+def test_a_fault_of_one_row_is_named_where_that_row_stands_for_an_hour():
+    log = with_fault(simulate_bench(Bench(hours=300, step_h=1)).log, "open circuit", 100, 101)
+    assert [(finding.kind, finding.time_h) for finding in indicator(log).findings] == [("off_curve", 100)]
+
+
+def test_the_loss_during_a_long_fault_at_the_start_counts():
+    record = simulate_bench(Bench(hours=500))
+    found = indicator(with_fault(record.log, "65535 mV", 0, 150))
+    assert found.hourly["rplr"][-10:].mean() == pytest.approx(record.truth["rplr"][-10:].mean(), abs=0.001)
+
+
+def test_a_small_but_sudden_parting_from_the_cells_is_no_step():
+    record = simulate_bench(Bench(hours=300, logs_cells=True))
+    record.log.loc[record.log["time_h"] >= 200, "voltage_v"] *= 1.012
+    found = indicator(record.log)
+    assert [(finding.kind, finding.time_h) for finding in found.findings] == [("stack_voltage", 200)]
+    assert found.hourly["rplr"][-10:].mean() == pytest.approx(record.truth["rplr"][-10:].mean(), abs=0.001)

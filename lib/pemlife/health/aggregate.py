@@ -14,7 +14,7 @@ from pemlife.health.duty import hourly_duty
 from pemlife.health.failing import FAILING_MV, failing_cells
 from pemlife.health.normalise import Normalised
 from pemlife.health.readings import REASONS, USED, Readings
-from pemlife.health.robust import numbered
+from pemlife.health.robust import numbered, steady_slope
 from pemlife.logs.scan import left_out_notes
 
 SHORT_HOUR = 0.5  # of the usual rows: such a first hour shares the reference with the second
@@ -78,6 +78,12 @@ def aggregate(
             f"The reference is the first sound hour under load, from {done['time_h'][0] - 0.5:,.0f} h: "
             f"{reference_voltage_v:.4g} V at the rated current, {rated_a:g} A."
         )
+        if unseen := _unseen_loss(done["operating_h"].to_numpy(), voltage_v, clock.operating_h[0]):
+            reference_voltage_v *= float(np.exp(unseen))
+            notes.append(
+                f"The stack had run for a while by then, so the reference is raised by {100 * unseen:.2f} %: "
+                "what it would have lost at its later rate."
+            )
 
     ratio, age_h = voltage_v / reference_voltage_v, float(clock.age_h(readings.origin_h))
     hourly = pd.DataFrame(
@@ -132,6 +138,14 @@ def aggregate(
         duty=duty,
         channel_names=dict(readings.scan.names),
     )
+
+
+def _unseen_loss(age_h: FloatArray, voltage_v: FloatArray, first_age_h: float) -> float:
+    """The loss in ln V before the first sound hour, where a fault hid more than the log's first day."""
+    unseen_h = age_h[0] - first_age_h
+    if not STALE_H < unseen_h < np.ptp(age_h):
+        return 0.0
+    return max(-steady_slope(age_h, np.log(voltage_v)), 0) * float(unseen_h)
 
 
 def _channels(readings: Readings, number: np.ndarray, time_h: FloatArray) -> pd.DataFrame:

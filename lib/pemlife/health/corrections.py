@@ -90,7 +90,8 @@ def correct(
             unexplained += step.size * step.shape
         variance += (step.doubt * step.shape) ** 2
         if not step.logged:
-            findings.append(_step_finding(step, time_h[step.at], headers.get(cause, "")))
+            after_a_gap = step.size < 0 and step.at in starts
+            findings.append(_step_finding(step, time_h[step.at], headers.get(cause, ""), after_a_gap))
     findings += _condition_findings(found.per_unit, changes, sensors, headers, effect, time_h)
     for name in conditions:
         leaps = unanswered_leaps(name, sensors[name].to_numpy(), log_v)
@@ -217,13 +218,15 @@ def _warm_up_findings(left_out: pd.DataFrame) -> list[Finding]:
     return [Finding("warm_up", first_h, text)]
 
 
-def _step_finding(step: Step, time_h: float, cause: str) -> Finding:
+def _step_finding(step: Step, time_h: float, cause: str, after_a_gap: bool) -> Finding:
     stepped = (
         f"At {hours(time_h)} h, the voltage stepped by {100 * np.expm1(step.size):+.2f} % and stayed there"
     )
     if cause:
         return Finding("conditions", float(time_h), f"{stepped}, as {cause!r} changed. That is taken out.")
     text = f"{stepped}. Nothing in the log explains it, so it counts towards the loss but not the rate."
+    if after_a_gap:
+        text += f" If the stack ran on while the logger was off, say so with {argument('gaps', 'running')}."
     return Finding("step", float(time_h), text)
 
 

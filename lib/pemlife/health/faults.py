@@ -12,7 +12,7 @@ SMALLEST_CODE_A = 300  # below this, a positive code could be a set point
 TYPICAL_SLOPE = -0.15  # of ln V against ln I, to reach past the loads that a log has
 LOAD_BAND = 0.1
 RARE_BAND = 0.002  # of the rows: too few to trust
-NOTABLE_H = 0.25
+NOTABLE_H, NOTABLE_IN_FEW_ROWS_H = 0.25, 0.99
 EPISODE_GAP_H = 6
 MOST_FINDINGS = 10  # of one kind: more are summed up in one
 
@@ -67,7 +67,7 @@ def episodes(first_h: FloatArray, last_h: FloatArray, faulty: np.ndarray) -> lis
 
 def is_lasting(rows: np.ndarray, step_h: float) -> bool:
     """Whether so many faulty rows are worth a finding. Fewer are only counted."""
-    return bool(rows.sum() > 2 and rows.sum() * step_h >= NOTABLE_H)
+    return bool(rows.sum() * step_h >= (NOTABLE_H if rows.sum() > 2 else NOTABLE_IN_FEW_ROWS_H))
 
 
 def reported(

@@ -11,6 +11,7 @@ from pemlife.health.readings import Readings
 from pemlife.health.robust import numbered, spread, stretches
 
 PARTED = 0.02  # of the stack's voltage, beyond the usual difference from its cells
+LEAP_SHARE = 0.25  # of that is enough for a sudden and lasting difference
 CABLE_DROP = 0.05  # the most by which a stack's voltage differs from the sum of all its cells
 FIRST_HOURS = 24
 ONSET_READINGS = 5
@@ -33,17 +34,17 @@ def with_cells_for_stack(readings: Readings, sum_v: FloatArray, complete: bool, 
     gap = np.nan_to_num(np.abs(stack_v / cells_v - 1), nan=np.inf) - unknown_drop
     gap[np.isnan(sum_v)] = 0
     sound = (gap <= parted) & (stack_v > 0)
-    if gap.max() <= parted or not sound.any():
+    if gap.max() <= LEAP_SHARE * parted or not sound.any():
         return readings
 
     usual_v = rough_curve(current_a[sound], stack_v[sound], rows[sound])(current_a)
-    stack_level, cells_level = stack_v / usual_v, cells_v / usual_v
+    stack_level, cells_level, hour = stack_v / usual_v, cells_v / usual_v, table["hour"].to_numpy()
     stack_wrong, cells_wrong = np.zeros(len(gap), bool), np.zeros(len(gap), bool)
     for part in stretches(gap > np.clip(4 * noise, parted / 20, parted)):  # back to where it began
-        if gap[part].max() > parted:
+        if gap[part].max() > parted or _leapt_for_good(gap[part], hour[part], LEAP_SHARE * parted):
             cells_frozen = len(sum_v[part]) > ONSET_READINGS and np.ptp(sum_v[part]) == 0
             blame_stack = not cells_frozen and _stack_is_wrong(
-                stack_level, cells_level, part, complete, parted
+                stack_level, cells_level, part, complete, min(parted, gap[part].max())
             )
             (stack_wrong if blame_stack else cells_wrong)[part] = True
 
@@ -54,9 +55,15 @@ def with_cells_for_stack(readings: Readings, sum_v: FloatArray, complete: bool, 
     mended.loc[loaded[from_cells], "voltage_v"] = cells_v[from_cells]
     mended.loc[loaded[from_cells], ["low_v", "high_v"]] = np.nan  # those were the stack's
     return replace(readings, table=mended).saying(
-        *_findings(table, stack_wrong, readings.scan.step_h, parted, "The cells' voltages are used."),
-        *_findings(table, cells_wrong, readings.scan.step_h, parted, "The stack's is used."),
+        *_findings(table, stack_wrong, readings.scan.step_h, "The cells' voltages are used."),
+        *_findings(table, cells_wrong, readings.scan.step_h, "The stack's is used."),
     )
+
+
+def _leapt_for_good(gap: FloatArray, hour: FloatArray, least: float) -> bool:
+    """Whether a gap opened at once, and stayed open for over a day."""
+    lasts = hour[-1] - hour[0] > FIRST_HOURS
+    return bool(lasts and min(np.median(gap[:ONSET_READINGS]), np.median(gap)) > least)
 
 
 def _scaled_to_the_stack(
@@ -99,14 +106,12 @@ def _stack_is_wrong(stack: FloatArray, cells: FloatArray, part: slice, complete:
     return complete
 
 
-def _findings(
-    table: pd.DataFrame, wrong: np.ndarray, step_h: float, parted: float, outcome: str
-) -> list[Finding]:
+def _findings(table: pd.DataFrame, wrong: np.ndarray, step_h: float, outcome: str) -> list[Finding]:
     first_h, last_h, rows = (table[name].to_numpy() for name in ("first_h", "last_h", "rows"))
     spans_h = []
     for at in episodes(first_h, last_h, wrong):
         unbroken = rows[at].sum() > rows[at[0] : at[-1] + 1].sum() / 2  # as scattered spikes are not
         if unbroken and is_lasting(rows[at], step_h):
             spans_h.append((first_h[at[0]], last_h[at].max()))
-    what = f"the stack's voltage parts from its cells' by over {100 * parted:g} %"
+    what = "the stack's voltage parts from its cells'"
     return reported("stack_voltage", what, outcome, spans_h)

@@ -106,7 +106,8 @@ def _among_used(readings: Readings, marked: np.ndarray) -> np.ndarray:
 def _under_load(readings: Readings, idle_share: float) -> Readings:
     """Settle the current's sign, and leave out its codes and idling."""
     current_a, voltage_v, rows = _in_use(readings, "current_a", "voltage_v", "rows")
-    code = current_codes(current_a)
+    same_code = (voltage_v <= -1) & np.isclose(current_a, voltage_v)  # as −1 or −99 in every column
+    code = current_codes(current_a) | same_code
     votes = rows * (~code & (voltage_v > 0))
     if load_sign(current_a, votes) < 0:
         current_a = -current_a

@@ -11,6 +11,7 @@ import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 
 from pemlife.core import FloatArray
+from pemlife.health.first_stop import step_beside_recovery
 from pemlife.health.robust import LEAST_NOISE, median, running_median, spread, steady_slope
 
 SMALLEST_STEP = 0.003  # of the voltage
@@ -20,6 +21,7 @@ SHARP_SPREADS = 6.0  # a step's jump, against the usual move over a few hours
 LASTING_SPREADS = 4.0  # its size, against the same measurement elsewhere
 LOGGED_SPREADS = 3.0  # the same, where a sensor has changed too
 SAME_SIZE = 0.3  # the share by which the scales may disagree
+ABRUPT = 0.6  # of its size comes at once
 FALL_HELD_H, RISE_HELD_H = 36, 72  # a younger step may yet prove a dip or a recovery
 PLAIN_SPREADS, PLAIN_HELD_H = 20.0, 12  # a step that stands out so far needs less time
 COINCIDENCE = 3.0  # the log of the odds against a recovery hidden in a step, or for one that is due
@@ -123,6 +125,9 @@ def find_steps(
         others = np.setdiff1d(recoveries, [step.at for step in steps])
         at_start = bool(np.any(np.abs(starts - at) <= 1))
         measured = _measure(values, age_h, at, others[np.abs(others - at) > 3], at_start)
+        if at in logged and at_start and measured.beyond_recovery is None:
+            size, doubt = step_beside_recovery(values, age_h, at)
+            measured = replace(measured, step=replace(measured.step, size=size, doubt=doubt))
         size, doubt = abs(measured.step.size), measured.step.doubt
         if size < logged.get(at, 0):
             step = replace(measured.step, logged=True) if size > proof * doubt else None
@@ -150,7 +155,7 @@ class Measured:
     sizes: FloatArray
     largest_doubt: float
     beyond_recovery: bool | None  # None where the log has no recoveries to compare with
-    at_start: bool
+    stops_could_give: bool
 
 
 def _measure(
@@ -181,16 +186,25 @@ def _measure(
         least_scatter = np.abs(typical) * (RECOVERIES_DIFFER if several else ONE_RECOVERY_DIFFERS)
         scatter = np.maximum([spread(column) for column in theirs.T], least_scatter)
         rest, rest_doubts = raw - typical, np.hypot(scatter, doubts / 2)
-        beyond_recovery = bool(np.all(rest > LOGGED_SPREADS * rest_doubts))
+        # A rise that does not fade need only outlast the recoveries. One that does must also outdo them.
+        telling = (np.array(SCALES_H) > DAY) | _fades(log_v, at, size)
+        beyond_recovery = bool(np.all(rest[telling] > LOGGED_SPREADS * rest_doubts[telling]))
         rest_size, rest_doubt, rest_misfit = _agreed(rest, rest_doubts)
-        if _recovery_is_due(age_h[np.r_[0, recoveries]], age_h[at]):
+        if at_start or _recovery_is_due(age_h[np.r_[0, recoveries]], age_h[at]):
             fits_better = rest_misfit - COINCIDENCE < misfit
         else:
             fits_better = several and rest_misfit + COINCIDENCE < misfit
-        if at_start or fits_better:
+        if fits_better:
             sizes, size, doubt = rest, rest_size, rest_doubt
     step = Step(at, size, doubt, _shape(level, at, doubts[0]))
-    return Measured(step, sizes, doubts.max(), beyond_recovery, at_start)
+    within_reach = bool(len(recoveries) or at_start) and _stops_could_give(level, at, recoveries, raw[-1])
+    return Measured(step, sizes, doubts.max(), beyond_recovery, within_reach)
+
+
+def _stops_could_give(level: FloatArray, at: int, recoveries: np.ndarray, size: float) -> bool:
+    """Whether a rise ends near the level of the last fresh start, where frequent stops would keep a stack."""
+    fresh = recoveries[recoveries < at].max(initial=0)
+    return bool(level[at : at + 2].mean() - level[fresh : fresh + 2].mean() < size / 2)
 
 
 def _common_slope(log_v: FloatArray, age_h: FloatArray, sides: list[slice]) -> float:
@@ -223,7 +237,8 @@ def _if_lasting(measured: Measured, log_v: FloatArray, age_h: FloatArray, smalle
     needed_h = PLAIN_HELD_H if plain else FALL_HELD_H if step.size < 0 else RISE_HELD_H
     held = min(before_h, after_h) >= needed_h
     stands_out = abs(step.size) > max(smallest, LASTING_SPREADS * measured.largest_doubt)
-    lasts = stands_out and np.all(np.abs(sizes - step.size) < SAME_SIZE * abs(step.size))
+    same_size = np.all(np.abs(sizes - step.size) < SAME_SIZE * abs(step.size))
+    lasts = stands_out and same_size and (plain or _is_abrupt(log_v, step))
     if step.size < 0:
         return step if lasts and held else None
 
@@ -233,17 +248,25 @@ def _if_lasting(measured: Measured, log_v: FloatArray, age_h: FloatArray, smalle
     proven = held and sizes[-1] > sizes[0] / 2
     if (proven or step.size > SURE_RENEWAL) and _back_to_new(log_v, step.at):
         return replace(step, renews=True)
-    if measured.beyond_recovery is None and (measured.at_start or _fades(log_v, step)):
+    fades = _fades(log_v, step.at, step.size)
+    if measured.beyond_recovery is None and fades:
         return None
-    return step if lasts and proven else None
+    kept = not fades or sizes[-1] > (1 - SAME_SIZE) * sizes[0]
+    return step if lasts and proven and kept and not measured.stops_could_give else None
 
 
-def _fades(log_v: FloatArray, step: Step) -> bool:
+def _is_abrupt(log_v: FloatArray, step: Step) -> bool:
+    """Whether most of a step comes within two values. A long dip sets in more slowly."""
+    around = log_v[step.at - 2 : step.at + 2] * np.sign(step.size)
+    return bool(np.max(around[2:] - around[:-2]) > ABRUPT * abs(step.size))
+
+
+def _fades(log_v: FloatArray, at: int, size: float) -> bool:
     """Whether the voltage falls faster just after a rise than just before, as it does after a recovery."""
-    count = min(FALL_HELD_H, step.at - 1, len(log_v) - step.at - 1)
-    before, after = log_v[step.at - 1 - count : step.at - 1], log_v[step.at + 1 : step.at + 1 + count]
+    count = min(FALL_HELD_H, at - 1, len(log_v) - at - 1)
+    before, after = log_v[at - 1 - count : at - 1], log_v[at + 1 : at + 1 + count]
     fall_before, fall_after = (-count * np.polyfit(np.arange(count), side, 1)[0] for side in (before, after))
-    return bool(fall_after - fall_before > SAME_SIZE / 2 * step.size)
+    return bool(fall_after - fall_before > SAME_SIZE / 2 * size)
 
 
 def _back_to_new(log_v: FloatArray, at: int) -> bool:

@@ -12,13 +12,17 @@ LONGEST_WARM_UP_H = 24
 SOON_HOURS, SOON_SHARE = 2, 0.15  # by then, a warm-up has made this share of its rise
 SETTLED = 0.05  # of the rise is still to come
 COLD_K = 5.0
+CLIMB_SHARE, CLIMB_SPREADS = 0.2, 4  # of that, and of the usual moves, from one hour to the next
 MOST_LEFT_OUT = 0.5  # of the hours: a stack that is never warm is judged as it runs
 
 
 def cold(temperature_c: FloatArray, age_h: FloatArray, run: np.ndarray, cold_k: float = COLD_K) -> np.ndarray:
-    """Which hours lie between a start and the first that is within `cold_k` of the run's temperature."""
+    """The hours after a start that are `cold_k` under the run's temperature, or still climbing towards it."""
     settled_c, _ = _settled(temperature_c, age_h, run)
-    return _since_the_start(temperature_c < settled_c - cold_k, run)
+    far_below = temperature_c < settled_c - cold_k
+    climb_k = np.diff(temperature_c, append=temperature_c[-1])
+    climbing = climb_k > max(CLIMB_SHARE * cold_k, CLIMB_SPREADS * spread(climb_k))
+    return _since_the_start(far_below, run) | _since_the_start(far_below | climbing, run)
 
 
 def rising(
