@@ -232,9 +232,11 @@ def body_if_alike(path: Path, table: TextTable) -> bytes | None:
     """The rows of a small file that has the table's header and writes its values the same way."""
     if not table.encoding or not table.dialect.header or path.stat().st_size > BLOCK_BYTES:
         return None
-    content = path.read_bytes().decode(table.encoding, "replace").removeprefix("\ufeff").encode()
+    content = path.read_bytes()
+    if table.encoding != "utf_8":
+        content = content.decode(table.encoding, "replace").encode()
     above, _, body = content.partition(table.dialect.header)
-    starts_a_line = not above or above.endswith(b"\n")
+    starts_a_line = above in (b"", codecs.BOM_UTF8) or above.endswith(b"\n")
     has_other_signs = bool(body[:200].translate(None, table.dialect.alphabet))
     if not body or not starts_a_line or has_other_signs:
         return None
