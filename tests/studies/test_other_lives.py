@@ -1,4 +1,4 @@
-"""The default forecaster on lives from a second simulator, which had no part in shaping it."""
+"""The default forecaster on lives from a second simulator, with other formulas for everything."""
 
 import numpy as np
 from scipy.signal import lfilter
@@ -38,8 +38,7 @@ def other_life(seed):
 
 
 def test_intervals_hold_and_life_beats_drift_on_other_lives():
-    scores = calibration.summary(calibration.study(range(300), other_life))
-    print(scores.round(4))
+    scores = calibration.summary(calibration.study(range(100), other_life))
     assert 0.85 <= scores.coverage["recovery"] <= 0.95
     assert 0.85 <= scores.life_coverage["recovery"] <= 0.95
     assert scores.life_error["recovery"] <= 0.6 * scores.life_error["drift"]

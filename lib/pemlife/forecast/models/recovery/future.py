@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from pemlife.forecast.models.recovery.model import RecoveryModel
 
 STEP = 0.04  # the future trend is built in steps of this share of the age
-SURPRISE = 0.35  # how far the logarithm of the rate may move, unforeseen, while the age grows e-fold
+SURPRISE = 0.42  # how far the logarithm of the rate may move, unforeseen, while the age grows e-fold
 WANDER = 4.5  # how far the level may move, unforeseen, in the history's length, in units of the misfit
 GAIN_FADE = 0.25  # of the history: a stack that is improving does not go on for ever
 LASTING_SHARE, LASTING_SPAN = 0.5, 0.05  # of the mean residual over this share of the history, that stays

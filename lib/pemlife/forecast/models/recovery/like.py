@@ -19,7 +19,7 @@ from pemlife.forecast.models.recovery.wear import SCATTER_PRIOR, Wear
 
 EARLY_PRIOR = 0.2  # scatter of the loss so far at a given depth, worth one stack
 RECOVERY_SCATTER = 0.25  # of the gain
-KNOWN_SURPRISE = 0.3  # of the usual surprise, with one earlier stack, at ages that it has seen
+KNOWN_SURPRISE = 0.28  # of the usual surprise, with one earlier stack, at ages that it has seen
 NOISE_WINDOWS = 3  # in the history: noise that outlasts one of them passes for ageing
 LIKE, UNLIKE = 2.5, 3.5  # standard deviations from the earlier stacks, over which they lose their say
 

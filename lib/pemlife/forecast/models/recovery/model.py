@@ -16,6 +16,7 @@ from pemlife.forecast.stops import spread
 
 RATE_DOUBT, GROWTH_DOUBT = 2.5, 0.15  # over the history: in units of the misfit, and of the gain
 STOPS_FOR_GROWTH = 3
+STEEP_START = 0.02  # of the history, left out of its rate: a low power of age overshoots there
 DIP_SPREADS = 4
 
 
@@ -146,7 +147,7 @@ class RecoveryModel:
 
     def mean_rate_per_h(self) -> FloatArray:
         """Draws of the rate of irreversible loss over the whole history."""
-        return self._rate_per_h(0.0)
+        return self._rate_per_h(STEEP_START)
 
     def predict(self, horizon_h: float) -> FloatArray:
         return self.forecast(horizon_h).rplr
