@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pemlife.core import InputError
-from pemlife.logs.ages import age_in
 from pemlife.logs.series import read_series
+from pemlife.logs.series.ages import age_in
 
 AGES = [0, 500, 1000]
 CURRENT_A = np.array([10.0, 30, 50, 80, 100])

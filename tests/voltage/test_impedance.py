@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pemlife.core import InputError
-from pemlife.logs.spectra import Spectrum
+from pemlife.logs.series.spectra import Spectrum
 from pemlife.voltage.cell import Cell
 from pemlife.voltage.impedance import per_cell_factor, resistances
 from pemlife.voltage.ohmic import growth_at_ages

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from pemlife.logs.ages import AgeUnit
+from pemlife.logs.series.ages import AgeUnit
 from pemlife.output import staged, write_json
 from pemlife.report.curves import curves_blocks
 from pemlife.report.page import page

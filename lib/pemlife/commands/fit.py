@@ -9,8 +9,8 @@ import pandas as pd
 
 from pemlife.arguments import argument
 from pemlife.core import InputError
-from pemlife.logs.pieces import naming
 from pemlife.logs.read import read_curve
+from pemlife.logs.series.pieces import naming
 from pemlife.metrics import rmse
 from pemlife.output import staged, write_json
 from pemlife.plots.polarization import plot_conditions, plot_fit

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from pemlife.core import FloatArray
-from pemlife.logs.ages import AgeUnit
+from pemlife.logs.series.ages import AgeUnit
 from pemlife.plots.style import BLUE, GREEN, GREY, INK, ORANGE, PALETTE, PURPLE, RED, model_line, panels
 from pemlife.voltage.ageing import Series, forecast_curve
 from pemlife.voltage.breakdown import Breakdown

@@ -12,10 +12,10 @@ from numpy.typing import ArrayLike
 from scipy.special import softmax, stdtrit
 
 from pemlife.core import FloatArray, InputError
-from pemlife.logs.ages import AgeUnit, age_text
-from pemlife.logs.pieces import naming
 from pemlife.logs.read import cell_voltages
 from pemlife.logs.series import Measurements, read_series
+from pemlife.logs.series.ages import AgeUnit, age_text
+from pemlife.logs.series.pieces import naming
 from pemlife.metrics import rmse
 from pemlife.voltage import ohmic
 from pemlife.voltage.cell import Cell

@@ -10,9 +10,9 @@ import pandas as pd
 
 from pemlife.arguments import argument
 from pemlife.core import InputError
-from pemlife.logs.ages import AgeUnit
 from pemlife.logs.series import Measurements, read_series
-from pemlife.logs.spectra import Spectrum
+from pemlife.logs.series.ages import AgeUnit
+from pemlife.logs.series.spectra import Spectrum
 from pemlife.voltage import words
 from pemlife.voltage.ageing import (
     MINIMUM_CURVES,

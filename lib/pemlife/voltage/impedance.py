@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from pemlife.core import FloatArray, InputError
-from pemlife.logs.spectra import Spectrum
+from pemlife.logs.series.spectra import Spectrum
 from pemlife.voltage.cell import Cell
 
 # The ohmic resistance as a share of the curve's whole slope. Real cells lie well inside the first range.

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from pemlife.core import FloatArray
-from pemlife.logs.sweeps import Curve
+from pemlife.logs.series.sweeps import Curve
 from pemlife.voltage.cell import Cell
 from pemlife.voltage.impedance import per_cell_factor
 from pemlife.voltage.points import Points, even_steps

@@ -11,8 +11,8 @@ from pemlife.arguments import column_setting
 from pemlife.core import InputError
 from pemlife.logs.headers import Column, listed
 from pemlife.logs.headers.units import spelling, split_header
-from pemlife.logs.pieces import Piece, asked_for, naming, reader_options, values_of
 from pemlife.logs.read import read_curve
+from pemlife.logs.series.pieces import Piece, asked_for, naming, reader_options, values_of
 
 OHMIC = re.compile(r"hfr|hf|asr|ohmic|high_?freq")
 OTHER_RESISTANCE = re.compile(r"load|insul|isol|shunt|contact|imag|lfr|polari|total|transfer|^r_?ct|^im(_|$)")

@@ -9,7 +9,7 @@ import numpy as np
 from pemlife.arguments import column_setting
 from pemlife.core import FloatArray, InputError
 from pemlife.logs.headers import Column
-from pemlife.logs.pieces import Numbers, Piece, asked_for, naming, values_of
+from pemlife.logs.series.pieces import Numbers, Piece, asked_for, naming, values_of
 
 # Each is matched against a header in lower case, without its unit, signs, spaces and brackets.
 PARTS = {

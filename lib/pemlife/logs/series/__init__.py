@@ -10,11 +10,11 @@ import numpy as np
 
 from pemlife.arguments import argument
 from pemlife.core import InputError
-from pemlife.logs.ages import AgeUnit, age_text
-from pemlife.logs.pieces import Piece, read_pieces
-from pemlife.logs.spectra import Spectrum, is_spectrum, spectrum_of
-from pemlife.logs.sweeps import Curve, curve_of
-from pemlife.logs.wide import side_by_side
+from pemlife.logs.series.ages import AgeUnit, age_text
+from pemlife.logs.series.pieces import Piece, read_pieces
+from pemlife.logs.series.spectra import Spectrum, is_spectrum, spectrum_of
+from pemlife.logs.series.sweeps import Curve, curve_of
+from pemlife.logs.series.wide import side_by_side
 
 
 @dataclass(frozen=True, repr=False)

@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from pemlife.logs.ages import WORN, Age, age_in
 from pemlife.logs.headers import Column
 from pemlife.logs.headers.units import spelling, split_header
-from pemlife.logs.pieces import FEWEST_ROWS, Piece, load_in_header, naming
+from pemlife.logs.series.ages import WORN, Age, age_in
+from pemlife.logs.series.pieces import FEWEST_ROWS, Piece, load_in_header, naming
 
 
 def side_by_side(piece: Piece) -> list[Piece]:

@@ -14,9 +14,9 @@ import pandas as pd
 from pemlife.arguments import column_setting
 from pemlife.core import FloatArray, InputError
 from pemlife.logs import headers
-from pemlife.logs.ages import Age, AgeUnit, age_in
 from pemlife.logs.headers import Column
 from pemlife.logs.read import read_numbers, read_texts, sheet_names, table_files
+from pemlife.logs.series.ages import Age, AgeUnit, age_in
 
 Numbers = dict[Column, FloatArray]
 
