@@ -171,3 +171,18 @@ def test_a_small_but_sudden_parting_from_the_cells_is_no_step():
     found = indicator(record.log)
     assert [(finding.kind, finding.time_h) for finding in found.findings] == [("stack_voltage", 200)]
     assert found.hourly["rplr"][-10:].mean() == pytest.approx(record.truth["rplr"][-10:].mean(), abs=0.001)
+
+
+def test_a_quiet_reading_that_settles_after_each_cold_start_is_not_frozen():
+    bench = Bench(hours=200, step_h=1 / 12, cells=3, run_h=6, stop_h=18, cold_starts=True, noise_v=2e-5)
+    found = indicator(simulate_bench(bench).log.round({"voltage_v": 3}))
+    assert [finding.kind for finding in found.findings] == ["warm_up"]
+
+
+@pytest.mark.parametrize("value", [9999, 65535, float("nan")])
+def test_hours_with_an_impossible_or_empty_current_are_no_stop(value):
+    log = simulate_bench(Bench(hours=300)).log
+    log.loc[log["time_h"].between(100, 180, inclusive="left"), "current_a"] = value
+    found = indicator(log)
+    assert [(finding.kind, finding.time_h) for finding in found.findings] == [("sentinel", 100)]
+    assert found.operating_h == pytest.approx(300, abs=0.5)

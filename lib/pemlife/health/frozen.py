@@ -11,6 +11,7 @@ FROZEN_CHANCE = 1e-9
 FEWEST_ROWS = 6
 ROWS_OF_EVIDENCE = 8  # the most that one hour counts for, since a logger may repeat each value for a while
 LIVELY_DIGITS = 1.5  # a reading that moves by fewer of its last digits is coarsely rounded
+MANY_STANDSTILLS = 5
 OUTLASTS = 4  # times as long as the log's other stretches of one value
 DIGITS_MISSED = 3  # that ageing should have moved a coarse reading by
 LOAD_RANGE = 1.5  # the highest current over the lowest, that no voltage can ignore
@@ -30,8 +31,12 @@ def rows_to_freeze(current_a: FloatArray, low_v: FloatArray, high_v: FloatArray,
     moves_v = np.maximum(high_v[1:], high_v[:-1]) - np.minimum(low_v[1:], low_v[:-1])
     stretch, _ = numbered(moves_v == 0)
     in_question = (moves_v == 0) & (np.bincount(stretch)[stretch] >= FEWEST_ROWS - 1)
-    digits = moves_v[(np.abs(np.diff(log_a)) < LOAD_CHANGE) & ~in_question] / np.diff(values).min()
-    if len(digits) == 0:
+    digit_v = np.diff(values).min()
+    digits = moves_v[(np.abs(np.diff(log_a)) < LOAD_CHANGE) & ~in_question] / digit_v
+    # A reading that often creeps to a standstill, a digit at a time, is coarse however it leaps elsewhere.
+    last_digits = moves_v[:-1][~in_question[:-1] & in_question[1:]] / digit_v
+    creeps = len(last_digits) >= MANY_STANDSTILLS and np.median(last_digits) < LIVELY_DIGITS
+    if len(digits) == 0 or creeps:
         return np.inf
     usual_digits = np.mean(np.minimum(digits, np.quantile(digits, 0.9)))  # recoveries and spikes aside
     return (

@@ -17,11 +17,13 @@ MOST_LEFT_OUT = 0.5  # of the hours: a stack that is never warm is judged as it 
 
 
 def cold(temperature_c: FloatArray, age_h: FloatArray, run: np.ndarray, cold_k: float = COLD_K) -> np.ndarray:
-    """The hours after a start that are `cold_k` under the run's temperature, or still climbing towards it."""
+    """The hours after a start that are `cold_k` under the run's temperature, and then still climbing."""
     settled_c, _ = _settled(temperature_c, age_h, run)
     far_below = temperature_c < settled_c - cold_k
     climb_k = np.diff(temperature_c, append=temperature_c[-1])
     climbing = climb_k > max(CLIMB_SHARE * cold_k, CLIMB_SPREADS * spread(climb_k))
+    number, opens = numbered(run)
+    climbing &= far_below[opens][number]
     return _since_the_start(far_below, run) | _since_the_start(far_below | climbing, run)
 
 
