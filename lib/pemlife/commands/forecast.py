@@ -1,7 +1,7 @@
 """`pemlife forecast`: from a log to a forecast, remaining life and a figure."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -14,7 +14,7 @@ from pemlife.core import Profile, check_profile
 from pemlife.forecast import words
 from pemlife.forecast.life import HOLD_H
 from pemlife.forecast.models import DEFAULT, check_model
-from pemlife.forecast.outlook import Outlook, outlook
+from pemlife.forecast.outlook import Outlook, outlook, trials_of
 from pemlife.forecast.timeline import Moment
 from pemlife.health.clock import Gaps
 from pemlife.health.rplr import indicator
@@ -71,10 +71,12 @@ def run(
         model=model,
         profile=profile,
         seed=seed,
+        with_backtest=False,
         like=earlier_stacks(like, health, columns=columns, gaps=gaps) if like else None,
         duty=plan_of(duty, health.rated_current_a, columns=columns, gaps=gaps) if duty else None,
     )
-    picture = paint(sketch_of(result))
+    picture = paint(sketch_of(result))  # drawn while the backtest runs
+    result = replace(result, trials=trials_of(result.history, model, profile, seed))
     text = _text(result)
     with staged(out) as folder:
         _write_csv(health.hourly[["time_h", "rplr", "operating_h"]], folder / "indicator.csv")

@@ -119,4 +119,4 @@ def replay(residuals: FloatArray, steps: FloatArray, rng: np.random.Generator) -
     """Noise for each path, some `steps` ahead: past residuals from a random start, run forwards and back."""
     loop = np.concatenate([residuals, residuals[::-1]])
     ahead = np.round(steps).astype(int) % len(loop)
-    return np.tile(loop, 2)[rng.integers(len(loop), size=(PATHS, 1)) + ahead]
+    return np.tile(loop, 2).take(rng.integers(len(loop), size=(PATHS, 1)) + ahead)

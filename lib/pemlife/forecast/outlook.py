@@ -263,7 +263,7 @@ def outlook(
         hold_h=hold_h,
         lives=tuple(on_the_logs_clock(life, clock) for life in lives),
         ageing=replace(state, past_stops_h=tuple(clock.log_h(state.past_stops_h).tolist())),
-        trials=_trials(history, model, profile, seed) if with_backtest else None,
+        trials=trials_of(history, model, profile, seed) if with_backtest else None,
         health=indicator,
         measured=measured,
         timeline=clock,
@@ -312,7 +312,7 @@ def _default_horizon_h(
     return float(min(needed_h, longest_h))
 
 
-def _trials(history: History, model: str, profile: Profile, seed: int) -> pd.DataFrame | None:
+def trials_of(history: History, model: str, profile: Profile, seed: int) -> pd.DataFrame | None:
     """The backtest of a model beside the baselines, or None where the history is too short for one."""
     origins_h, ahead_h = trial_origins_h(history, model)
     if not len(origins_h):
