@@ -23,7 +23,7 @@ from pemlife.forecast.models.recovery.terms import (
     Settings,
     recovery_columns,
 )
-from pemlife.forecast.stops import recent_runs_h, restarts_h, spread, usual_run_h
+from pemlife.forecast.stops import RECENT_RUNS, recent_runs_h, restarts_h, spread, usual_run_h
 
 MOST_VALUES = 3000  # a longer history is fitted on a sample
 NO_STOP_RUN = 0.25  # of the history: the usual run before any stop has been seen
@@ -137,7 +137,7 @@ def _ruled_out(excess_misfit: float, allowed: float, settings: Settings) -> floa
 def _future_runs_h(history: History, starts_h: FloatArray) -> FloatArray:
     """The rhythm of stops: the plan's, the stack's own or, before its first stop, the earlier stacks'."""
     if history.plan and history.plan.runs_h:
-        return np.array(history.plan.runs_h)
+        return np.tile(history.plan.runs_h, RECENT_RUNS)  # as sure as a rhythm seen that often
     if history.earlier and len(starts_h) == 1:
         runs_h = np.concatenate([stack.runs_h for stack in history.earlier.stacks])
         return runs_h if history.span_h < 2 * runs_h.max(initial=0) else runs_h[:0]
