@@ -126,7 +126,9 @@ class RecoveryModel:
         root_weights = np.sqrt(self.fit_weights @ self.fits.weights)
         columns = np.column_stack([age, age * fading, np.ones_like(age), fading]) * root_weights[:, None]
         tilt, growth, *_ = np.linalg.lstsq(columns, self.fit_weights @ self.fits.residuals * root_weights)[0]
-        return float(tilt + growth)
+        # Recoveries scatter from stop to stop, so a small growth is mostly chance.
+        measured, by_chance = tilt + growth, GROWTH_DOUBT * max(shape[0], TINY)
+        return float(measured * measured**2 / (measured**2 + by_chance**2))
 
     def _rate_per_h(self, from_share: float) -> FloatArray:
         time_h = np.interp([from_share, 1], [0, 1], self.history.time_h[[0, -1]])
