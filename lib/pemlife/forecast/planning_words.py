@@ -48,7 +48,7 @@ def duty_sentences(model: RecoveryModel, cell_voltage_v: float | None = None) ->
 def like_sentences(model: RecoveryModel) -> list[str]:
     """What earlier stacks added, if they count."""
     earlier = model.history.earlier
-    if earlier is None or model.likeness < 0.5:
+    if earlier is None or not model.follows_earlier:
         return []
     count, seen_to_h = len(earlier.stacks), np.median([stack.ages_h[-1] for stack in earlier.stacks])
     stacks = "one earlier stack" if count == 1 else f"{count} earlier stacks"
@@ -60,7 +60,7 @@ def like_sentences(model: RecoveryModel) -> list[str]:
 
 def like_findings(model: RecoveryModel, time_h: float) -> list[Finding]:
     """A finding, dated `time_h`, if the stack is plainly unlike the earlier ones."""
-    if model.history.earlier is None or model.likeness >= 0.5:
+    if model.history.earlier is None or model.follows_earlier:
         return []
     text = (
         "This stack ages plainly unlike the earlier ones, so the forecast rests on its own data. "

@@ -5,6 +5,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from pemlife.core import FloatArray
 from pemlife.forecast.history import History
+from pemlife.health.robust import spread
 
 SHARP_SPREADS = 5  # a recovery is a rise of this many usual ones
 FAINT_SPREADS, RISES_TO_A_FALL = 2, 8  # or a smaller one, if that many such rises come to one such fall
@@ -15,11 +16,6 @@ SAME_STOP_H = 3
 RECENT_RUNS = 10  # that set the rhythm of future stops
 FEWEST_REGULAR_RUNS, MOST_MISSED = 4, 5  # for a timetable, and in a row within one
 SCHEDULES = 20
-
-
-def spread(values: FloatArray) -> FloatArray:
-    """A standard deviation along the last axis that outliers do not move: the scaled median deviation."""
-    return 1.4826 * np.median(np.abs(values - np.median(values, axis=-1, keepdims=True)), axis=-1)
 
 
 def _windows(values: FloatArray, first: int, count: int) -> FloatArray:
@@ -34,7 +30,7 @@ def _peaks(values: FloatArray, apart: int) -> np.ndarray:
 
 def _sharp_rise(rise: FloatArray, apart: int) -> float:
     """The size from which a rise is no noise. Noise falls as often as it rises, and stops only rise."""
-    noise = max(float(spread(rise)), SMALLEST_RISE)
+    noise = max(spread(rise), SMALLEST_RISE)
     rises, falls = rise[_peaks(rise, apart)], -rise[_peaks(-rise, apart)]
     for size in noise * np.arange(FAINT_SPREADS, SHARP_SPREADS, 0.25):
         if (rises > size).sum() >= RISES_TO_A_FALL * ((falls > size).sum() + 1):

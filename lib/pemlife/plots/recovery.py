@@ -32,7 +32,7 @@ def plot_courses(model: RecoveryModel, horizon_h: float, title: str = "") -> Fig
     history = model.history
     time_h = np.linspace(history.time_h[0], history.origin_h + horizon_h, 200)
     axes.plot(history.time_h, 100 * history.rplr, color=GREY, lw=0.7)
-    trends = model.trends(time_h, np.arange(len(model.courses)), model.fits.coefficients)
+    trends = model.fitted_trends(time_h)
     for course, weight, trend in zip(model.courses, model.weights, trends, strict=True):
         if weight > 0.05:
             axes.plot(time_h, 100 * trend, lw=0.5 + 4 * weight, label=f"{course}: {weight:.0%}")

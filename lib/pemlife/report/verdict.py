@@ -9,7 +9,6 @@ from pemlife.report.blocks import Block
 
 LEAST_COVERAGE = 0.7  # of the hours, inside a band that should hold 90 %
 MOST_ERROR_OVER_NAIVE = 1.25
-LEAST_LIKENESS = 0.5  # from here, the forecast follows the earlier stacks
 WIDEST_RANGE = 4  # the far end of a life's interval over its near end
 
 
@@ -62,7 +61,7 @@ def _is_vague(life: RemainingLife) -> bool:
 
 def _is_beyond_experience(life: RemainingLife, result: Outlook) -> bool:
     """Whether the life is longer than the history, with no earlier stacks to go by."""
-    return life.further_than_history and result.fitted.likeness < LEAST_LIKENESS
+    return life.further_than_history and not result.fitted.follows_earlier
 
 
 def _reached(result: Outlook) -> list[str]:

@@ -14,7 +14,7 @@ from pemlife.forecast.history import History
 from pemlife.forecast.models.recovery import wear
 from pemlife.forecast.models.recovery.like import EarlierCourse, fit_like
 from pemlife.forecast.models.recovery.model import RecoveryModel
-from pemlife.forecast.models.recovery.regression import STRETCHES, TINY, Fits, joined, robust_fits
+from pemlife.forecast.models.recovery.regression import ANY_SIZE, STRETCHES, TINY, Fits, joined, robust_fits
 from pemlife.forecast.models.recovery.terms import (
     COURSES,
     DEPTH,
@@ -23,13 +23,13 @@ from pemlife.forecast.models.recovery.terms import (
     Settings,
     recovery_columns,
 )
-from pemlife.forecast.stops import RECENT_RUNS, recent_runs_h, restarts_h, spread, usual_run_h
+from pemlife.forecast.stops import RECENT_RUNS, recent_runs_h, restarts_h, usual_run_h
+from pemlife.health.robust import spread
 
 MOST_VALUES = 3000  # a longer history is fitted on a sample
 NO_STOP_RUN = 0.25  # of the history: the usual run before any stop has been seen
 NOISE_ALLOWANCE, RUN_ALLOWANCE = 0.3, 3.0  # of the hourly noise and of the swing: see `_allowed_misfit`
 SHARPNESS = 1.5  # a course's weight falls with this power of its misfit
-ANY_SIZE = 10.0  # of RPLR: a prior that holds nothing back
 STOP_PRIOR, NO_STOP_PRIOR = (9, 1, 1), (1, 0.3, 0.3)  # of the three recovery terms, in swings
 
 
@@ -64,7 +64,7 @@ def sample_of(history: History, starts_h: FloatArray, fade_h: float) -> Sample:
     shared = np.column_stack([np.ones_like(age), recovery_columns(time_h, starts_h, fade_h)])
     # A parabola through the medians of some stretches follows the trend, and no dip pulls it down.
     ages, levels = ([np.median(part) for part in np.array_split(each, 6)] for each in (age, rplr))
-    swing = max(float(spread(rplr - np.polyval(np.polyfit(ages, levels, 2), age))), TINY)
+    swing = max(spread(rplr - np.polyval(np.polyfit(ages, levels, 2), age)), TINY)
     return Sample(time_h, age, rplr, shared, swing, runs=int((starts_h < history.time_h[-1]).sum()))
 
 
@@ -123,8 +123,8 @@ def _allowed_misfit(fits: Fits, sample: Sample) -> float:
     """
     residuals = fits.residuals[fits.misfit.argmin()]
     # Noise from one value to the next averages out, as far as a stretch has values to average.
-    white = float(spread(np.diff(residuals))) ** 2 / 2 * max(1 - 2 * STRETCHES / len(residuals), 0)
-    from_noise = NOISE_ALLOWANCE**2 * max(float(spread(residuals)) ** 2 - white, 0)
+    white = spread(np.diff(residuals)) ** 2 / 2 * max(1 - 2 * STRETCHES / len(residuals), 0)
+    from_noise = NOISE_ALLOWANCE**2 * max(spread(residuals) ** 2 - white, 0)
     from_runs = (RUN_ALLOWANCE / max(sample.runs, 2) ** 2) ** 2 * max(sample.swing**2 - white, 0)
     return fits.misfit.min() + from_noise + from_runs
 

@@ -48,9 +48,9 @@ def future_trend(
     history = model.history
     age = np.exp(STEP * np.arange(int(np.log(model.age(time_h)[-1]) / STEP) + 2))
     nodes_h = model.restarts_h[0] + age * history.span_h
-    fitted = model.trends(nodes_h, np.arange(len(model.courses)), model.fits.coefficients)
+    fitted = model.fitted_trends(nodes_h)
     extra_loss = np.diff(model.wear.ahead(nodes_h))
-    at_first = model.trends(history.time_h[:1], np.arange(len(model.courses)), model.fits.coefficients)
+    at_first = model.fitted_trends(history.time_h[:1])
     usual_loss = max(model.fit_weights @ (at_first[:, 0] - fitted[:, 0]), TINY) * np.diff(age)
     best_steps = model.weights @ _steps(fitted, age, np.median(extra_loss, axis=0), usual_loss)
     best = model.weights @ fitted[:, 0] + np.cumsum([0, *best_steps])

@@ -13,7 +13,7 @@ import numpy as np
 from pemlife.core import FloatArray
 from pemlife.forecast.history import History
 from pemlife.forecast.knowledge import Earlier
-from pemlife.forecast.models.recovery.regression import STRETCHES, TINY, Fits, robust_fits
+from pemlife.forecast.models.recovery.regression import ANY_SIZE, STRETCHES, TINY, Fits, robust_fits
 from pemlife.forecast.models.recovery.terms import COURSE
 from pemlife.forecast.models.recovery.wear import SCATTER_PRIOR, Wear
 
@@ -104,7 +104,7 @@ def fit_like(
         recoveries.std(axis=0), RECOVERY_SCATTER * abs(recoveries[:, 0].mean()) + TINY
     )
     mean = np.array([1, 0, 0, *recoveries.mean(axis=0)])
-    deviation = np.array([depth_deviation, early_deviation, 10, *recovery_deviation])
+    deviation = np.array([depth_deviation, early_deviation, ANY_SIZE, *recovery_deviation])
     columns = np.hstack([course.columns(age), shared])
     fits = robust_fits(columns[None], rplr, deviation, prior_mean=mean, noise_variance=variance)
 

@@ -12,7 +12,7 @@ from pemlife.forecast.models.recovery.like import EarlierCourse
 from pemlife.forecast.models.recovery.regression import TINY, Fits
 from pemlife.forecast.models.recovery.terms import COURSE, GAIN, LEVEL, RECOVERY, Course, recovery_columns
 from pemlife.forecast.models.recovery.wear import Wear
-from pemlife.forecast.stops import spread
+from pemlife.health.robust import spread
 
 RATE_DOUBT, GROWTH_DOUBT = 2.5, 0.15  # over the history: in units of the misfit, and of the gain
 STOPS_FOR_GROWTH = 3
@@ -56,9 +56,14 @@ class RecoveryModel:
         return self.restarts_h[1:][self.restarts_h[1:] < self.history.time_h[-1]]
 
     @property
+    def follows_earlier(self) -> bool:
+        """Whether earlier stacks have at least half of the say."""
+        return self.likeness >= 0.5
+
+    @property
     def gain_is_known(self) -> bool:
         """Whether a stop of this stack, or of those like it, has shown what comes back."""
-        return len(self.past_stops_h) > 0 or self.likeness > 0.5
+        return len(self.past_stops_h) > 0 or self.follows_earlier
 
     @property
     def coefficients(self) -> FloatArray:
@@ -76,9 +81,13 @@ class RecoveryModel:
             trends[course == number] = coefficients[course == number, COURSE] @ columns[number].T
         return trends + coefficients[:, [LEVEL]] + self.wear.at(time_h)
 
+    def fitted_trends(self, time_h: FloatArray) -> FloatArray:
+        """Each course's own best trend, as a row."""
+        return self.trends(time_h, np.arange(len(self.courses)), self.fits.coefficients)
+
     def fitted_courses(self, time_h: FloatArray) -> FloatArray:
         """Each course's whole fit, recoveries included, as a row."""
-        trends = self.trends(time_h, np.arange(len(self.courses)), self.fits.coefficients)
+        trends = self.fitted_trends(time_h)
         recovery = recovery_columns(time_h, self.restarts_h, self.fade_h)
         return trends + self.fits.coefficients[:, RECOVERY] @ recovery.T
 
@@ -91,7 +100,7 @@ class RecoveryModel:
     def in_dip(self) -> np.ndarray:
         """Which values of the history lie far below the best fit."""
         residuals = self.history.rplr - self.fit_weights @ self.fitted_courses(self.history.time_h)
-        return residuals < -DIP_SPREADS * max(float(spread(residuals)), TINY)
+        return residuals < -DIP_SPREADS * max(spread(residuals), TINY)
 
     def draw(self, weights: FloatArray) -> tuple[np.ndarray, FloatArray]:
         """A course for each path, in proportion to the weights, and coefficients around that course's fit."""

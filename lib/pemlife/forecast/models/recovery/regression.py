@@ -6,9 +6,10 @@ import numpy as np
 
 from pemlife.core import FloatArray
 from pemlife.forecast.models.recovery.terms import SETTINGS
-from pemlife.forecast.stops import spread
+from pemlife.health.robust import spread
 
 TINY = 1e-6  # of RPLR: below any bench's resolution, and keeps a flawless line solvable
+ANY_SIZE = 10.0  # of RPLR: a prior that holds nothing back
 ROUNDS = 4
 LEAP_SPREADS = 3.0  # a value this far above the fit counts half; stacks dip more often than they leap
 INDEPENDENT_VALUES = 20  # what a history is worth against the prior, however many hours it has
@@ -59,7 +60,7 @@ def robust_fits(
     """
     target = rplr - (columns * prior_mean).sum(axis=2)
     weights = np.ones(columns.shape[:2])
-    noise = np.full(len(columns), max(float(spread(np.diff(rplr))), TINY))
+    noise = np.full(len(columns), max(spread(np.diff(rplr)), TINY))
     for _ in range(ROUNDS):
         weighted = columns.transpose(0, 2, 1) * weights[:, None]
         variance = noise**2 * np.maximum(weights.sum(axis=1) / INDEPENDENT_VALUES, 1)
@@ -68,7 +69,7 @@ def robust_fits(
         inverse = np.linalg.inv(weighted @ columns + variance[:, None, None] * np.diag(prior_deviation**-2))
         coefficients = inverse @ (weighted @ target[..., None])
         residuals = target - (columns @ coefficients)[..., 0]
-        noise = np.maximum(spread(residuals), TINY)
+        noise = np.maximum([spread(row) for row in residuals], TINY)
         half_weight_at = noise[:, None] * np.where(residuals < 0, dip_spreads, LEAP_SPREADS)
         weights = 1 / (1 + (residuals / half_weight_at) ** 2)
     means, shares = stretch_means(residuals, weights)
