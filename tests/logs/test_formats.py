@@ -260,3 +260,38 @@ MATLAB = {
 def test_matlab(tmp_path, name):
     savemat(tmp_path / "log.mat", MATLAB[name])
     assert_clean(read_log(tmp_path / "log.mat"))
+
+
+def with_notes(notes):
+    """The clean log with a column of notes before the voltage, as they are, and an empty last column."""
+    rows = [f"{t},{i},{notes.get(n, 'on')},{v}," for n, (t, i, v) in enumerate(PLAIN.to_numpy())]
+    return "\n".join(["Time (h),Current (A),Note,Voltage (V),Spare", *rows]) + "\n"
+
+
+@pytest.mark.parametrize(
+    "notes",
+    [
+        {150: '"purged, 5, 7"'},
+        {150: '"two\nlines"'},
+        {150: '"', 170: '"'},
+        {150: '5" pipe'},
+        {150: '5" pipe', 160: '"purged, 5"'},
+        {0: '"on"', 150: '5" pipe'},
+    ],
+)
+def test_a_late_quote_costs_no_row(tmp_path, notes):
+    assert_clean(read_log(saved(tmp_path, with_notes(notes))))
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "gb18030", "utf-8", "utf-16"])
+def test_words_beside_time_stamps_cost_no_row(tmp_path, encoding):
+    log = PLAIN.iloc[:, 1:].assign(When=STAMPS, State="Stärke" if encoding == "cp1252" else "运行状态")
+    assert_clean(read_log(saved(tmp_path, log.to_csv(index=False), encoding=encoding)))
+
+
+def test_a_row_with_a_cell_too_many_is_left_out_though_its_last_cells_are_not_wanted(tmp_path):
+    lines = PLAIN.assign(A=1, B=2).to_csv(index=False).splitlines()
+    lines[151] = lines[151].replace(",", ",1,", 1)
+    log = read_log(saved(tmp_path, "\n".join(lines)))
+    assert log.frame["current_a"].tolist() == np.delete(CURRENT_A, 150).tolist()
+    assert "Left out 1 row with an empty or unreadable cell." in log.notes

@@ -253,7 +253,7 @@ def test_notes_say_what_was_read(tmp_path):
         ("a.mf4", b"no MDF" * 99, "not an MDF file"),
         ("a.mat", b"no MATLAB" * 99, "not a MATLAB file"),
         ("a.mat", b"MATLAB 7.3".ljust(124) + b"\0\2IM", "-v7"),
-        ("a.csv.gz", gzip.compress(TEXT.encode())[:999], "Cannot read"),
+        ("a.csv.gz", gzip.compress(TEXT.encode(), mtime=0)[:999], "Cannot read"),
         ("absent.csv", None, "No such file"),
     ],
     ids=lambda value: str(value)[:20],

@@ -11,6 +11,7 @@ import pandas as pd
 
 from pemlife.core import FloatArray
 from pemlife.logs.clock import TICK_H, hour_of
+from pemlife.logs.rows.channels import MAIN
 
 Columns = dict[str, np.ndarray]
 
@@ -24,12 +25,11 @@ NO_CURRENT_A, NO_VOLTAGE_V = 0.005, 0.2  # all that is smaller is one band
 # What a working channel can read, by the end of its name. Loose ones read 0 V, −999 or 65535.
 POSSIBLE = {"v": (0.05, 1.3), "c": (-60, 200), "kpa": (-100, 900), "percent": (-5, 120)}
 ANY_SENSOR = (-900, 9000)
-NOT_CHANNELS = ("time_h", "current_a", "voltage_v", "operating_h")
 
 
 def tally(block: Mapping[str, FloatArray] | pd.DataFrame) -> Columns:
     """The readings of some whole hours of rows, in time order, as the columns of `Readings.table`."""
-    time_h, current_a, voltage_v = (np.asarray(block[name], float) for name in NOT_CHANNELS[:3])
+    time_h, current_a, voltage_v = (np.asarray(block[name], float) for name in MAIN[:3])
     hour_starts = _hour_starts(time_h)
 
     # Rows mostly repeat their neighbour's bands, so they are first summed in unbroken stretches.
@@ -139,18 +139,20 @@ def _from_sample(
     columns = {"low_v": np.full(readings, np.inf), "high_v": np.full(readings, -np.inf)}
     np.fmin.at(columns["low_v"], reading, voltage_v)
     np.fmax.at(columns["high_v"], reading, voltage_v)
-    columns["sampled_v"] = np.bincount(reading, voltage_v) / np.bincount(reading)  # to compare with the cells
+    counts = np.bincount(reading)
+    columns["sampled_v"] = np.bincount(reading, voltage_v) / counts  # to compare with the cells
     for name in map(str, block):
-        if name not in NOT_CHANNELS:
-            values = np.asarray(block[name], float)[sampled]
-            valid = possible(name, values)
-            with np.errstate(invalid="ignore"):
-                mean = np.bincount(reading, np.where(valid, values, 0)) / np.bincount(reading, valid)
-            columns[name] = mean.astype(np.float32)
+        if name not in MAIN:
+            values = np.asarray(block[name])[sampled]
+            columns[name] = _channel_means(name, values, reading, counts).astype(np.float32)
     return columns
 
 
-def possible(name: str, values: FloatArray) -> np.ndarray:
-    """Which values a working channel of this name could read."""
+def _channel_means(name: str, values: FloatArray, reading: np.ndarray, counts: np.ndarray) -> FloatArray:
+    """Each reading's mean of the values that a working channel of this name could read."""
     low, high = POSSIBLE.get(name.rsplit("_", 1)[-1], ANY_SENSOR)
-    return (values > low) & (values < high)
+    if low < values.min() and values.max() < high:
+        return np.bincount(reading, values) / counts
+    valid = (values > low) & (values < high)
+    with np.errstate(invalid="ignore"):
+        return np.bincount(reading, np.where(valid, values, 0)) / np.bincount(reading, valid)

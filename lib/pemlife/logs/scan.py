@@ -83,7 +83,7 @@ def scan_with(
     """`scan_log` for checked settings. With `whole`, there is one block, and only of complete rows."""
     others: list[str] = []
     with TemporaryFile() as overflow:
-        reading = Reading(list_parts(source, others), settings, Store(overflow))
+        reading = Reading(list_parts(source, others), settings, Store(overflow), compact=not whole)
         reading.read()
         _check_times(reading.parts)
         timeline = timeline_of(reading)

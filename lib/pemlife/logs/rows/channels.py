@@ -27,6 +27,7 @@ from pemlife.logs.values.dates import is_date, is_stamp, stamp_hours
 from pemlife.logs.values.numbers import numbers
 
 Rows = dict[str, FloatArray]  # by our names, with NaN where a cell holds no number
+MAIN = ("time_h", "current_a", "voltage_v", "operating_h")  # the rest are cells and sensors
 HELD_STEPS = 10  # a signal keeps its last value for this many of its own time steps
 
 
@@ -103,27 +104,29 @@ def _check(chosen: dict[str, Column], settings: Settings) -> None:
         )
 
 
-def converted(cells: Cells, channels: Channels, date_order: Callable[[], str]) -> Rows:
-    """A chunk in our names and units."""
+def converted(cells: Cells, channels: Channels, date_order: Callable[[], str], compact: bool = False) -> Rows:
+    """A chunk in our names and units. With `compact`, cells and sensors keep only seven digits."""
 
-    def values(column: Column, is_time: bool) -> FloatArray:
+    def values(column: Column, name: str) -> FloatArray:
         written = cells[column.position]
         if channels.date and column == channels.columns["time_h"]:
-            days = cells[channels.date.position].cast(pl.String).str.replace(r" 00:00:00[.0]*$", "")
+            days = cells[channels.date.position].cast(pl.String)
+            if days.head(1000).str.contains(":").any():
+                days = days.str.replace(r" 00:00:00[.0]*$", "")
             return stamp_hours(days + " " + written.cast(pl.String), channels.date.example, date_order)
-        if is_time and is_stamp(column.example):
+        if name.endswith("_h") and is_stamp(column.example):
             return stamp_hours(written, column.example, date_order)
         suffix, scale, offset = column.conversion
-        as_written = numbers(written, channels.mark, column.unit, often_thousands=scale < 1)
+        kind = pl.Float32 if compact and name not in MAIN else pl.Float64
+        as_written = numbers(written, channels.mark, column.unit, often_thousands=scale < 1, kind=kind)
         if suffix == "a_cm2" and channels.area_cm2:
             scale *= channels.area_cm2
-        if scale == 1 and offset == 0:
-            return as_written
-        return as_written * scale + offset
+        scaled = as_written if scale == 1 else as_written * scale
+        return scaled if offset == 0 else scaled + offset
 
-    rows = {name: values(column, name.endswith("_h")) for name, column in channels.columns.items()}
+    rows = {name: values(column, name) for name, column in channels.columns.items()}
     for name, clock in channels.clocks.items():
-        own_h = values(clock, True)
+        own_h = values(clock, "time_h")
         logged = np.flatnonzero(~np.isnan(own_h + rows[name]))
         logged = logged[np.argsort(own_h[logged], kind="stable")]
         following = np.searchsorted(own_h[logged], rows["time_h"])

@@ -32,7 +32,7 @@ class Store:
 
     def keep(self, rows: Rows) -> Callable[[], Rows]:
         """A function that gives the rows back."""
-        self.held_bytes += rows["time_h"].nbytes * len(rows)
+        self.held_bytes += sum(values.nbytes for values in rows.values())
         if self.held_bytes <= HELD_BYTES:
             return lambda: rows
         place = self.file.tell()
@@ -99,10 +99,15 @@ class Part:
 
 def add_rows(part: Part, rows: Rows, store: Store) -> None:
     """Cut a chunk where its clock goes back or leaps, and add it to the part's runs."""
-    rows = _timed(_without_strays(on_shared_rows(rows)), part)
+    rows = on_shared_rows(rows)
+    steps_h = np.diff(rows["time_h"])
+    if len(steps_h) and 0 <= steps_h.min() <= steps_h.max() <= LEAP_H:  # as nearly every chunk is
+        _extend(_run_for(rows["time_h"], part, shuffled=False), rows, store)
+        return
+    rows = _timed(_without_strays(rows), part)
     if not len(time_h := rows["time_h"]):
         return
-    steps_h = time_h[1:] - time_h[:-1]
+    steps_h = np.diff(time_h)
     shuffled = bool(np.count_nonzero(steps_h < 0) > max(len(steps_h) / 4, 1))
     if shuffled:
         rows = taken(rows, np.argsort(time_h, kind="stable"))
@@ -110,10 +115,15 @@ def add_rows(part: Part, rows: Rows, store: Store) -> None:
     (jumps,) = ((steps_h < 0) | (steps_h > LEAP_H)).nonzero()
     cuts = [at for at in jumps + 1 if _breaks(time_h[:at], time_h[at:])]
     for start, end in pairwise([0, *cuts, len(time_h)]):
-        times_h = time_h[start:end]
-        if start or not part.runs or not _carries_on(part.runs[-1], times_h, shuffled):
-            part.runs.append(Run(part, times_h[0], times_h, shuffled))
-        _extend(part.runs[-1], taken(rows, slice(start, end)), store)
+        run = _run_for(time_h[start:end], part, shuffled, after_cut=bool(start))
+        _extend(run, taken(rows, slice(start, end)), store)
+
+
+def _run_for(time_h: FloatArray, part: Part, shuffled: bool, after_cut: bool = False) -> Run:
+    """The part's last run if these times carry it on, and else a new one."""
+    if after_cut or not part.runs or not _carries_on(part.runs[-1], time_h, shuffled):
+        part.runs.append(Run(part, time_h[0], time_h, shuffled))
+    return part.runs[-1]
 
 
 def _breaks(before_h: FloatArray, after_h: FloatArray) -> bool:

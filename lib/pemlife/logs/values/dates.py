@@ -50,6 +50,7 @@ FIELD_CODES = (
     (r"%S\.\d+", "%S%.f"),
     (YEAR_FIRST, r"%Y\1%m\2%d"),
 )
+DATES_SEEN = 5000  # of one chunk, evenly spread, in the search for one that proves the order
 MOST_FORMATS = 40  # in one chunk: each month's name counts as a format
 
 
@@ -71,7 +72,8 @@ def date_order(chunks: Iterable[pl.Series]) -> str:
     """The order of day and month, from the first date that proves it. Dates with dots are day first."""
     unclear: set[str] = set()
     for cells in chunks:
-        for text in _date_first(cells).str.head(10).unique(maintain_order=True):
+        some = cells.gather_every(len(cells) // DATES_SEEN + 1).append(cells.drop_nulls().tail(10))
+        for text in _date_first(some).str.head(10).unique(maintain_order=True):
             if not (date := re.match(YEAR_LAST, text or "")):
                 continue
             first, mark, second, year = date.groups()
@@ -114,6 +116,16 @@ def _clock_hours(text: pl.Series) -> FloatArray:
             f"the time {text[short.arg_true()[0]]!r} could be hours and minutes, or minutes and seconds. "
             f"Export it as h:mm:ss, or name another column with {column_setting('time', 'HEADER')}."
         )
+    hours, minutes, seconds = text.str.splitn(":", 3).struct.unnest()
+    whole_minutes = 60 * hours.cast(pl.UInt32, strict=False) + minutes.cast(pl.UInt8, strict=False)
+    plain_h = (whole_minutes / 60 + seconds.cast(pl.Float64, strict=False) / 3600).to_numpy(writable=True)
+    odd = np.flatnonzero(~np.isfinite(plain_h))
+    plain_h[odd] = _duration_hours(text.gather(odd))
+    return plain_h
+
+
+def _duration_hours(text: pl.Series) -> FloatArray:
+    """For times with a count of days, or with AM and PM. It is five times slower than splitting."""
     *fields, half_day = text.str.extract_groups(DURATION).struct.unnest()
     days, hours, minutes, seconds = (field.cast(pl.Float64, strict=False).to_numpy() for field in fields)
     afternoon = half_day.is_in(["P", "p"]).fill_null(False).to_numpy()

@@ -14,6 +14,7 @@ from pemlife.logs.values.dates import is_stamp
 
 NUMBER = re.compile(r"[-+−]?[.,]?\d[\d.,'’ ]*([eE][-+]?\d+)? ?(m?[AV]|s|min|h)?")
 COULD_BE_THOUSANDS = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
+TO_ONES = str.maketrans("23456789", "1" * 8)  # many numbers have one shape, which is judged once
 
 
 def is_number(cell: Any) -> bool:
@@ -23,32 +24,59 @@ def is_number(cell: Any) -> bool:
 def decimal_mark(cells: Iterable[Any]) -> str:
     """The decimal mark that these cells prove, or "": 0,5 and 1.234,5 prove a comma; 1,234 proves nothing."""
     votes: Counter[str] = Counter()
-    for text in (cell.strip() for cell in cells if isinstance(cell, str) and is_number(cell)):
-        marks = re.findall("[.,]", text)
-        if marks and not is_stamp(text) and not re.match(COULD_BE_THOUSANDS, text.rstrip(" AVmsinh")):
+    shapes = Counter(cell.strip().translate(TO_ONES) for cell in cells if isinstance(cell, str))
+    for shape, count in shapes.items():
+        marks = re.findall("[.,]", shape)
+        is_marked_number = marks and is_number(shape) and not is_stamp(shape)
+        if is_marked_number and not re.match(COULD_BE_THOUSANDS, shape.rstrip(" AVmsinh")):
             last, other = marks[-1], "." if marks[-1] == "," else ","
-            votes[last if marks.count(last) == 1 else other] += 1  # a decimal mark comes only once
+            votes[last if marks.count(last) == 1 else other] += count  # a decimal mark comes only once
     return max(votes, key=votes.__getitem__, default="")
 
 
-def numbers(cells: pl.Series, mark: str, unit: str, often_thousands: bool = False) -> FloatArray:
+def numbers(
+    cells: pl.Series,
+    mark: str,
+    unit: str,
+    often_thousands: bool = False,
+    kind: type[pl.DataType] = pl.Float64,
+) -> FloatArray:
     """Numbers, with NaN for anything else. `mark` is the table's decimal mark, for columns that prove none.
 
     Without a mark, 3,317 is 3.317 unless the unit is one in which both readings are plausible.
     """
     if cells.dtype.is_numeric():
-        return cells.cast(pl.Float64).to_numpy()
-    text = cells.cast(pl.String).str.strip_chars()
+        return cells.cast(kind).to_numpy()
+    text = cells.cast(pl.String)
+    proven = decimal_mark(_bare(text.gather_every(len(text) // 100 + 1), unit))
+    mark = proven or mark or _likely_mark(_bare(text, unit), often_thousands)
+
+    # Most cells are plain numbers. Only the others are worth the slow way.
+    with_points = (
+        text if mark == "." else text.str.replace(".", "?", literal=True).str.replace(",", ".", literal=True)
+    )
+    values = with_points.cast(pl.Float64, strict=False)
+    odd = (values.is_null() & text.is_not_null()).arg_true()
+    if len(odd):
+        values = values.scatter(odd, _grouped_numbers(_bare(text.gather(odd), unit), mark))
+    return values.cast(kind).to_numpy()
+
+
+def _bare(text: pl.Series, unit: str) -> pl.Series:
+    """Without blanks, the unit and typographic signs."""
+    text = text.str.strip_chars()
     if text.str.len_bytes().sum() > text.str.len_chars().sum():
         text = text.str.normalize("NFKC").str.replace("−", "-")
-    text = text.str.strip_suffix(unit).str.strip_chars_end()
-    proven = decimal_mark(text.gather_every(len(text) // 100 + 1))
-    mark = proven or mark or _likely_mark(text, often_thousands)
+    return text.str.strip_suffix(unit).str.strip_chars_end()
+
+
+def _grouped_numbers(text: pl.Series, mark: str) -> pl.Series:
+    """Numbers whose thousands may be set off."""
     separator = "[.'’ ]" if mark == "," else "[,'’ ]"
     if text.str.contains(separator).any():
         grouped = text.str.contains(rf"^[-+]?[1-9]\d{{0,2}}({separator}\d{{3}})+([{mark}]\d*)?$")
         text = text.str.replace_all(separator, "").zip_with(grouped.fill_null(False), text)
-    return text.str.replace(mark, ".", literal=True).cast(pl.Float64, strict=False).to_numpy()
+    return text.str.replace(mark, ".", literal=True).cast(pl.Float64, strict=False)
 
 
 def _likely_mark(text: pl.Series, often_thousands: bool) -> str:
