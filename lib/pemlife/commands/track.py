@@ -13,9 +13,10 @@ from pemlife.core import Profile, check_profile
 from pemlife.device import working_device
 from pemlife.logs.read import read_curve, read_log
 from pemlife.output import staged, write_json
+from pemlife.plots.style import png
 from pemlife.plots.voltage import plot_tracking
 from pemlife.voltage.cell import read_cell
-from pemlife.voltage.scores import HEADINGS, errors_v, predictions, split
+from pemlife.voltage.scores import HEADINGS, errors_v, sound_predictions, split
 from pemlife.voltage.store import save_tracker
 from pemlife.voltage.tracker import DEFAULT, Design, fit_tracker
 from pemlife.voltage.tracker.faults import sampling_findings, sound_rows
@@ -43,7 +44,7 @@ def run(
     check_profile(profile)
     working_device(device)  # before a long log is read
     design, stack = Design(model), read_cell(cell)
-    log = read_log(logs, columns, stack.area_cm2)
+    log = read_log(logs, columns, stack.area_cm2, sensors=model != DEFAULT)  # the default reads none
     curve = read_curve(polarization, columns, stack.area_cm2).frame if polarization else None
     training, _ = split(log.frame, train_until)
     checkpoints = Path(out) / ".checkpoints" if profile == "paper" else None
@@ -57,8 +58,8 @@ def run(
         checkpoints=checkpoints,
         device=device,
     )
-    table = predictions(tracker, log.frame, train_until)
     sound, faults = sound_rows(log.frame, train_until)
+    table = sound_predictions(tracker, sound, train_until)
     findings = [*faults, *sampling_findings(sound.time_h.to_numpy(), train_until)]
 
     errors = errors_v(table)
@@ -83,7 +84,7 @@ def run(
     with staged(out) as folder:
         write_json(folder / "summary.json", summary)
         _write_voltages(table, model, folder / "voltage.csv")
-        plot_tracking(table, "One step ahead").savefig(folder / "voltage.png", dpi=130)
+        (folder / "voltage.png").write_bytes(png(plot_tracking(table, "One step ahead"), dpi=130))
         save_tracker(tracker, folder / "tracker.npz")
     if checkpoints:
         shutil.rmtree(checkpoints)

@@ -21,7 +21,10 @@ def is_code(values: FloatArray) -> np.ndarray:
     """Which values are 999, 9999, 32767, 65535 or the like, with any sign and in any unit."""
     size = np.maximum(np.abs(values), 1e-9)
     digits = size / 10 ** np.floor(np.log10(size))
-    return np.any([np.abs(digits - code) < 1e-6 for code in CODES], axis=0)
+    found = np.zeros(np.shape(digits), bool)
+    for code in CODES:
+        found |= (digits > code - 1e-6) & (digits < code + 1e-6)
+    return found
 
 
 def current_codes(current_a: FloatArray) -> np.ndarray:

@@ -50,7 +50,7 @@ def indicator(
     `polarization` is a beginning-of-life curve. With `baseline="curve"` it sets the level of no loss too,
     for a log that begins late in life.
     `reference_power_w` makes the indicator P / W − 1, for a constant load.
-    `sensors=False` reads only time, current and voltage.
+    `sensors=False` leaves out temperatures, pressures and flows.
     """
     _check_reference(polarization, baseline, reference_power_w)
     curve = None if polarization is None else read_curve(polarization, columns)

@@ -253,7 +253,8 @@ def faulty_rows(
         log[name].to_numpy(float) for name in ("time_h", "current_a", "voltage_v")
     )
     known = time_h <= learn_until_h
-    sound = known & (voltage_v > 0) & ~is_code(voltage_v) & ~(is_code(current_a) & (current_a < 0))
+    coded_a, coded_v = is_code(current_a), is_code(voltage_v)
+    sound = known & (voltage_v > 0) & ~coded_v & ~(coded_a & (current_a < 0))
     usual_a = usual_load_a(current_a[sound], np.ones(sound.sum()))
     loaded = ~idling(current_a, usual_a)
     sound &= loaded
@@ -269,8 +270,8 @@ def faulty_rows(
     highest_v[idling(lightest_a, usual_a)] *= 1 + too_high  # open circuit
     lowest_v = (1 - too_low) * usual_v(recent_a.max().to_numpy().clip(min=IDLE_SHARE * usual_a))
     unfit = (voltage_v > highest_v) | np.where(loaded, voltage_v < lowest_v, voltage_v < -lowest_v)
-    absurd_a = is_code(current_a) & ((current_a < -usual_a) | (current_a > max(SMALLEST_CODE_A, 3 * usual_a)))
-    sentinel = absurd_a | (unfit & is_code(voltage_v))
+    absurd_a = coded_a & ((current_a < -usual_a) | (current_a > max(SMALLEST_CODE_A, 3 * usual_a)))
+    sentinel = absurd_a | (unfit & coded_v)
 
     needed = rows_to_freeze(current_a[sound], voltage_v[sound], voltage_v[sound], frozen_chance)
     stretch, begins = numbered(voltage_v)

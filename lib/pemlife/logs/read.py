@@ -45,13 +45,16 @@ class Log:
     notes: tuple[str, ...]
 
 
-def read_log(source: Source, columns: Options | None = None, area_cm2: float | None = None) -> Log:
+def read_log(
+    source: Source, columns: Options | None = None, area_cm2: float | None = None, sensors: bool = True
+) -> Log:
     """Read a file, a folder, a list of parts or a frame into `time_h`, `current_a`, `voltage_v` and more.
 
     `columns` settles what the headers leave open, as in {"voltage": "Ustack [mV]", "date": "day-first"}.
     Rows come out in time order, with a positive current under load. Spikes and idle rows stay in.
+    `sensors=False` leaves out temperatures, pressures and flows.
     """
-    scan = scan_with(settings_of(columns, LOG_ROLES, area_cm2), source, dict, until=None, whole=True)
+    scan = scan_with(settings_of(columns, LOG_ROLES, area_cm2, sensors), source, dict, until=None, whole=True)
     return _log(scan.pieces[0], [*scan.notes, _gaps(scan.pieces[0]["time_h"])])
 
 

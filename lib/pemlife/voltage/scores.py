@@ -30,7 +30,13 @@ def predictions(tracker: Tracker, log: pd.DataFrame, after_h: float, adapt: bool
     A row that holds a sensor's fault is left out, so that it is neither scored nor fed to a predictor.
     """
     check_log(log)
-    log, _ = sound_rows(log, after_h)
+    return sound_predictions(tracker, sound_rows(log, after_h)[0], after_h, adapt)
+
+
+def sound_predictions(
+    tracker: Tracker, log: pd.DataFrame, after_h: float, adapt: bool = True
+) -> pd.DataFrame:
+    """`predictions` for a log that has been through `sound_rows`."""
     before, after = split(log, after_h)
     rows = log.iloc[max(len(before) - LEAD_IN, 0) :]
     table = {

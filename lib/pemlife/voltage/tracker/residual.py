@@ -10,7 +10,6 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 import torch
-from scipy.signal import lfilter
 from torch import Tensor, nn
 
 from pemlife.core import FloatArray
@@ -29,7 +28,7 @@ LIMIT_MARGIN = 1.5  # the network's output stays within this many times the larg
 
 MEMORY = 2000  # samples over which the gains forget
 PRIOR_NOISES = 15.0  # a regressor this large earns half its gain at its first showing
-BLOCK = 2**16  # rows whose sums are in memory at once
+BLOCK = 2**12  # rows whose sums are in memory at once
 
 
 class Features(NamedTuple):
@@ -143,14 +142,18 @@ def adaptation(errors: FloatArray, regressors: FloatArray) -> FloatArray:
     with age, and falls back to a baseline where the network does harm.
     """
     count = regressors.shape[1]
-    predicted, carried = np.empty(len(errors)), np.zeros((1, count, count + 1))
+    predicted, carried = np.empty(len(errors)), np.zeros((count, count + 1))
+    faded = (1 - 1 / MEMORY) ** np.arange(BLOCK + 1)[:, None, None]  # what is left after so many rows
     for first in range(0, len(errors), BLOCK):
         rows = slice(first, first + BLOCK)
         x = regressors[rows]
         reach = np.abs(x).sum(axis=1)  # no sensible gain explains more, so a spike cannot set the gains
         y = errors[rows].clip(-reach, reach)
         products = x[:, :, None] * np.c_[x, y][:, None]
-        past_sums, carried = lfilter([0, 1], [1, 1 / MEMORY - 1], products, axis=0, zi=carried)
+        # sum[n + 1] = faded[1]·sum[n] + products[n], as one running total.
+        left = faded[: len(x) + 1]
+        sums = left * np.concatenate([[carried], products / left[1:]]).cumsum(axis=0)
+        past_sums, carried = sums[:-1], sums[-1]
         xx, xy = np.split(past_sums, [count], axis=2)
         gains = np.linalg.solve(xx + PRIOR_NOISES**2 * np.eye(count), xy).squeeze(2)
         predicted[rows] = (gains * x).sum(axis=1)

@@ -3,19 +3,27 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import joblib
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.optim.adamw import adamw
 
 from pemlife.core import FloatArray
 from pemlife.parallel import progress
 from pemlife.voltage.tracker.windows import Rows, Windows
 
-CPU_CHUNK = (
-    256  # windows at a time; so few keep a recurrent layer's work in the cache, with the same gradient
-)
+ADAM_DEFAULTS: dict[str, Any] = {
+    "beta1": 0.9,
+    "beta2": 0.999,
+    "eps": 1e-8,
+    "amsgrad": False,
+    "maximize": False,
+}
+# Windows at a time. So few keep a recurrent layer's work in the cache, with the same gradient.
+CPU_CHUNK = 256
 GPU_CHUNK = 4096
 
 
@@ -54,24 +62,42 @@ def checkpoint_in(folder: Path | None, *run: object) -> Path | None:
     return folder / f"{joblib.hash(run)}.npz"
 
 
-def _state(network: nn.Module, adam: torch.optim.AdamW) -> list[Tensor]:
-    """Every tensor that training changes."""
-    return [each for weight in network.parameters() for each in (weight.data, *adam.state[weight].values())]
+class Adam:
+    """torch's AdamW step with its state. torch's own class would load the compiler, which takes a second."""
+
+    def __init__(self, network: nn.Module, weight_decay: float) -> None:
+        self.weights, self.weight_decay = list(network.parameters()), weight_decay
+        self.steps = [weight.new_zeros(()) for weight in self.weights]
+        self.means = [torch.zeros_like(weight) for weight in self.weights]
+        self.squares = [torch.zeros_like(weight) for weight in self.weights]
+
+    @torch.no_grad()
+    def step(self, rate: float) -> None:
+        """Follow the gradients, and clear them."""
+        gradients: list[Any] = [weight.grad for weight in self.weights]
+        adamw(
+            [*self.weights], gradients, self.means, self.squares, [], self.steps,
+            fused=True, lr=rate, weight_decay=self.weight_decay, **ADAM_DEFAULTS,
+        )  # fmt: skip
+        for weight in self.weights:
+            weight.grad = None
+
+    def tensors(self) -> list[Tensor]:
+        """All that training changes."""
+        kinds = zip(self.weights, self.steps, self.means, self.squares, strict=True)
+        return [tensor.data for of_one_weight in kinds for tensor in of_one_weight]
 
 
-def _resume(network: nn.Module, adam: torch.optim.AdamW, checkpoint: Path) -> int:
-    for weight in network.parameters():
-        weight.grad = torch.zeros_like(weight)
-    adam.step()  # Adam makes its state at the first step
+def _resume(adam: Adam, checkpoint: Path) -> int:
     with np.load(checkpoint) as stored:
-        for number, tensor in enumerate(_state(network, adam)):
+        for number, tensor in enumerate(adam.tensors()):
             tensor.copy_(torch.from_numpy(stored[f"arr_{number}"]))
         return int(stored["epochs"])
 
 
-def _save(network: nn.Module, adam: torch.optim.AdamW, epochs: int, checkpoint: Path) -> None:
+def _save(adam: Adam, epochs: int, checkpoint: Path) -> None:
     unfinished = checkpoint.with_suffix(".part.npz")
-    np.savez(unfinished, *(tensor.cpu().numpy() for tensor in _state(network, adam)), epochs=epochs)
+    np.savez(unfinished, *(tensor.cpu().numpy() for tensor in adam.tensors()), epochs=epochs)
     unfinished.replace(checkpoint)
 
 
@@ -79,27 +105,26 @@ def train(
     network: nn.Module, task: Task, schedule: Schedule, seed: int, checkpoint: Path | None = None
 ) -> None:
     """Train in place, on the network's own device. A run resumed from `checkpoint` ends the same."""
-    network.train()
+    network.train().zero_grad()
     device, chunk = _device_and_chunk(network)
-    adam = torch.optim.AdamW(network.parameters(), weight_decay=schedule.weight_decay, fused=True)
+    adam = Adam(network, schedule.weight_decay)
     targets = task.windows.targets
-    done = _resume(network, adam, checkpoint) if checkpoint and checkpoint.exists() else 0
+    done = _resume(adam, checkpoint) if checkpoint and checkpoint.exists() else 0
     for epoch in progress(range(done, schedule.epochs), "training"):
         rng = np.random.default_rng([seed, epoch])
         torch.manual_seed(rng.integers(2**32))
         drawn = schedule.epoch_windows
         order = rng.choice(targets, drawn) if drawn else rng.permutation(targets)
-        adam.param_groups[0]["lr"] = schedule.rate * schedule.drop_factor ** (epoch // schedule.drop_every)
+        rate = schedule.rate * schedule.drop_factor ** (epoch // schedule.drop_every)
         for first in range(0, len(order), schedule.batch):
             batch = order[first : first + schedule.batch]
             windows = torch.as_tensor(task.windows[batch], dtype=torch.float32, device=device)
             answers = torch.as_tensor(task.answers[batch], dtype=torch.float32, device=device)
-            adam.zero_grad()
             for x, y in zip(windows.split(chunk), answers.split(chunk), strict=True):
                 (task.loss(network(x), y) * (len(y) / len(batch))).backward()
-            adam.step()
+            adam.step(rate)
         if checkpoint:
-            _save(network, adam, epoch + 1, checkpoint)
+            _save(adam, epoch + 1, checkpoint)
 
 
 @torch.no_grad()
