@@ -22,12 +22,15 @@ lab: .venv/installed
 
 # `make bench JOBS="vmd whole"` runs only those.
 bench: .venv/installed .venv-peers/installed .venv-mealpy/installed
+	$(BIN)/python -m compileall -q lib
 	$(BIN)/python tests/benchmarks/run.py $(JOBS)
 
+# pip compiles every package but an editable one.
 .venv/installed: pyproject.toml requirements.lock
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or newer is needed: make PYTHON=python3.12")'
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --constraint requirements.lock --editable ".[test]"
+	$(BIN)/python -m compileall -q lib
 	touch $@
 
 .venv-%/installed: tests/benchmarks/requirements-%.txt

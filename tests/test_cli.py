@@ -3,10 +3,14 @@
 import os
 import subprocess
 import sys
+from base64 import b64decode
 from datetime import datetime
+from io import BytesIO
 from pathlib import Path
 
 import pytest
+from bs4 import BeautifulSoup
+from matplotlib.image import imread
 from typer.testing import CliRunner
 
 from pemlife.cli import app
@@ -23,10 +27,15 @@ def pemlife(line, *more):
     return CliRunner().invoke(app, [*line.split(), *more])
 
 
+def width(address):
+    return imread(BytesIO(b64decode(address.partition(",")[2]))).shape[1]
+
+
 def imports_of(line):
     command = [sys.executable, "-X", "importtime", "-m", "pemlife", *line.split()]
     report = subprocess.run(command, capture_output=True, text=True, check=True).stderr
-    return {line.rpartition("|")[2].strip().partition(".")[0] for line in report.splitlines()}
+    modules = {line.rpartition("|")[2].strip() for line in report.splitlines()}
+    return modules | {module.partition(".")[0] for module in modules}
 
 
 @pytest.mark.parametrize("command", ["", "run", "forecast", "compare", "fit", "curves", "track", "fetch"])
@@ -51,6 +60,19 @@ def test_the_default_forecast_loads_only_what_it_needs(desk):
     assert "matplotlib" not in imported  # a second process draws, and gives the same picture
     forecast.run([Path("bench.csv")], Path("drawn_here"), horizon=50)
     assert Path("results/forecast.png").read_bytes() == Path("drawn_here/forecast.png").read_bytes()
+
+
+def test_the_default_tracker_loads_only_what_it_needs(desk):
+    imported = imports_of(f"{TRACK} --out results")
+    assert "torch" in imported
+    assert not imported & {"torch._dynamo", "scipy.signal", "seaborn", "numba"}
+
+
+def test_a_second_process_draws_each_figure_for_phones(desk):
+    imports_of(f"{CURVES} --out results")
+    pictures = BeautifulSoup(Path("results/curves.html").read_text("utf-8"), "html.parser")("picture")
+    sizes = [[width(at) for at in (each.img["src"], each.source["srcset"])] for each in pictures]
+    assert sizes == [[900, 630], [900, 630], [1050, 630]]
 
 
 def test_options_arrive_typed_and_only_when_given(monkeypatch, tmp_path):

@@ -281,7 +281,10 @@ def fetch(name: Annotated[str, Argument(metavar="NAME", help="A data set, such a
 
 def call(command: str, **options: Any) -> None:
     """Run a command. A refusal, or a file that cannot be read or written, ends in exit status 2."""
-    worth_a_painter = command == "forecast" and "matplotlib" not in sys.modules
+    worth_a_painter = command in ("forecast", "compare", "curves") and "matplotlib" not in sys.modules
+    if command == "run":
+        # JupyterLab installs this optional part of jsonschema. No notebook needs it, and it loads slowly.
+        sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
     with spelled_as(FLAGS), painter.standing_by() if worth_a_painter else nullcontext():
         _run(command, options)
 

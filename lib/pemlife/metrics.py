@@ -20,11 +20,11 @@ def mape(measured: ArrayLike, predicted: ArrayLike) -> float:
     return float(np.mean(np.abs(error[truth != 0] / truth[truth != 0])))
 
 
-def crps(measured: FloatArray, samples: FloatArray) -> FloatArray:
-    """Continuous ranked probability score of each column of samples: E|X − y| − E|X − X'| / 2.
+def sorted_crps(measured: FloatArray, ordered: FloatArray) -> FloatArray:
+    """Continuous ranked probability score of each column of sorted samples: E|X − y| − E|X − X'| / 2.
 
     With one row of samples it is the absolute error.
     """
-    count = len(samples)
+    count = len(ordered)
     rank_weights = (2 * np.arange(count) - count + 1) / count**2
-    return np.abs(samples - measured).mean(axis=0) - rank_weights @ np.sort(samples, axis=0)
+    return np.abs(ordered - measured).mean(axis=0) - rank_weights @ ordered

@@ -123,7 +123,8 @@ def compare(
     read = partial(indicator, cells=cells, rated_current_a=rated_current_a, gaps=gaps, columns=columns)
     forecast = partial(outlook, loss_percent=loss_percent, hold_h=hold_h, seed=seed, with_backtest=False)
     jobs = [(name, group_of.get(name), source) for name, source in named.items()]
-    results = parallel_map(partial(_one_stack, read, forecast, flags_in_use()), jobs, "stacks", workers)
+    one_stack = partial(_one_stack, read, forecast, flags_in_use())
+    results = parallel_map(one_stack, jobs, "stacks", workers, try_first=workers == -1)
 
     stacks = tuple(result for result in results if isinstance(result, Stack))
     unreadable = {name: why for name, why in zip(named, results, strict=True) if isinstance(why, str)}

@@ -57,9 +57,9 @@ def run(
         names_as_text = result.table().map(_as_text)
         names_as_text.to_csv(folder / "stacks.csv", index=False)
         write_json(folder / "summary.json", _summary(result, hold, seed))
-        (folder / "compare.png").write_bytes(picture.png)
         title = f"A comparison of {len(result.stacks)} stacks"
         (folder / "compare.html").write_text(page(title, parts), encoding="utf-8")
+        (folder / "compare.png").write_bytes(picture.png)
     return "\n\n".join(
         [*(block.text for block in (stacks, answer, *cautions)), f"The page is {Path(out) / 'compare.html'}."]
     )

@@ -14,6 +14,7 @@ from pemlife.logs.series.pieces import naming
 from pemlife.metrics import rmse
 from pemlife.output import staged, write_json
 from pemlife.plots.polarization import plot_conditions, plot_fit
+from pemlife.plots.style import png
 from pemlife.voltage.cell import LIMITS, read_cell
 from pemlife.voltage.fit import Fit, diagnose, fit_curve
 from pemlife.voltage.fit.conditions import describe_conditions, fit_conditions
@@ -44,7 +45,7 @@ def run(
     with staged(out) as folder:
         write_json(folder / "fit.json", {**_summary(fit), "seed": seed, "notes": notes})
         _points(fit, fit.parameters).to_csv(folder / "curve.csv", index=False)
-        plot_fit(fit).savefig(folder / "fit.png", dpi=130)
+        (folder / "fit.png").write_bytes(png(plot_fit(fit), dpi=130))
     return "\n".join([*notes, f"Wrote fit.json, curve.csv and fit.png to {out}."])
 
 
@@ -74,7 +75,7 @@ def _several(
         write_json(folder / "fit.json", summary)
         points.to_csv(folder / "curve.csv", index=False)
         result.errors.to_csv(folder / "conditions.csv", float_format="%.3f")
-        plot_conditions(result).savefig(folder / "fit.png", dpi=130)
+        (folder / "fit.png").write_bytes(png(plot_conditions(result), dpi=130))
     return "\n".join([*notes, f"Wrote fit.json, curve.csv, conditions.csv and fit.png to {out}."])
 
 

@@ -19,7 +19,7 @@ from pemlife.forecast.timeline import Moment
 from pemlife.health.clock import Gaps
 from pemlife.health.rplr import indicator
 from pemlife.output import staged, write_json
-from pemlife.plots.painter import paint
+from pemlife.plots.painter import outlook_png, paint
 from pemlife.plots.sketch import sketch_of
 
 PERIODS_SHOWN = 8
@@ -75,7 +75,7 @@ def run(
         like=earlier_stacks(like, health, columns=columns, gaps=gaps) if like else None,
         duty=plan_of(duty, health.rated_current_a, columns=columns, gaps=gaps) if duty else None,
     )
-    picture = paint(sketch_of(result))  # drawn while the backtest runs
+    picture = paint(outlook_png, sketch_of(result))  # drawn while the backtest runs
     result = replace(result, trials=trials_of(result.history, model, profile, seed))
     text = _text(result)
     with staged(out) as folder:

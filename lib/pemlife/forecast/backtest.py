@@ -3,15 +3,16 @@
 from collections.abc import Sequence
 from functools import partial
 from itertools import product
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from pemlife.core import FloatArray, InputError, Profile
-from pemlife.forecast.history import Forecast, History
+from pemlife.forecast.history import Forecast, History, band_of
 from pemlife.forecast.life import HOLD_H, life_samples_h, remaining_life
 from pemlife.forecast.models import check_model, fit
-from pemlife.metrics import crps
+from pemlife.metrics import sorted_crps
 from pemlife.parallel import parallel_map
 
 
@@ -42,9 +43,10 @@ def backtest(
             f"A backtest needs a model and origins before the record ends at {record.time_h[-1]:g} h."
         )
     work = partial(_trial, record, horizon_h, tuple(loss_percent), hold_h, most_hours, profile, seed)
-    return pd.concat(
-        parallel_map(work, list(product(models, origins_h)), "backtest", workers), ignore_index=True
-    )
+    trials = parallel_map(work, list(product(models, origins_h)), "backtest", workers)
+    if not (tables := [table for trial in trials for table in trial]):
+        raise InputError(f"The record has no value within {horizon_h:g} h after any origin.")
+    return pd.concat(tables, ignore_index=True)
 
 
 def _trial(
@@ -56,41 +58,39 @@ def _trial(
     profile: Profile,
     seed: int,
     case: tuple[str, float],
-) -> pd.DataFrame:
+) -> list[pd.DataFrame]:
     name, origin_h = case
     past = record.until(origin_h)
     model, later = fit(name, past, profile, seed), record.time_h > past.origin_h
     scored = np.flatnonzero(later & (record.time_h < past.future_h(horizon_h)[-1] + 0.5))
     if most_hours and len(scored) > most_hours:
         scored = scored[np.linspace(0, len(scored) - 1, most_hours).astype(int)]
-    tables = (
-        [_scored_hours(model.forecast_at(record.time_h[scored]), record.rplr[scored])] if len(scored) else []
-    )
+    found = []
+    if len(scored):
+        found.append(_scored_hours(model.forecast_at(record.time_h[scored]), record.rplr[scored]))
     if losses_percent:
         whole = model.forecast(horizon_h + hold_h)
-        tables += [_scored_life(record, past, whole, loss, hold_h, horizon_h) for loss in losses_percent]
-    table = pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
-    return table.assign(model=name, origin_h=float(origin_h))[["model", "origin_h", *table.columns]]
+        found += [_scored_life(record, past, whole, loss, hold_h, horizon_h) for loss in losses_percent]
+    return [pd.DataFrame({"model": name, "origin_h": float(origin_h), **columns}) for columns in found]
 
 
-def _scored_hours(forecast: Forecast, measured: FloatArray) -> pd.DataFrame:
-    low, high = forecast.band
-    return pd.DataFrame(
-        {
-            "quantity": "rplr",
-            "time_h": forecast.time_h,
-            "measured": measured,
-            "predicted": forecast.rplr,
-            "low": low,
-            "high": high,
-            "crps": crps(measured, forecast.paths),
-        }
-    )
+def _scored_hours(forecast: Forecast, measured: FloatArray) -> dict[str, Any]:
+    ordered = np.sort(forecast.paths, axis=0)
+    low, high = band_of(ordered)
+    return {
+        "quantity": "rplr",
+        "time_h": forecast.time_h,
+        "measured": measured,
+        "predicted": forecast.rplr,
+        "low": low,
+        "high": high,
+        "crps": sorted_crps(measured, ordered),
+    }
 
 
 def _scored_life(
     record: History, past: History, forecast: Forecast, loss_percent: float, hold_h: float, horizon_h: float
-) -> pd.DataFrame:
+) -> dict[str, Any]:
     life, later = (
         remaining_life(past, forecast, loss_percent, hold_h, horizon_h),
         record.time_h > past.origin_h,
@@ -98,4 +98,4 @@ def _scored_life(
     true_h = life_samples_h(past, record.time_h[later], record.rplr[None, later], loss_percent, hold_h)
     ends_h = {"predicted": life.median_h, "low": life.low_h, "high": life.high_h}
     row = {name: np.inf if hours is None else hours for name, hours in ends_h.items()}
-    return pd.DataFrame({"quantity": "life_h", "loss_percent": loss_percent, "measured": true_h, **row})
+    return {"quantity": "life_h", "loss_percent": loss_percent, "measured": true_h, **row}

@@ -107,16 +107,23 @@ class Forecast:
     @cached_property
     def band(self) -> FloatArray:
         """The lower and the upper edge of the 90 % band, as two rows."""
-        ranks = np.round(np.array([0.05, 0.95]) * (len(self.paths) - 1)).astype(int)
-        return np.sort(self.paths, axis=0)[ranks]
+        return band_of(np.sort(self.paths, axis=0))
 
     def first(self, hours: int) -> "Forecast":
         """The same forecast, cut short."""
         return Forecast(self.time_h[:hours], self.rplr[:hours], self.paths[:, :hours])
 
 
+def band_of(ordered: FloatArray) -> FloatArray:
+    """The edges of the 90 % band, from paths whose values are sorted at each time."""
+    return ordered[np.round(np.array([0.05, 0.95]) * (len(ordered) - 1)).astype(int)]
+
+
 def replay(residuals: FloatArray, steps: FloatArray, rng: np.random.Generator) -> FloatArray:
     """Noise for each path, some `steps` ahead: past residuals from a random start, run forwards and back."""
     loop = np.concatenate([residuals, residuals[::-1]])
     ahead = np.round(steps).astype(int) % len(loop)
-    return np.tile(loop, 2).take(rng.integers(len(loop), size=(PATHS, 1)) + ahead)
+    twice, paths = np.tile(loop, 2), np.empty((PATHS, len(ahead)))
+    for start, path in zip(rng.integers(len(loop), size=PATHS), paths, strict=True):
+        twice[start:].take(ahead, out=path, mode="clip")  # no index lies outside, and this spares the check
+    return paths

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.signal import lfilter
 from scipy.special import expit
 
 from pemlife.core import FloatArray, InputError
@@ -36,6 +35,8 @@ def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
 
 def coloured_noise(rng: np.random.Generator, count: int, memory_steps: float) -> FloatArray:
     """Noise of unit variance that forgets over `memory_steps`."""
+    from scipy.signal import lfilter  # slow to import, and notebook 09 loads this module without using it
+
     keep = np.exp(-1 / memory_steps)
     return lfilter([np.sqrt(1 - keep**2)], [1, -keep], rng.normal(size=count), zi=[keep * rng.normal()])[0]
 

@@ -1,6 +1,6 @@
-"""Draws an outlook in a second process, since loading matplotlib is a third of a forecast's time.
+"""Draws in a second process, since loading matplotlib and drawing are half of a command's time.
 
-That process loads it while the first reads the log. It takes one sketch, and gives back a PNG.
+That process loads it while the first reads the input. It takes one job, and gives back its images.
 """
 
 import gc
@@ -11,10 +11,13 @@ import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 if TYPE_CHECKING:
     from pemlife.plots.sketch import Sketch
+
+Subject = TypeVar("Subject")
+Images = TypeVar("Images")
 
 DPI = 110
 
@@ -37,19 +40,20 @@ def standing_by() -> Iterator[None]:
             process.kill()
 
 
-def paint(sketch: "Sketch") -> Callable[[], bytes]:
-    """Begin to draw, and give a function that waits for the PNG, or draws it if no process stands by."""
+def paint(draw: Callable[[Subject], Images], subject: Subject) -> Callable[[], Images]:
+    """Begin `draw(subject)`, and give a function that waits for it, or does it if no process stands by."""
     if not _waiting:
-        return lambda: _png(sketch)
+        return lambda: draw(subject)
     process = _waiting.pop()
     assert process.stdin and process.stdout
     pipe_back = process.stdout
-    pickle.dump(sketch, process.stdin)
+    pickle.dump((draw, subject), process.stdin)
     process.stdin.flush()
     return lambda: pickle.load(pipe_back)
 
 
-def _png(sketch: "Sketch") -> bytes:
+def outlook_png(sketch: "Sketch") -> bytes:
+    """The figure of `pemlife forecast`, whose own process never loads matplotlib."""
     from pemlife.plots.outlook import draw_outlook
     from pemlife.plots.style import png
 
@@ -63,7 +67,8 @@ def _serve() -> None:
 
     png(panels(height_in=1, width_in=1)[0])  # loads the fonts and the PNG writer
     with suppress(EOFError):  # the first process was killed
-        pickle.dump(_png(pickle.load(sys.stdin.buffer)), sys.stdout.buffer)
+        draw, subject = pickle.load(sys.stdin.buffer)
+        pickle.dump(draw(subject), sys.stdout.buffer)
         sys.stdout.flush()
 
 

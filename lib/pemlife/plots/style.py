@@ -54,7 +54,7 @@ BASELINE_DASHES = {
 }
 
 LEGEND = {"frameon": False, "fontsize": "small"}
-PHONE_WIDTH_IN = 4.2
+PHONE_WIDTH_IN, PHONE_DPI = 4.2, 150
 PHONE_PANEL_HEIGHT_IN = 2.8
 PHONE_TITLE_LETTERS = 40
 
@@ -82,9 +82,12 @@ class Panel(Axes):
         self.set_prop_cycle(color=PALETTE)
         self.spines[["top", "right"]].set_visible(False)
         self.grid(alpha=0.25)
+        self.set_title("")
 
     def set_title(self, label: str, *arguments: Any, **options: Any) -> Text:
-        return super().set_title(label, *arguments, **{"fontsize": "medium", "parse_math": False, **options})
+        # With `y` given, matplotlib does not measure all the ticks again to place each title.
+        ours: dict[str, Any] = {"fontsize": "medium", "parse_math": False, "y": 1}
+        return super().set_title(label, *arguments, **ours | options)
 
     def legend(self, *arguments: Any, **options: Any) -> Legend:
         return _literal(super().legend(*arguments, **LEGEND | options))
@@ -127,6 +130,10 @@ def png(figure: Figure, dpi: int = 90) -> bytes:
     FigureCanvasAgg(figure).print_png(image)
     figure.set_dpi(own_dpi)
     return image.getvalue()
+
+
+def phone_pngs(figures: list[Figure]) -> list[bytes]:
+    return [png(for_phone(figure), PHONE_DPI) for figure in figures]
 
 
 def for_phone(figure: Figure) -> Figure:

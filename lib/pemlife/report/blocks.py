@@ -1,6 +1,5 @@
 """Headings, sentences, tables and figures, for a notebook or a page. Whatever they hold is shown as text."""
 
-from base64 import b64encode
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,9 +11,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 DIGITS = 2
-WIDE_DPI, PHONE_DPI = 100, 150
+WIDE_DPI = 100
 PHONE_COLUMNS = 4  # a table with more shows each row as a card on a phone
-PHONE = "screen and (max-width: 600px)"
 
 
 @dataclass(frozen=True, repr=False)
@@ -49,17 +47,6 @@ class Picture:
 
         return style.png(self.figure, dpi=WIDE_DPI)
 
-    @property
-    def html(self) -> str:
-        """With a second image for phones, since a wide one shrunk to their width cannot be read."""
-        from pemlife.plots import style
-
-        narrow = style.png(style.for_phone(self.figure), dpi=PHONE_DPI)
-        return (
-            f'<picture><source media="{PHONE}" srcset="{_address(narrow)}">'
-            f'<img src="{_address(self.png)}" alt="{escape(self.alt)}"></picture>'
-        )
-
     def __repr__(self) -> str:
         return "<figure>"
 
@@ -73,10 +60,6 @@ class Section:
 
     parts: Sequence[Block | Picture]
 
-    @property
-    def html(self) -> str:
-        return "\n".join(part.html for part in self.parts)
-
     def __repr__(self) -> str:
         return "\n\n".join(map(repr, self.parts))
 
@@ -84,10 +67,6 @@ class Section:
         from IPython.display import display
 
         display(*self.parts)
-
-
-def _address(image: bytes) -> str:
-    return "data:image/png;base64," + b64encode(image).decode()
 
 
 def element(tag: str, text: str) -> Block:

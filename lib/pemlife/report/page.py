@@ -1,11 +1,15 @@
 """Blocks as one HTML page that loads nothing from anywhere, and reads on a phone and on paper."""
 
+from base64 import b64encode
 from collections.abc import Iterable
 from datetime import date
 from html import escape
 
-from pemlife.report.blocks import PHONE, Block, Picture, Section
+from pemlife.plots.painter import paint
+from pemlife.plots.style import phone_pngs
+from pemlife.report.blocks import Block, Picture, Section
 
+PHONE = "screen and (max-width: 600px)"
 POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; color: #222; background: #fff;
@@ -48,7 +52,7 @@ th, td { padding: 0.3rem }
 def page(title: str, blocks: Iterable[Block | Picture | Section], made_on: date | None = None) -> str:
     """The title as the first heading, the date (today by default), and then the blocks. Save it as UTF-8."""
     day = (made_on or date.today()).isoformat()
-    body = "\n".join(block.html for block in blocks)
+    body = "\n".join(_html_of(blocks))
     return f"""<!DOCTYPE html>
 <html lang="en">
 <head>
@@ -65,3 +69,25 @@ def page(title: str, blocks: Iterable[Block | Picture | Section], made_on: date 
 </body>
 </html>
 """
+
+
+def _html_of(blocks: Iterable[Block | Picture | Section]) -> list[str]:
+    """A second process, if one stands by, draws the images for phones while this one draws the wide ones."""
+    parts = [part for block in blocks for part in (block.parts if isinstance(block, Section) else [block])]
+    pictures = [part for part in parts if isinstance(part, Picture)]
+    wait_for_narrow = paint(phone_pngs, [picture.figure for picture in pictures])
+    wide = [picture.png for picture in pictures]
+    images = zip(wide, wait_for_narrow(), strict=True)
+    return [_picture(*next(images), part.alt) if isinstance(part, Picture) else part.html for part in parts]
+
+
+def _picture(wide: bytes, narrow: bytes, alt: str) -> str:
+    """Phones get an image of their own, since a wide one shrunk to their width cannot be read."""
+    return (
+        f'<picture><source media="{PHONE}" srcset="{_address(narrow)}">'
+        f'<img src="{_address(wide)}" alt="{escape(alt)}"></picture>'
+    )
+
+
+def _address(image: bytes) -> str:
+    return "data:image/png;base64," + b64encode(image).decode()

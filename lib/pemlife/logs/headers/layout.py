@@ -17,6 +17,7 @@ from pemlife.logs.values.numbers import is_number
 Row = Sequence[Any]
 
 HEAD_ROWS, MAX_COLUMNS = 300, 5000
+LETTER = re.compile("[a-zA-Z]")
 LOAD_OR_AGE = re.compile(
     r"\s*(curr|strom|courant|volt|age|cycle|freq|hours|time|[ij](_|\s*/|$)|.*[(\[]m?A(/cm.*)?[)\]])",
     re.I,
@@ -69,6 +70,8 @@ def _is_data(row: Row) -> bool:
 
 def _names_columns(row: Row, below: Sequence[Row]) -> bool:
     """Whether a row of numbers is a header, as "Current (A), 0, 500" is: a load or an age heads numbers."""
+    if not LETTER.search("".join(map(str, row))):  # as in most rows
+        return False
     named = (n for n, cell in enumerate(row) if isinstance(cell, str) and LOAD_OR_AGE.match(cell))
     return any(is_number(other[n]) for n in named for other in below if n < len(other))
 

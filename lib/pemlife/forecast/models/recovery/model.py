@@ -75,10 +75,10 @@ class RecoveryModel:
 
     def trends(self, time_h: FloatArray, course: np.ndarray, coefficients: FloatArray) -> FloatArray:
         """RPLR long after any stop (columns are times), for each row of coefficients on its course."""
-        columns = np.array([each.columns(self.age(time_h)) for each in self.courses])
-        trends = np.empty((len(course), len(time_h)))
+        age, trends = self.age(time_h), np.empty((len(course), len(time_h)))
         for number in np.unique(course):
-            trends[course == number] = coefficients[course == number, COURSE] @ columns[number].T
+            columns = self.courses[number].columns(age)
+            trends[course == number] = coefficients[course == number, COURSE] @ columns.T
         return trends + coefficients[:, [LEVEL]] + self.wear.at(time_h)
 
     def fitted_trends(self, time_h: FloatArray) -> FloatArray:
