@@ -3,11 +3,10 @@
 import codecs
 import gzip
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from io import BufferedIOBase
-from itertools import chain, islice
+from itertools import chain, islice, repeat
 from pathlib import Path
 from statistics import mode
 
@@ -23,6 +22,8 @@ from pemlife.logs.headers.settings import Settings
 from pemlife.logs.values.dates import is_stamp
 from pemlife.logs.values.numbers import is_number
 
+Block = Callable[[], bytes]  # it gives some whole lines, so that the thread which parses them also reads them
+
 TOP_BYTES, HEAD_BYTES, BLOCK_BYTES, MAX_LINE_BYTES = 2**14, 2**18, 2**24, 2**28
 ENCODINGS = ["utf_8", "utf_16", "cp1252", "gb18030"]
 DELIMITERS = "\t;|,"  # a comma last, since it may be the decimal mark
@@ -36,7 +37,7 @@ def encoding_of(path: Path) -> str:
     It tells Chinese from Windows-1252 by eight letters or more, so it sees the top eight times. Blanks keep
     one sign from counting as noise in a tiny file, and complete the last pair of bytes in UTF-16.
     """
-    head = next(_raw_blocks(path))
+    head = next(_raw_blocks(path))()
     top = head[: head.find(b"\n", TOP_BYTES) + 1] or head
     sample = b"".join(lines + b" " * (2000 + len(lines) % 2) for lines in [head, *[top] * 7])
     match = from_bytes(
@@ -49,35 +50,48 @@ def encoding_of(path: Path) -> str:
     return match.encoding
 
 
-def _raw_blocks(path: Path) -> Iterator[bytes]:
-    with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
-        yield file.read(HEAD_BYTES) + file.readline(MAX_LINE_BYTES)
-        while block := _whole_lines(file, BLOCK_BYTES):
-            yield block
+def _raw_blocks(path: Path) -> Iterator[Block]:
+    """The head, and then longer blocks."""
+    sizes = chain([HEAD_BYTES], repeat(BLOCK_BYTES))
+    if path.suffix.lower() == ".gz":
+        with gzip.open(path) as packed:
+            for size in sizes:
+                yield partial(bytes, packed.read(size) + packed.readline(MAX_LINE_BYTES))
+                if not packed.peek(1):
+                    return
+    with path.open("rb") as file:
+        for size in sizes:
+            start = file.tell()
+            file.seek(start + size)
+            file.readline(MAX_LINE_BYTES)
+            yield partial(_read_span, path, start, file.tell())
+            if not file.peek(1):
+                return
 
 
-def _whole_lines(file: BufferedIOBase, size: int) -> bytes:
-    if isinstance(file, gzip.GzipFile):  # which cannot go back
-        return file.read(size) + file.readline(MAX_LINE_BYTES)
-    start = file.tell()  # to find the line's end first saves copying the block
-    file.seek(start + size)
-    size += len(file.readline(MAX_LINE_BYTES))
-    file.seek(start)
-    return file.read(size)
+def _read_span(path: Path, start: int, end: int) -> bytes:
+    with path.open("rb") as file:
+        file.seek(start)
+        return file.read(end - start)
 
 
-def _blocks(path: Path, encoding: str) -> Iterator[bytes]:
-    """Blocks of whole lines as polars takes them: with line feeds, and one byte to a digit."""
+def _blocks(path: Path, encoding: str) -> Iterator[Block]:
+    """Blocks as polars takes them: with line feeds, and one byte to a digit."""
     blocks = _raw_blocks(path)
     if encoding == "utf_16":
-        blocks = (text.encode() for text in codecs.iterdecode(blocks, encoding, "replace"))
-    for block in blocks:
-        yield (block if b"\n" in block else block.replace(b"\r", b"\n")).removeprefix(codecs.BOM_UTF8)
+        texts = codecs.iterdecode((block() for block in blocks), encoding, "replace")
+        blocks = (text.encode for text in texts)
+    return (partial(_with_line_feeds, block) for block in blocks)
 
 
-def _spaces_to_tabs(block: bytes) -> bytes:
+def _with_line_feeds(block: Block) -> bytes:
+    lines = block().removeprefix(codecs.BOM_UTF8)
+    return lines if b"\n" in lines else lines.replace(b"\r", b"\n")
+
+
+def _spaces_to_tabs(block: Block) -> bytes:
     """Spaces set columns apart, except at the start of a line and before a unit in brackets."""
-    codes = np.frombuffer(block, np.uint8)
+    codes = np.frombuffer(block(), np.uint8)
     is_space = codes == ord(" ")
     codes = codes[~(is_space & np.r_[is_space[1:], False])]  # the last space of each run stands for it
     before, own, after = codes[:-2], codes[1:-1], codes[2:]
@@ -99,32 +113,37 @@ def read_text(path: Path, settings: Settings) -> list[Table]:
     saved_as = encoding_of(path)
     blocks = partial(_blocks, path, saved_as)
     encoding = "utf_8" if saved_as == "utf_16" else saved_as
-    head = next(blocks(), b"")
+    first: Block = next(blocks(), lambda: b"")
+    head = first()
     if b"\0" in head[:200]:
         raise NotALog(f"there is neither text nor a binary format that can be read. {EXPORT}")
     if head.startswith(b"EXPLAIN"):
-        return [table_in(body, settings, encoding) for body in GAMRY_TABLE.findall(b"".join(blocks()))]
+        bodies = GAMRY_TABLE.findall(b"".join(block() for block in blocks()))
+        return [table_in(body, settings, encoding) for body in bodies]
     if not re.search(rb"[\t;|,]", head[-500:]):
-        return [_table(lambda: ahead(_spaces_to_tabs, blocks()), _spaces_to_tabs(head), encoding, settings)]
+        head = _spaces_to_tabs(first)
+        return [
+            _table(lambda: (partial(_spaces_to_tabs, block) for block in blocks()), head, encoding, settings)
+        ]
     if ec_lab := re.search(rb"Nb header lines *: *(\d+)", head[:200]):
         head = b"".join(head.splitlines(keepends=True)[int(ec_lab[1]) - 1 :])
     return [replace(_table(blocks, head, encoding, settings), encoding=saved_as)]
 
 
 def table_in(text: bytes, settings: Settings, encoding: str = "utf_8") -> Table:
-    return _table(lambda: iter([text]), text, encoding, settings)
+    return _table(list, text, encoding, settings)
 
 
 def _table(
-    blocks: Callable[[], Iterator[bytes]], head: bytes, encoding: str, settings: Settings
+    blocks: Callable[[], Iterable[Block]], head: bytes, encoding: str, settings: Settings
 ) -> TextTable:
     """The table in some blocks of text. `head` stands for the first, and holds the header."""
     lines = head.splitlines(keepends=True)
     columns, dialect, data_line = _layout(lines[:HEAD_ROWS], encoding, settings)
 
     def chunks(wanted: Sequence[Column]) -> Iterator[Cells]:
-        body = chain([b"".join(lines[data_line:])], islice(blocks(), 1, None))
-        return ahead(lambda block: parse(block, wanted, dialect), body)
+        body = chain([partial(b"".join, lines[data_line:])], islice(blocks(), 1, None))
+        return ahead(lambda block: parse(block(), wanted, dialect), body)
 
     return TextTable(columns, dialect.mark, chunks, dialect=dialect)
 
