@@ -3,7 +3,7 @@
 import codecs
 import gzip
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, islice, repeat
@@ -23,6 +23,7 @@ from pemlife.logs.values.dates import is_stamp
 from pemlife.logs.values.numbers import is_number
 
 Block = Callable[[], bytes]  # it gives some whole lines, so that the thread which parses them also reads them
+Blocks = Callable[[], Iterator[Block]]  # each call starts at the top
 
 TOP_BYTES, HEAD_BYTES, BLOCK_BYTES, MAX_LINE_BYTES = 2**14, 2**18, 2**24, 2**28
 ENCODINGS = ["utf_8", "utf_16", "cp1252", "gb18030"]
@@ -89,6 +90,10 @@ def _with_line_feeds(block: Block) -> bytes:
     return lines if b"\n" in lines else lines.replace(b"\r", b"\n")
 
 
+def _tabbed(blocks: Blocks) -> Iterator[Block]:
+    return (partial(_spaces_to_tabs, block) for block in blocks())
+
+
 def _spaces_to_tabs(block: Block) -> bytes:
     """Spaces set columns apart, except at the start of a line and before a unit in brackets."""
     codes = np.frombuffer(block(), np.uint8)
@@ -112,37 +117,34 @@ def read_text(path: Path, settings: Settings) -> list[Table]:
     """The table in a text file, or those in a Gamry file."""
     saved_as = encoding_of(path)
     blocks = partial(_blocks, path, saved_as)
-    encoding = "utf_8" if saved_as == "utf_16" else saved_as
-    first: Block = next(blocks(), lambda: b"")
-    head = first()
+    head, encoding = _head(blocks), "utf_8" if saved_as == "utf_16" else saved_as
     if b"\0" in head[:200]:
         raise NotALog(f"there is neither text nor a binary format that can be read. {EXPORT}")
     if head.startswith(b"EXPLAIN"):
         bodies = GAMRY_TABLE.findall(b"".join(block() for block in blocks()))
         return [table_in(body, settings, encoding) for body in bodies]
     if not re.search(rb"[\t;|,]", head[-500:]):
-        head = _spaces_to_tabs(first)
-        return [
-            _table(lambda: (partial(_spaces_to_tabs, block) for block in blocks()), head, encoding, settings)
-        ]
-    if ec_lab := re.search(rb"Nb header lines *: *(\d+)", head[:200]):
-        head = b"".join(head.splitlines(keepends=True)[int(ec_lab[1]) - 1 :])
-    return [replace(_table(blocks, head, encoding, settings), encoding=saved_as)]
+        return [_table(partial(_tabbed, blocks), encoding, settings)]
+    ec_lab = re.search(rb"Nb header lines *: *(\d+)", head[:200])
+    table = _table(blocks, encoding, settings, first_line=int(ec_lab[1]) - 1 if ec_lab else 0)
+    return [replace(table, encoding=saved_as)]
 
 
 def table_in(text: bytes, settings: Settings, encoding: str = "utf_8") -> Table:
-    return _table(list, text, encoding, settings)
+    return _table(lambda: iter([lambda: text]), encoding, settings)
 
 
-def _table(
-    blocks: Callable[[], Iterable[Block]], head: bytes, encoding: str, settings: Settings
-) -> TextTable:
-    """The table in some blocks of text. `head` stands for the first, and holds the header."""
-    lines = head.splitlines(keepends=True)
+def _head(blocks: Blocks) -> bytes:
+    return b"".join(block() for block in islice(blocks(), 1))
+
+
+def _table(blocks: Blocks, encoding: str, settings: Settings, first_line: int = 0) -> TextTable:
+    """The table in some text, whose header is at `first_line` or after it."""
+    lines = _head(blocks).splitlines(keepends=True)[first_line:]
     columns, dialect, data_line = _layout(lines[:HEAD_ROWS], encoding, settings)
 
     def chunks(wanted: Sequence[Column]) -> Iterator[Cells]:
-        body = chain([partial(b"".join, lines[data_line:])], islice(blocks(), 1, None))
+        body = chain([lambda: b"".join(lines[data_line:])], islice(blocks(), 1, None))
         return ahead(lambda block: parse(block(), wanted, dialect), body)
 
     return TextTable(columns, dialect.mark, chunks, dialect=dialect)
