@@ -119,9 +119,13 @@ def _ends_untidily(tail: bytes, dialect: Dialect) -> bool:
 def _untidy_cells(block: bytes, wanted: Sequence[Column], dialect: Dialect) -> Cells:
     """Summaries come out empty, and so do rows with too many cells, whose values may have slipped."""
     positions = sorted({column.position for column in wanted})
-    frame = _texts(block, sorted({0, *positions}), dialect).filter(pl.any_horizontal(pl.all() != ""))
-    unfit = pl.col("0").str.contains(SUMMARY) | (pl.col(str(dialect.named)).str.strip_chars() != "")
-    frame = frame.select(pl.when(~unfit.fill_null(False)).then(pl.col(map(str, positions))))
+    frame = _texts(block, sorted({0, *positions}), dialect)
+    if frame["0"].has_nulls() or (frame["0"] == "").any():
+        frame = frame.filter(pl.any_horizontal(pl.all() != ""))
+    unfit = frame["0"].str.contains(SUMMARY) | (frame[str(dialect.named)].str.strip_chars() != "")
+    frame = frame.select(map(str, positions))
+    if unfit.any():
+        frame = frame.select(pl.when(~unfit.fill_null(False)).then(pl.all()))
     return dict(zip(positions, frame, strict=True))
 
 

@@ -48,7 +48,8 @@ def numbers(
     if cells.dtype.is_numeric():
         return cells.cast(kind).to_numpy()
     text = cells.cast(pl.String)
-    proven = decimal_mark(_bare(text.gather_every(len(text) // 100 + 1), unit))
+    some = text.gather_every(len(text) // 100 + 1).drop_nulls().to_list()
+    proven = decimal_mark(normalize("NFKC", cell).strip().removesuffix(unit) for cell in some)
     mark = proven or mark or _likely_mark(_bare(text, unit), often_thousands)
 
     # Most cells are plain numbers. Only the others are worth the slow way.
