@@ -6,6 +6,7 @@ so each default is kept in one place: the command's own `run`.
 
 import gc
 import io
+import os
 import sys
 from contextlib import nullcontext
 from importlib import import_module
@@ -47,6 +48,7 @@ FLAGS = {
     "train_until_h": "--train-until",
     "until_h": "--until",
 }
+PAINTED = ("forecast", "compare", "curves")  # a second process helps to draw their figures
 YOUNG_OBJECTS = 200_000  # between two searches for garbage
 
 
@@ -281,10 +283,13 @@ def fetch(name: Annotated[str, Argument(metavar="NAME", help="A data set, such a
 
 def call(command: str, **options: Any) -> None:
     """Run a command. A refusal, or a file that cannot be read or written, ends in exit status 2."""
-    worth_a_painter = command in ("forecast", "compare", "curves") and "matplotlib" not in sys.modules
+    if command in PAINTED:
+        # Their matrices are small, and OpenBLAS's idle threads would keep the other cores busy.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if command == "run":
         # JupyterLab installs this optional part of jsonschema. No notebook needs it, and it loads slowly.
         sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
+    worth_a_painter = command in PAINTED and "matplotlib" not in sys.modules
     with spelled_as(FLAGS), painter.standing_by() if worth_a_painter else nullcontext():
         _run(command, options)
 

@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from harness import Row, best_of, measure, run_process
+from harness import Row, run_process
 
 ROWS = 5000
 # Kim's formula through each averaged curve, each spectrum's crossing, and one figure of each kind.
@@ -35,13 +35,6 @@ for number, axes in enumerate([curves, nyquist, table.plot(subplots=True)[0]]):
 """
 
 
-def function(folder):
-    from pemlife.voltage.breakdown import breakdown
-
-    seconds, _ = best_of(3, lambda: breakdown(f"{folder}/sweeps", f"{folder}/cell.toml", f"{folder}/spectra"))
-    return {"seconds": seconds}
-
-
 def write_stack(folder, curves):
     from pemlife.logs.simulate_sweeps import simulate_sweeps
 
@@ -62,7 +55,6 @@ def rows(scratch):
         folder = scratch / str(curves)
         write_stack(folder, curves)
         size = f"{curves} sweeps of {ROWS:,} rows and {curves} spectra, simulated"
-        yield Row("`breakdown`", size, measure(function, folder))
         options = ["--cell", folder / "cell.toml", "--impedance", folder / "spectra", "--out", folder / "out"]
         ours = quickest([Path(sys.executable).with_name("pemlife"), "curves", folder / "sweeps", *options])
         theirs = quickest([sys.executable, "-c", BY_HAND, folder])

@@ -1,5 +1,6 @@
 """A log to the hourly indicator, beside polars' streaming `group_by`; and a log in parts, beside one file."""
 
+import os
 from itertools import islice
 
 from harness import Row, best_of, measure
@@ -32,6 +33,7 @@ def write_log(path, hours):
                 (1e4 * (3.3 - 0.2 * hour / hours + noise_v)).astype(int), 5
             )
             file.write(block.tobytes())
+    os.sync()  # or the disk's work would be timed too
 
 
 def split_log(path, folder, rows_each):
@@ -40,6 +42,7 @@ def split_log(path, folder, rows_each):
         header = file.readline()
         for n, rows in enumerate(iter(lambda: b"".join(islice(file, rows_each)), b"")):
             (folder / f"log_{n}.csv").write_bytes(header + rows)
+    os.sync()
     return folder
 
 
@@ -71,13 +74,13 @@ def side_by_side(mine, theirs):
 def rows(scratch):
     path, size = scratch / "log.csv", "3.6 million rows, 17 columns"
     write_log(path, 1000)
-    one_file, theirs = side_by_side(measure(ours, path, 3), measure(with_polars, path, 3))
+    one_file, theirs = side_by_side(measure(ours, path, 5), measure(with_polars, path, 5))
     yield Row("log to hourly values", size, one_file, PEER, theirs, 1 / 1.5, CHECKS)
-    mine, theirs = side_by_side(measure(ours, path, 3, True), measure(with_polars, path, 3, True))
+    mine, theirs = side_by_side(measure(ours, path, 5, True), measure(with_polars, path, 5, True))
     yield Row("the same, with 14 more channels", size, mine, PEER, theirs, 1 / 1.5, CHECKS)
     for parts, rows_each in (365, 9864), (2000, 1800):
         folder = split_log(path, scratch / f"{parts}_parts", rows_each)
-        mine, theirs = side_by_side(measure(ours, folder, 3), one_file)
+        mine, theirs = side_by_side(measure(ours, folder, 5), one_file)
         yield Row("a log in parts", f"{parts:,} files", mine, "the same rows in one file", theirs, 1 / 2)
     write_log(path, 10_000)
     mine, theirs = side_by_side(measure(ours, path, 1), measure(with_polars, path, 1))

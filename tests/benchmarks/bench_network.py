@@ -68,7 +68,7 @@ def whole_fit(model):
         tracker = fit_tracker(training, cell, Design(model), curve=test.first_curve, schedule=schedule)
         return time.perf_counter() - start, tracker
 
-    fit(Schedule(1, epoch_windows=256))  # torch's first optimiser is slow to make
+    fit(Schedule(1, epoch_windows=256))  # the first fit pays for imports
     if model == DEFAULT:
         seconds, tracker = fit(None)
         return {"seconds": seconds, "rmse_v": errors_v(predictions(tracker, test.log, 250)).rmse[model]}

@@ -28,7 +28,7 @@ _waiting: list[subprocess.Popen[bytes]] = []
 def standing_by() -> Iterator[None]:
     """Inside the block, the second process is ready for one call of `paint`."""
     command = [sys.executable, "-P", "-m", __name__]
-    same_imports = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"}
+    same_imports = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
     with subprocess.Popen(
         command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=same_imports
     ) as process:

@@ -23,7 +23,7 @@ ADAM_DEFAULTS: dict[str, Any] = {
     "maximize": False,
 }
 # Windows at a time. So few keep a recurrent layer's work in the cache, with the same gradient.
-CPU_CHUNK = 256
+CPU_CHUNK = 512
 GPU_CHUNK = 4096
 
 
