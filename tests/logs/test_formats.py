@@ -1,5 +1,6 @@
 """Each format, and each way of laying out signals, gives the clean file's frame."""
 
+import csv
 import gzip
 import sys
 from datetime import timedelta
@@ -262,10 +263,10 @@ def test_matlab(tmp_path, name):
     assert_clean(read_log(tmp_path / "log.mat"))
 
 
-def with_notes(notes):
+def with_notes(notes, line_end):
     """The clean log with a column of notes before the voltage, as they are, and an empty last column."""
     rows = [f"{t},{i},{notes.get(n, 'on')},{v}," for n, (t, i, v) in enumerate(PLAIN.to_numpy())]
-    return "\n".join(["Time (h),Current (A),Note,Voltage (V),Spare", *rows]) + "\n"
+    return line_end.join(["Time (h),Current (A),Note,Voltage (V),Spare", *rows, ""])
 
 
 @pytest.mark.parametrize(
@@ -277,10 +278,19 @@ def with_notes(notes):
         {150: '5" pipe'},
         {150: '5" pipe', 160: '"purged, 5"'},
         {0: '"on"', 150: '5" pipe'},
+        {0: '"on"', 150: '"', 151: '"', 390: '"'},
+        {150: '"', 160: '"two\nlines"', 170: '"purged, 5"'},
     ],
 )
-def test_a_late_quote_costs_no_row(tmp_path, notes):
-    assert_clean(read_log(saved(tmp_path, with_notes(notes))))
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+def test_a_quote_costs_no_row(tmp_path, notes, line_end):
+    assert_clean(read_log(saved(tmp_path, with_notes(notes, line_end))))
+
+
+def test_a_quoted_line_that_was_cut_short_costs_only_itself(tmp_path):
+    lines = PLAIN.to_csv(index=False, quoting=csv.QUOTE_ALL).splitlines()
+    lines[151], lines[301] = lines[151][:10], lines[301][:10]
+    assert_clean(read_log(saved(tmp_path, "\n".join(lines))), CLEAN.drop([150, 300]))
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "gb18030", "utf-8", "utf-16"])

@@ -2,6 +2,7 @@
 
 import csv
 import re
+from collections import deque
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ from pemlife.logs.formats.tables import SUMMARY, Cells
 from pemlife.logs.headers import Column
 from pemlife.logs.values.dates import is_stamp
 
-QUOTE = '"'
+QUOTE = b'"'
 CACHED_BYTES = 2**18  # a slice of this size fits the processor's cache
 
 
@@ -58,20 +59,26 @@ def parse(block: bytes, wanted: Sequence[Column], dialect: Dialect) -> Cells:
 
 
 def tidy_cells(block: bytes, wanted: Sequence[Column], dialect: Dialect) -> Cells | None:
-    """None if a row is blank or has a cell too many, or if text stands where a number is wanted."""
+    """None unless each line is a row without a cell too many, and no text stands where a number is wanted."""
     if _ends_untidily(block[-2000:], dialect):
         return None
     texts = {column.position for column in wanted if is_stamp(column.example) or not dialect.mark}
     positions = sorted({column.position for column in wanted})
-    with suppress(pl.exceptions.PolarsError):
-        *cells, spare = _read(block, positions, texts, dialect, _has_quoted_cells(block, dialect))
-        has_blank_row = (
-            all(column.has_nulls() for column in cells)
-            and pl.select(pl.all_horizontal(column.is_null() for column in cells).any()).item()
-        )
-        if spare.null_count() == len(spare) and not has_blank_row:
-            return dict(zip(positions, cells, strict=True))
-    return None
+    quoted = QUOTE in dialect.alphabet or (dialect.has_words and QUOTE in block)
+    try:
+        *cells, spare = _read(block, positions, texts, dialect, quoted)
+    except pl.exceptions.PolarsError:
+        return None
+    joins_lines = quoted and len(spare) <= count(memoryview(block)[:-1], "\n")
+    if joins_lines or spare.null_count() < len(spare) or _has_blank_row(cells):
+        return None
+    return dict(zip(positions, cells, strict=True))
+
+
+def _has_blank_row(cells: list[pl.Series]) -> bool:
+    if not all(column.has_nulls() for column in cells):
+        return False
+    return bool(pl.select(pl.all_horizontal(column.is_null() for column in cells).any()).item())
 
 
 def _read(
@@ -89,7 +96,7 @@ def _read(
         has_header=False,
         separator=dialect.delimiter,
         decimal_comma=dialect.mark == ",",
-        quote_char=QUOTE if quoted else None,
+        quote_char=QUOTE.decode() if quoted else None,
         encoding=encoding,
         schema=schema,
         columns=[*positions, dialect.named],
@@ -97,16 +104,6 @@ def _read(
         missing_columns="insert",
         extra_columns="ignore",
     )
-
-
-def _has_quoted_cells(block: bytes, dialect: Dialect) -> bool:
-    """A quote that the first rows lacked is an inch or a ditto mark, unless it hides a delimiter."""
-    if QUOTE.encode() in dialect.alphabet:
-        return True
-    if not dialect.has_words or QUOTE.encode() not in block:
-        return False
-    lines = count(block, "\n") + (not block.endswith(b"\n"))
-    return count(block, dialect.delimiter) != lines * (dialect.width - 1)
 
 
 def _ends_untidily(tail: bytes, dialect: Dialect) -> bool:
@@ -130,12 +127,34 @@ def _untidy_cells(block: bytes, wanted: Sequence[Column], dialect: Dialect) -> C
 
 
 def _texts(block: bytes, positions: list[int], dialect: Dialect) -> pl.DataFrame:
-    """The standard library forgives stray quotes and a blank before a quote, but is ten times slower."""
-    quoted, with_spare = QUOTE.encode() in block, [*positions, dialect.named]
-    if not quoted or f"{dialect.delimiter} {QUOTE}".encode() not in block:
+    """The standard library forgives quotes inside a cell and a blank before one, but is ten times slower."""
+    quoted, with_spare = QUOTE in block, [*positions, dialect.named]
+    if quoted:
+        block = _without_lone_quotes(block, dialect)
+    if not quoted or dialect.delimiter.encode() + b" " + QUOTE not in block:
         with suppress(pl.exceptions.PolarsError):
             lossy = dialect.encoding.replace("_", "") + "-lossy"
             return _read(block, positions, set(with_spare), dialect, quoted, lossy)
     rows, _ = split(block.splitlines(keepends=True), dialect.delimiter, dialect.encoding)
     columns = {str(n): [row[n] if n < len(row) else None for row in rows] for n in with_spare}
     return pl.DataFrame(columns, dict.fromkeys(columns, pl.String))
+
+
+def _without_lone_quotes(block: bytes, dialect: Dialect) -> bytes:
+    """A ditto mark, or a line cut short, would open a cell that swallows all rows up to the next quote.
+
+    Two lines with an odd count of quotes enclose one cell only if they hold less than two rows between them.
+    """
+    codes = np.frombuffer(block, np.uint8)
+    edges = np.r_[0, np.flatnonzero(codes == ord("\n")) + 1, len(block)]
+    quotes_in_line = np.diff(np.searchsorted(np.flatnonzero(codes == ord(QUOTE)), edges))
+    odd = deque((edges[line], edges[line + 1]) for line in np.flatnonzero(quotes_in_line % 2))
+    pieces, done = [], 0
+    while odd:
+        start, end = odd.popleft()
+        if odd and block.count(dialect.delimiter.encode(), start, odd[0][1]) < 2 * (dialect.width - 1):
+            odd.popleft()
+        else:
+            pieces += [block[done:start], block[start:end].replace(QUOTE, b"")]
+            done = end
+    return b"".join([*pieces, block[done:]])

@@ -86,8 +86,10 @@ def _blocks(path: Path, encoding: str) -> Iterator[Block]:
 
 
 def _with_line_feeds(block: Block) -> bytes:
+    """Excel on a Mac ends lines with a carriage return, and has line feeds only inside cells."""
     lines = block().removeprefix(codecs.BOM_UTF8)
-    return lines if b"\n" in lines else lines.replace(b"\r", b"\n")
+    returns, feeds = (lines.count(sign, 0, TOP_BYTES) for sign in (b"\r", b"\n"))
+    return lines.replace(b"\r", b"\n") if returns > 2 * feeds or b"\n" not in lines else lines
 
 
 def _tabbed(blocks: Blocks) -> Iterator[Block]:
