@@ -104,7 +104,8 @@ def plot_ranking(scores: Mapping[str, pd.Series], title: str = "") -> Figure:
         axes.bar_label(
             axes.barh(ranked.index, ranked, color=colours), fmt="%.2f", padding=2, fontsize="small"
         )
-        axes.set(xlabel="mean RMSE (% of power)", title=name, xmargin=0.12)
+        axes.set(title=name, xmargin=0.12)
         axes.grid(axis="y", visible=False)
+    figure.supxlabel("mean RMSE (% of power)", fontsize="medium")
     figure.suptitle(title)
     return figure

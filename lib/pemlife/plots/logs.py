@@ -44,5 +44,6 @@ def plot_channels(channels: pd.DataFrame, titles: Mapping[str, str] | Sequence[s
     for axis, name in zip(axes[:, 0], titles, strict=True):
         axis.plot(channels["time_h"], channels[name], linewidth=0.9)
         axis.set_title(titles[name] if isinstance(titles, Mapping) else name, loc="left")
+        axis.ticklabel_format(axis="y", style="plain", useOffset=False)  # an offset would cover the title
     axes[-1, 0].set_xlabel("Time (h)")
     return figure
