@@ -16,6 +16,7 @@ from pemlife.logs.parts import File
 from pemlife.logs.rows.channels import Channels, Rows, on_shared_rows, taken
 
 HELD_BYTES = 2**28
+SEGMENT_ROWS = 2**17  # at most, so that the work on them fits the processor's cache
 SAMPLE_ROWS = 300
 CALENDAR_H = 250_000  # later times count from 1900 or 1970, not from the start of a test
 LEAP_H = 4400  # half a year: a run ends where the clock leaps further, since it may just have been set
@@ -140,14 +141,20 @@ def _carries_on(run: Run, time_h: FloatArray, shuffled: bool) -> bool:
 
 
 def _extend(run: Run, rows: Rows, store: Store) -> None:
+    for start in range(0, len(rows["time_h"]), SEGMENT_ROWS):
+        segment = _segment(taken(rows, slice(start, start + SEGMENT_ROWS)), store)
+        run.segments.append(segment)
+        run.written_span_h = min(run.first_h, segment.first_h), max(run.last_h, segment.last_h)
+    run.closing_h = rows["time_h"][-CONFIRMING_ROWS:].copy()
+
+
+def _segment(rows: Rows, store: Store) -> Segment:
     time_h = rows["time_h"]
-    first_h, last_h, stride = float(time_h.min()), float(time_h.max()), len(time_h) // SAMPLE_ROWS + 1
+    stride = len(time_h) // SAMPLE_ROWS + 1
     sample: Rows = {
         name: rows[name][::stride].copy() for name in ("time_h", "current_a", "voltage_v") if name in rows
     }
-    run.segments.append(Segment(store.keep(rows), len(time_h), first_h, last_h, sample))
-    run.written_span_h = min(run.first_h, first_h), max(run.last_h, last_h)
-    run.closing_h = time_h[-CONFIRMING_ROWS:].copy()
+    return Segment(store.keep(rows), len(time_h), float(time_h.min()), float(time_h.max()), sample)
 
 
 def _without_strays(rows: Rows) -> Rows:
