@@ -83,6 +83,6 @@ def rows(scratch):
         mine, theirs = side_by_side(measure(ours, folder, 5), one_file)
         yield Row("a log in parts", f"{parts:,} files", mine, "the same rows in one file", theirs, 1 / 2)
     write_log(path, 10_000)
-    mine, theirs = side_by_side(measure(ours, path, 1), measure(with_polars, path, 1))
+    mine, theirs = side_by_side(measure(ours, path, 2), measure(with_polars, path, 2))
     note = f"{path.stat().st_size / 1e9:.1f} GB of CSV; the aim is under 1 GB of memory"
     yield Row("log to hourly values", "36 million rows, 17 columns", mine, PEER, theirs, 1 / 1.5, note)

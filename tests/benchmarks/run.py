@@ -7,7 +7,10 @@ from tempfile import TemporaryDirectory
 
 
 def cost(result):
-    return f"{result['seconds']:.3g} s, {result['peak_mb']:.0f} MB" if result else ""
+    if not result:
+        return ""
+    seconds = float(f"{result['seconds']:.3g}")
+    return f"{seconds:,g} s, {result['peak_mb']:.0f} MB"
 
 
 def line(row):
