@@ -127,7 +127,7 @@ def _untidy_cells(block: bytes, wanted: Sequence[Column], dialect: Dialect) -> C
 
 
 def _texts(block: bytes, positions: list[int], dialect: Dialect) -> pl.DataFrame:
-    """The standard library forgives quotes inside a cell and a blank before one, but is ten times slower."""
+    """The standard library forgives quotes inside a cell and a blank before one, but is far slower."""
     quoted, with_spare = QUOTE in block, [*positions, dialect.named]
     if quoted:
         block = _without_lone_quotes(block, dialect)

@@ -125,7 +125,7 @@ def _clock_hours(text: pl.Series) -> FloatArray:
 
 
 def _duration_hours(text: pl.Series) -> FloatArray:
-    """For times with a count of days, or with AM and PM. It is five times slower than splitting."""
+    """For times with a count of days, or with AM and PM. It is slower than splitting."""
     *fields, half_day = text.str.extract_groups(DURATION).struct.unnest()
     days, hours, minutes, seconds = (field.cast(pl.Float64, strict=False).to_numpy() for field in fields)
     afternoon = half_day.is_in(["P", "p"]).fill_null(False).to_numpy()
