@@ -8,9 +8,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pemlife.core import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 FORMAT_VERSION = 1
 SWAP_PREFIX = ".unfinished-"
@@ -88,3 +91,10 @@ def write_json(path: Path, content: dict[str, Any]) -> None:
     """Write strict JSON (no NaN) that carries the format version."""
     text = json.dumps({"format_version": FORMAT_VERSION, **content}, indent=2, allow_nan=False)
     path.write_text(text + "\n", encoding="utf-8")
+
+
+def write_numbers(path: Path, table: "pd.DataFrame") -> None:
+    """A long table of numbers as CSV, which pandas is slow to write."""
+    import polars as pl  # `pemlife run` writes no table, and need not load it
+
+    pl.DataFrame({name: table[name].to_numpy() for name in table}).write_csv(path)

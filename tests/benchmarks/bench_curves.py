@@ -1,10 +1,9 @@
 """`pemlife curves` beside the script that a user would write, for 8 simulated sweeps and for 80."""
 
 import sys
-from pathlib import Path
 
 import numpy as np
-from harness import Row, run_process
+from harness import PEMLIFE, Row, best_run
 
 ROWS = 5000
 # Kim's formula through each averaged curve, each spectrum's crossing, and one figure of each kind.
@@ -46,18 +45,14 @@ def write_stack(folder, curves):
     (folder / "cell.toml").write_text("cells = 5\narea_cm2 = 100\ntemperature_c = 65\n")
 
 
-def quickest(command):
-    return min((run_process(command) for _ in range(3)), key=lambda cost: cost["seconds"])
-
-
 def rows(scratch):
     for curves in 8, 80:
         folder = scratch / str(curves)
         write_stack(folder, curves)
         size = f"{curves} sweeps of {ROWS:,} rows and {curves} spectra, simulated"
         options = ["--cell", folder / "cell.toml", "--impedance", folder / "spectra", "--out", folder / "out"]
-        ours = quickest([Path(sys.executable).with_name("pemlife"), "curves", folder / "sweeps", *options])
-        theirs = quickest([sys.executable, "-c", BY_HAND, folder])
+        ours = best_run([PEMLIFE, "curves", folder / "sweeps", *options])
+        theirs = best_run([sys.executable, "-c", BY_HAND, folder])
         note = "ours adds intervals, a forecast and its test, and draws each figure again for phones"
         yield Row(
             "`pemlife curves`, whole process", size, ours, "pandas, curve_fit and plots", theirs, None, note

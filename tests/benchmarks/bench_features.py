@@ -1,13 +1,11 @@
 """Each feature through its function, its command and its notebook, at the usual size and at ten times it."""
 
-import sys
 from contextlib import chdir
 from pathlib import Path
 
 from bench_curves import write_stack
-from harness import Row, best_of, measure, run_process
+from harness import PEMLIFE, Row, best_of, measure, run_process
 
-PEMLIFE = Path(sys.executable).with_name("pemlife")
 EARLIER = [f"stacks/{n}.csv" for n in range(1, 5)]
 
 

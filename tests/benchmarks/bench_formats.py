@@ -5,6 +5,7 @@ import os
 
 import numpy as np
 import polars as pl
+from bench_logs import ours
 from harness import Row, best_of, measure
 
 ROWS = 1_800_000
@@ -48,13 +49,6 @@ def kinds():
     yield "120 cells", "log.csv", as_text(two_loads(ROWS // 5, step_s=5, cells=120)), {}
 
 
-def ours(path):
-    from pemlife.health.rplr import indicator
-
-    seconds, result = best_of(3, lambda: indicator(path))
-    return {"seconds": seconds, "hours": len(result.hourly), "rplr": result.hourly["rplr"].iloc[-1]}
-
-
 def with_polars(path, options):
     layout = options.pop("layout", None)
     hour = pl.nth(0).str.to_datetime(layout).dt.truncate("1h") if layout else pl.nth(0) // 3600
@@ -75,6 +69,6 @@ def rows(scratch):
     for kind, name, content, options in kinds():
         (scratch / name).write_bytes(content)
         os.sync()  # or the disk's work would be timed too
-        mine, theirs = measure(ours, scratch / name), measure(with_polars, scratch / name, options)
-        assert mine["hours"] == theirs["hours"] and abs(mine["rplr"] + 0.04) < 1e-3
+        mine, theirs = measure(ours, scratch / name, 3, True), measure(with_polars, scratch / name, options)
+        assert len(mine["rplr"]) == theirs["hours"] and abs(mine["rplr"][-1] + 0.04) < 1e-3
         yield Row(f"hourly values: {kind}", f"{len(content) / 1e6:.0f} MB", mine, "polars group_by", theirs)

@@ -6,12 +6,11 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from harness import ROOT, Row, python_of, run_process
+from harness import PEMLIFE, ROOT, Row, best_run, python_of, run_process
 
 from pemlife.logs.registry import data_folder
 from pemlife.logs.simulate import constant_load_log, simulate_life
 
-PEMLIFE = Path(sys.executable).with_name("pemlife")
 FC1 = "phm2014/thinned/FC1_Without_Ripples_Excel.csv"
 STACKS = 50
 COMMANDS = {
@@ -53,12 +52,6 @@ log = pl.scan_csv(sys.argv[1] + "/*.csv")
 means = log.group_by(pl.col("time_h").floor()).agg(pl.col(sys.argv[2]).mean()).sort("time_h")
 hourly = pd.Series(means.collect(engine="streaming")[sys.argv[2]].to_numpy())
 {FORECAST_AND_PLOT}"""
-
-
-def best_run(command, runs=3):
-    """The quickest of several runs, after one that fills the caches."""
-    run_process(command)
-    return min((run_process(command) for _ in range(runs)), key=lambda cost: cost["seconds"])
 
 
 def hourly_log(path, hours, seed=500):

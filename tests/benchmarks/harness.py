@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
+PEMLIFE = Path(sys.executable).with_name("pemlife")
 
 # On Linux a process starts with its parent's peak memory, so a small go-between starts and measures it.
 GO_BETWEEN = """
@@ -47,6 +48,12 @@ def python_of(environment):
 def run_process(command):
     """Whole time, peak memory of the largest process, and standard output of a command."""
     return json.loads(subprocess.check_output([sys.executable, "-c", GO_BETWEEN, *map(str, command)]))
+
+
+def best_run(command, runs=3):
+    """The quickest of several runs, after one that fills the caches."""
+    run_process(command)
+    return min((run_process(command) for _ in range(runs)), key=lambda cost: cost["seconds"])
 
 
 def measure(function, *arguments, environment=None):

@@ -5,9 +5,6 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, Literal
 
-import pandas as pd
-import polars as pl
-
 from pemlife.campaign.duty import plan_of
 from pemlife.campaign.finished import earlier_stacks
 from pemlife.core import Profile, check_profile
@@ -18,7 +15,7 @@ from pemlife.forecast.outlook import Outlook, outlook, trials_of
 from pemlife.forecast.timeline import Moment
 from pemlife.health.clock import Gaps
 from pemlife.health.rplr import indicator
-from pemlife.output import staged, write_json
+from pemlife.output import staged, write_json, write_numbers
 from pemlife.plots.painter import outlook_png, paint
 from pemlife.plots.sketch import sketch_of
 
@@ -79,16 +76,11 @@ def run(
     result = replace(result, trials=trials_of(result.history, model, profile, seed))
     text = _text(result)
     with staged(out) as folder:
-        _write_csv(health.hourly[["time_h", "rplr", "operating_h"]], folder / "indicator.csv")
-        _write_csv(result.forecast_table(), folder / "forecast.csv")
+        write_numbers(folder / "indicator.csv", health.hourly[["time_h", "rplr", "operating_h"]])
+        write_numbers(folder / "forecast.csv", result.forecast_table())
         write_json(folder / "summary.json", _summary(result, profile, seed))
         (folder / "forecast.png").write_bytes(picture())
     return text
-
-
-def _write_csv(table: pd.DataFrame, path: Path) -> None:
-    """pandas takes half a second over the longest forecast."""
-    pl.DataFrame({name: table[name].to_numpy() for name in table}).write_csv(path)
 
 
 def _summary(result: Outlook, profile: Profile, seed: int) -> dict[str, Any]:

@@ -6,13 +6,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 
-import pandas as pd
-import polars as pl
-
 from pemlife.core import Profile, check_profile
 from pemlife.device import working_device
 from pemlife.logs.read import read_curve, read_log
-from pemlife.output import staged, write_json
+from pemlife.output import staged, write_json, write_numbers
 from pemlife.plots.style import png
 from pemlife.plots.voltage import plot_tracking
 from pemlife.voltage.cell import read_cell
@@ -20,12 +17,6 @@ from pemlife.voltage.scores import HEADINGS, errors_v, sound_predictions, split
 from pemlife.voltage.store import save_tracker
 from pemlife.voltage.tracker import DEFAULT, Design, fit_tracker
 from pemlife.voltage.tracker.faults import sampling_findings, sound_rows
-
-
-def _write_voltages(table: pd.DataFrame, model: str, path: Path) -> None:
-    columns = {"time_h": table.time_h, "measured_v": table.measured_v, "predicted_v": table[model]}
-    # pandas is slow to write millions of rows.
-    pl.DataFrame({name: values.to_numpy() for name, values in columns.items()}).write_csv(path)
 
 
 def run(
@@ -81,9 +72,10 @@ def run(
         "findings": [asdict(finding) for finding in findings],
         "notes": log.notes,
     }
+    voltages = table[["time_h", "measured_v", model]].rename(columns={model: "predicted_v"})
     with staged(out) as folder:
         write_json(folder / "summary.json", summary)
-        _write_voltages(table, model, folder / "voltage.csv")
+        write_numbers(folder / "voltage.csv", voltages)
         (folder / "voltage.png").write_bytes(png(plot_tracking(table, "One step ahead"), dpi=130))
         save_tracker(tracker, folder / "tracker.npz")
     if checkpoints:

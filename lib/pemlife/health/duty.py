@@ -9,9 +9,6 @@ from pemlife.health.clock import Clock, Gaps, clock
 from pemlife.health.readings import IDLE, SENTINEL, Readings, idling, readings_of
 from pemlife.health.robust import numbered, quantile
 from pemlife.health.tally import load_change_a, tally
-from pemlife.logs.headers import Options
-from pemlife.logs.parts import Source
-from pemlife.logs.read import read_duty
 from pemlife.logs.scan import Scan
 
 LOW_LOAD, HIGH_LOAD = 0.1, 0.9  # of the rated current
@@ -85,11 +82,11 @@ def hourly_duty(readings: Readings, timing: Clock, rated_current_a: float) -> pd
 
 
 def planned_duty(
-    source: Source, rated_current_a: float, *, columns: Options | None = None, gaps: Gaps = "stopped"
+    sample: pd.DataFrame, rated_current_a: float, *, gaps: Gaps = "stopped"
 ) -> tuple[pd.DataFrame, Clock]:
-    """`Indicator.duty`, and the clock with its starts, for a log that has only time and current."""
+    """`Indicator.duty`, and the clock with its starts, for a frame from `read_duty`."""
     check_rated_current(rated_current_a)
-    plan = read_duty(source, columns).frame.assign(voltage_v=1.0)  # any voltage that is alive
+    plan = sample.assign(voltage_v=1.0)  # any voltage that is alive
     time_h = plan["time_h"].to_numpy()
     step_h = float(np.median(np.diff(time_h))) if len(plan) > 1 else 1.0
     scan = Scan(pieces=[tally(plan)], start_h=time_h[0], end_h=time_h[-1] + step_h)

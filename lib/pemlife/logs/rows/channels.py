@@ -111,7 +111,7 @@ def converted(cells: Cells, channels: Channels, date_order: Callable[[], str], c
         written = cells[column.position]
         if channels.date and column == channels.columns["time_h"]:
             days = cells[channels.date.position].cast(pl.String)
-            if days.head(1000).str.contains(":").any():
+            if days.str.contains(":", literal=True).any():
                 days = days.str.replace(r" 00:00:00[.0]*$", "")
             return stamp_hours(days + " " + written.cast(pl.String), channels.date.example, date_order)
         if name.endswith("_h") and is_stamp(column.example):
