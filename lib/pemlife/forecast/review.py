@@ -2,17 +2,15 @@
 
 import numpy as np
 import pandas as pd
-from numpy.lib.stride_tricks import sliding_window_view
 
 from pemlife.core import FloatArray
 from pemlife.forecast.history import History
 from pemlife.forecast.timeline import WEEK_H, Timeline
+from pemlife.health.recoveries import SAME_STOP_H, recovers_at
 
 SHORTEST_RUN_H = 48  # where runs are usually shorter, the table goes by week
 SAME_MOMENT_H = 1e-3
-END_VALUES = 3  # the loss at either end of a period, or on either side of a stop, is their median
-STOP_SLACK = 3  # values by which a given stop may miss its rise
-CLEAR_RISE = 4.5  # times the median change of level, which is three standard deviations
+END_VALUES = 3  # the loss at either end of a period is their median
 
 
 def periods(measured: History, stops_h: FloatArray, timeline: Timeline) -> pd.DataFrame:
@@ -49,12 +47,5 @@ def periods(measured: History, stops_h: FloatArray, timeline: Timeline) -> pd.Da
 
 def shows_a_stop(history: History, stop_h: FloatArray) -> np.ndarray:
     """For each past time, whether the log pauses there or its voltage rises as it does after a stop."""
-    padding = END_VALUES + STOP_SLACK
-    levels = np.median(sliding_window_view(np.pad(history.rplr, padding, mode="edge"), END_VALUES), axis=1)
-    changes = levels[END_VALUES:] - levels[:-END_VALUES]
-    changes -= np.median(changes)
-    rise_nearby = sliding_window_view(changes, 2 * STOP_SLACK + 1).max(axis=1)
-    at = np.searchsorted(history.time_h, stop_h)
-    rises = rise_nearby[at] > CLEAR_RISE * np.median(np.abs(changes))
-    pauses = np.abs(np.subtract.outer(stop_h, history.starts_h)) <= STOP_SLACK
-    return rises | pauses.any(axis=1)
+    pauses = np.abs(np.subtract.outer(stop_h, history.starts_h)) <= SAME_STOP_H
+    return pauses.any(axis=1) | recovers_at(history.time_h, history.rplr, stop_h)
