@@ -68,3 +68,20 @@ def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path):
     train(resumed, Task(WINDOWS, ANSWERS, loss), schedule, 0, checkpoint)
     assert len(calls) == 8 + 3 * 3
     assert np.array_equal(weights(resumed), weights(whole))
+
+
+def test_the_number_of_threads_changes_no_weight_and_is_left_as_it_was():
+    def trained(threads):
+        torch.set_num_threads(threads)
+        net, seen = network(), set()
+        net.register_forward_hook(lambda *_: seen.add(torch.get_num_threads()))
+        train(net, Task(WINDOWS, ANSWERS, mse_loss), Schedule(epochs=3), seed=0)
+        predicted = outputs(net, WINDOWS, np.tile(WINDOWS.targets, 8))
+        assert seen == {1} and torch.get_num_threads() == threads
+        return np.r_[weights(net), predicted]
+
+    before = torch.get_num_threads()
+    try:
+        assert np.array_equal(trained(1), trained(3))
+    finally:
+        torch.set_num_threads(before)

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from pemlife.core import FloatArray, InputError, check_profile
 from pemlife.decompose.series import checked_series
-from pemlife.device import working_device
+from pemlife.device import own_threads, working_device
 from pemlife.forecast.models.triesn import MINIMUM_HOURS
 from pemlife.forecast.models.triesn.scaling import Trend, trend
 from pemlife.health.lms import lms_filter
@@ -69,6 +69,7 @@ class Comparator:
     network: nn.Module
     seen: Trend
 
+    @own_threads()
     @torch.inference_mode()
     def predict(self, steps: int) -> FloatArray:
         """The next `steps` hourly values, in closed loop."""
@@ -78,6 +79,7 @@ class Comparator:
         return self.seen.restore(signal[WINDOW_H:].double().numpy())
 
 
+@own_threads()
 def fit_comparator(
     values: ArrayLike, kind: str = "lstm", profile: str = "quick", seed: int = 0, device: str = "cpu"
 ) -> Comparator:

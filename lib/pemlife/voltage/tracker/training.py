@@ -1,7 +1,8 @@
 """One training loop for every voltage network: Adam, a stepped rate, and checkpoints without pickle."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from torch import Tensor, nn
 from torch.optim.adamw import adamw
 
 from pemlife.core import FloatArray
+from pemlife.device import own_threads
 from pemlife.parallel import progress
 from pemlife.voltage.tracker.windows import Rows, Windows
 
@@ -72,15 +74,11 @@ class Adam:
         self.squares = [torch.zeros_like(weight) for weight in self.weights]
 
     @torch.no_grad()
-    def step(self, rate: float) -> None:
-        """Follow the gradients, and clear them."""
-        gradients: list[Any] = [weight.grad for weight in self.weights]
+    def step(self, gradients: list[Tensor], rate: float) -> None:
         adamw(
             [*self.weights], gradients, self.means, self.squares, [], self.steps,
             fused=True, lr=rate, weight_decay=self.weight_decay, **ADAM_DEFAULTS,
         )  # fmt: skip
-        for weight in self.weights:
-            weight.grad = None
 
     def tensors(self) -> list[Tensor]:
         """All that training changes."""
@@ -105,36 +103,49 @@ def train(
     network: nn.Module, task: Task, schedule: Schedule, seed: int, checkpoint: Path | None = None
 ) -> None:
     """Train in place, on the network's own device. A run resumed from `checkpoint` ends the same."""
-    network.train().zero_grad()
+    network.train()
     device, chunk = _device_and_chunk(network)
     adam = Adam(network, schedule.weight_decay)
     targets = task.windows.targets
     done = _resume(adam, checkpoint) if checkpoint and checkpoint.exists() else 0
-    for epoch in progress(range(done, schedule.epochs), "training"):
-        rng = np.random.default_rng([seed, epoch])
-        torch.manual_seed(rng.integers(2**32))
-        drawn = schedule.epoch_windows
-        order = rng.choice(targets, drawn) if drawn else rng.permutation(targets)
-        rate = schedule.rate * schedule.drop_factor ** (epoch // schedule.drop_every)
-        for first in range(0, len(order), schedule.batch):
-            batch = order[first : first + schedule.batch]
-            windows = torch.as_tensor(task.windows[batch], dtype=torch.float32, device=device)
-            answers = torch.as_tensor(task.answers[batch], dtype=torch.float32, device=device)
-            for x, y in zip(windows.split(chunk), answers.split(chunk), strict=True):
-                (task.loss(network(x), y) * (len(y) / len(batch))).backward()
-            adam.step(rate)
-        if checkpoint:
-            _save(adam, epoch + 1, checkpoint)
+    with own_threads(several=device.type == "cpu" and schedule.batch > chunk) as spread:
+        for epoch in progress(range(done, schedule.epochs), "training"):
+            rng = np.random.default_rng([seed, epoch])
+            torch.manual_seed(rng.integers(2**32))
+            drawn = schedule.epoch_windows
+            order = rng.choice(targets, drawn) if drawn else rng.permutation(targets)
+            rate = schedule.rate * schedule.drop_factor ** (epoch // schedule.drop_every)
+            for first in range(0, len(order), schedule.batch):
+                # Only the backward passes are spread, so that dropout is drawn in one order.
+                losses = _losses(network, task, order[first : first + schedule.batch])
+                of_chunks = spread(lambda loss: torch.autograd.grad(loss, adam.weights), losses)
+                adam.step([reduce(torch.add, parts) for parts in zip(*of_chunks, strict=True)], rate)
+            if checkpoint:
+                _save(adam, epoch + 1, checkpoint)
 
 
-@torch.no_grad()
+def _losses(network: nn.Module, task: Task, batch: Rows) -> Iterator[Tensor]:
+    """Each chunk's share of the batch's loss."""
+    device, chunk = _device_and_chunk(network)
+    windows = torch.as_tensor(task.windows[batch], dtype=torch.float32, device=device)
+    answers = torch.as_tensor(task.answers[batch], dtype=torch.float32, device=device)
+    for x, y in zip(windows.split(chunk), answers.split(chunk), strict=True):
+        yield task.loss(network(x), y) * (len(y) / len(batch))
+
+
 def outputs(network: nn.Module, windows: Windows, targets: Rows) -> FloatArray:
     """The network's output for each target row."""
     network.eval()
     device, chunk = _device_and_chunk(network)
     result, size = np.empty(len(targets)), 4 * chunk  # without gradients, more fit in the cache
-    for first in progress(range(0, len(targets), size), "predicting"):
+
+    @torch.no_grad()
+    def fill(first: int) -> None:
         rows = slice(first, first + size)
         batch = torch.as_tensor(windows[targets[rows]], dtype=torch.float32, device=device)
         result[rows] = network(batch).cpu().numpy()
+
+    firsts = range(0, len(targets), size)
+    with own_threads(several=device.type == "cpu") as spread:
+        list(progress(spread(fill, firsts), "predicting", len(firsts)))
     return result
