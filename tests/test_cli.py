@@ -7,6 +7,7 @@ from base64 import b64decode
 from datetime import datetime
 from io import BytesIO
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 from bs4 import BeautifulSoup
@@ -151,3 +152,13 @@ def test_the_guard_on_inputs_knows_every_table_that_a_command_writes(desk, line)
     assert result.exit_code == 0, result.output
     tables = {path.name for path in Path("results").iterdir() if path.suffix in (".csv", ".json")}
     assert set() < tables <= set(WRITTEN[line.split()[0]])
+
+
+@pytest.mark.parametrize(
+    "error", [MemoryError(), RuntimeError("can't start new thread"), ImportError("failed to map segment")]
+)
+def test_lack_of_memory_is_a_message_and_other_faults_are_not_taken_for_it(desk, monkeypatch, error):
+    monkeypatch.setattr(forecast, "run", Mock(side_effect=[error, RuntimeError("a fault of ours")]))
+    result = pemlife(f"{FORECAST} --out results")
+    assert result.exit_code == 2 and "not enough memory" in result.stderr
+    assert str(pemlife(f"{FORECAST} --out results").exception) == "a fault of ours"

@@ -4,9 +4,10 @@ Nothing heavy is imported until a command runs, and only the options that the us
 so each default is kept in one place: the command's own `run`.
 """
 
-import gc
 import io
 import os
+import re
+import signal
 import sys
 from contextlib import nullcontext
 from importlib import import_module
@@ -49,7 +50,8 @@ FLAGS = {
     "until_h": "--until",
 }
 PAINTED = ("forecast", "compare", "curves")  # a second process helps to draw their figures
-YOUNG_OBJECTS = 200_000  # between two searches for garbage
+# How Python, the loader, torch and polars say that memory, or room for a thread's stack, has run out.
+NO_MEMORY = re.compile(r"MemoryError|allocate memory|map segment|new thread|spawn.* thread|been poisoned")
 
 
 def examples(*lines: str) -> str:
@@ -286,12 +288,19 @@ def call(command: str, **options: Any) -> None:
     if command in PAINTED:
         # Their matrices are small, and OpenBLAS's idle threads would keep the other cores busy.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    if command == "run":
-        # JupyterLab installs this optional part of jsonschema. No notebook needs it, and it loads slowly.
-        sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
     worth_a_painter = command in PAINTED and "matplotlib" not in sys.modules
-    with spelled_as(FLAGS), painter.standing_by() if worth_a_painter else nullcontext():
-        _run(command, options)
+    try:
+        with spelled_as(FLAGS), painter.standing_by() if worth_a_painter else nullcontext():
+            _run(command, options)
+    except KeyboardInterrupt:
+        typer.echo(f"\npemlife {command}: interrupted.", err=True)
+        raise typer.Exit(130) from None
+    except BaseException as error:  # a panic in polars is no Exception
+        if not NO_MEMORY.search(f"{type(error).__name__}: {error}"):
+            raise
+        advice = "Close other programs, or raise the limit of this job (ulimit -v)."
+        typer.echo(f"pemlife {command}: there is not enough memory. {advice}", err=True)
+        raise typer.Exit(2) from None
 
 
 def _run(command: str, options: dict[str, Any]) -> None:
@@ -304,9 +313,6 @@ def _run(command: str, options: dict[str, Any]) -> None:
     except (InputError, OSError) as refusal:
         typer.echo(f"pemlife {command}: {refusal}", err=True)
         raise typer.Exit(2) from None
-    except KeyboardInterrupt:
-        typer.echo(f"\npemlife {command}: interrupted.", err=True)
-        raise typer.Exit(130) from None
 
 
 def main() -> None:
@@ -314,9 +320,6 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
-    # Imports make many objects and no garbage. Searching them, then and at exit, is a tenth of a run.
-    gc.set_threshold(YOUNG_OBJECTS)
-    try:
-        app(prog_name="pemlife")
-    finally:
-        gc.freeze()
+    # An exit, unlike the signal's default, removes temporary files and ends the kernel.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    app(prog_name="pemlife")

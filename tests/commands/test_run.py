@@ -179,12 +179,15 @@ def test_a_kernel_starts_on_ports_where_zmq_cannot_encrypt(tmp_path, monkeypatch
 
 
 @pytest.mark.skipif(os.name != "posix", reason="Windows cannot send Ctrl-C to one process")
-def test_ctrl_c_stops_the_kernel_without_a_traceback(tmp_path, out):
-    started = tmp_path / "started"
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_leaves_no_kernel_no_traceback_and_no_temporary_file(tmp_path, out, number):
+    started, scratch = tmp_path / "started", tmp_path / "scratch"
+    scratch.mkdir()
     path = notebook(tmp_path / "mine.ipynb", "import time; open('started', 'w').close(); time.sleep(600)")
     with subprocess.Popen(
         [sys.executable, "-m", "pemlife", "run", Path(path).name, "--out", out],
         cwd=tmp_path,
+        env=os.environ | {"TMPDIR": str(scratch)},
         stderr=subprocess.PIPE,
         text=True,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job ignores it
@@ -192,8 +195,22 @@ def test_ctrl_c_stops_the_kernel_without_a_traceback(tmp_path, out):
         while not started.exists() and process.poll() is None:
             time.sleep(0.05)
         kernels = psutil.Process(process.pid).children()
-        process.send_signal(signal.SIGINT)
+        process.send_signal(number)
         _, errors = process.communicate(timeout=120)
-    assert process.returncode == 130
-    assert "interrupted" in errors and "Traceback" not in errors
+    assert process.returncode == 128 + number
+    assert ("interrupted" in errors) == (number == signal.SIGINT) and "Traceback" not in errors
+    assert not list(scratch.iterdir())
     assert kernels and psutil.wait_procs(kernels, timeout=30)[1] == []
+
+
+def test_a_folder_that_is_named_like_the_profile_is_no_input(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("paper").mkdir()
+    mine = nbformat.v4.new_notebook()
+    mine.cells = [
+        nbformat.v4.new_code_cell('profile = "quick"', metadata={"tags": ["parameters"]}),
+        nbformat.v4.new_code_cell("print(profile)"),
+    ]
+    nbformat.write(mine, "mine.ipynb")
+    runner.run(["mine.ipynb"], profile="paper", out="paper")
+    assert printed(Path("paper/mine.ipynb")) == "paper\n"

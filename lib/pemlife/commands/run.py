@@ -108,9 +108,9 @@ def parameter(name: str, text: str, kind: str) -> Any:
 
 
 def named_paths(values: Iterable[Mapping[str, Any]]) -> Iterator[Path]:
-    """Every text among the parameters, since any of them may name an input."""
+    """Every text among the parameters but the profile, since any of them may name an input."""
     for given in values:
-        for value in given.values():
+        for value in (value for name, value in given.items() if name != "profile"):
             items = value if isinstance(value, list) else [value]
             yield from (Path(item) for item in items if item and isinstance(item, str))
 

@@ -4,18 +4,16 @@ These are PyEMD's own envelopes, to rounding. Built with scipy, they take nearly
 """
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from pemlife.compiled import compiled
 from pemlife.core import FloatArray
 
 Indices = NDArray[np.intp]
 MIRRORED = 2  # extrema of each kind that are reflected beyond an end, so that the splines cover the series
 
-_compiled = njit(cache=True, nogil=True, error_model="numpy")
 
-
-@_compiled
+@compiled
 def extrema(series: FloatArray) -> tuple[Indices, Indices]:
     """Where the local maxima are, and the minima. A flat top counts once, at its middle."""
     maxima, minima = np.empty(len(series), np.intp), np.empty(len(series), np.intp)
@@ -32,7 +30,7 @@ def extrema(series: FloatArray) -> tuple[Indices, Indices]:
     return maxima[:peaks], minima[:troughs]
 
 
-@_compiled
+@compiled
 def _mirror(series: FloatArray, maxima: Indices, minima: Indices) -> tuple[int, Indices, Indices]:
     """The point about which to reflect the start, and the maxima and minima to reflect (Rilling's rule)."""
     maximum_first = maxima[0] < minima[0]
@@ -49,7 +47,7 @@ def _mirror(series: FloatArray, maxima: Indices, minima: Indices) -> tuple[int, 
     return (axis, of_near, of_far) if maximum_first else (axis, of_far, of_near)
 
 
-@_compiled
+@compiled
 def _slopes(knots: Indices, values: FloatArray) -> FloatArray:
     """A cubic spline's slope at each knot: not-a-knot ends, or natural ones where there are only three."""
     count = len(knots)
@@ -77,7 +75,7 @@ def _slopes(knots: Indices, values: FloatArray) -> FloatArray:
     return right
 
 
-@_compiled
+@compiled
 def _spline(knots: Indices, values: FloatArray, samples: int) -> FloatArray:
     """The cubic spline through the knots, at 0, 1, … `samples` − 1."""
     slopes, curve = _slopes(knots, values), np.empty(samples)
@@ -92,7 +90,7 @@ def _spline(knots: Indices, values: FloatArray, samples: int) -> FloatArray:
     return curve
 
 
-@_compiled
+@compiled
 def envelopes(series: FloatArray, maxima: Indices, minima: Indices) -> tuple[FloatArray, FloatArray]:
     """The upper and the lower envelope of a series with at least three extrema."""
     last = len(series) - 1

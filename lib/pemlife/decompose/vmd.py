@@ -5,15 +5,15 @@ never changes, so here the iteration is real, half as long and in place.
 """
 
 import numpy as np
-from numba import njit
 from numpy.typing import ArrayLike
 from scipy.fft import dct, idct
 
+from pemlife.compiled import compiled_sums
 from pemlife.core import FloatArray, InputError
 from pemlife.decompose.series import checked_series
 
 
-@njit(cache=True, nogil=True, fastmath={"contract", "reassoc"}, error_model="numpy")
+@compiled_sums
 def _sweep(spectra: FloatArray, residual: FloatArray, centres: FloatArray, alpha: float) -> float:
     """Update each mode and its centre frequency in place; return the squared size of the change."""
     step, change = 0.5 / len(residual), 0.0

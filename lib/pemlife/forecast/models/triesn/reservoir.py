@@ -11,16 +11,13 @@ weights of its own. A is then a few diagonals, and a step is one pass of vector 
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 from scipy.linalg.lapack import dposv
 
+from pemlife.compiled import compiled_sums
 from pemlife.core import FloatArray, InputError
 
 WASHOUT = 10  # first states, which remember the empty start and are not trained on
 NO_READOUT = np.empty(0)  # the loop is open
-
-# numba caches beside this file, or in the user's cache folder where that is read-only.
-_compiled = njit(cache=True, nogil=True, fastmath={"contract", "reassoc"}, error_model="numpy")
 
 
 @dataclass(frozen=True)
@@ -52,7 +49,7 @@ def random_reservoir(neurons: int, density: float, seed: int | tuple[int, ...]) 
     return Reservoir(drawn.input_weights, drawn.diagonals / radius, drawn.offsets)
 
 
-@_compiled
+@compiled_sums
 def _tanh(x: float) -> float:
     """tanh within 1e-11 in a form that vectorises: a Padé ratio p/q for tanh(x/4), doubled twice."""
     x = min(max(x, -16.0), 16.0) * 0.25
@@ -63,7 +60,7 @@ def _tanh(x: float) -> float:
     return 2 * p * q / (p * p + q * q)
 
 
-@_compiled
+@compiled_sums
 def _run(
     rows: FloatArray,
     input_weights: FloatArray,
