@@ -3,7 +3,7 @@
 import csv
 import gzip
 import sys
-from datetime import timedelta
+from datetime import timedelta, timezone
 
 import numpy as np
 import openpyxl
@@ -13,7 +13,7 @@ import pytest
 from scipy.io import savemat
 
 from pemlife.core import InputError
-from pemlife.logs.formats import text
+from pemlife.logs.formats import tables, text
 from pemlife.logs.read import read_curve, read_log, read_numbers, sheet_names
 from pemlife.logs.scan import scan_log
 
@@ -305,3 +305,119 @@ def test_a_row_with_a_cell_too_many_is_left_out_though_its_last_cells_are_not_wa
     log = read_log(saved(tmp_path, "\n".join(lines)))
     assert log.frame["current_a"].tolist() == np.delete(CURRENT_A, 150).tolist()
     assert "Left out 1 row with an empty or unreadable cell." in log.notes
+
+
+def test_a_nul_in_a_comment_is_still_text_and_a_binary_file_is_not(tmp_path):
+    assert_clean(read_log(saved(tmp_path, f"# stack 7\0\n{TEXT}")))
+    (tmp_path / "log.dat").write_bytes(np.arange(5000, dtype=np.int32).tobytes())
+    with pytest.raises(InputError, match=r"not text|neither text"):
+        read_log(tmp_path / "log.dat")
+
+
+def test_a_parquet_file_of_several_chunks(tmp_path, monkeypatch):
+    monkeypatch.setattr(tables, "CHUNK_ROWS", 150)
+    PLAIN.to_parquet(tmp_path / "log.parquet", row_group_size=64)
+    assert_clean(read_log(tmp_path / "log.parquet"))
+
+
+def waveforms(path, timing, *others):
+    nptdms = pytest.importorskip("nptdms")
+    signals = [*others, ("Current", CURRENT_A, "A"), ("Voltage", VOLTAGE_V, "V")]
+    with nptdms.TdmsWriter(path) as file:
+        file.write_segment(
+            [nptdms.ChannelObject("g", name, x, timing | {"unit_string": unit}) for name, x, unit in signals]
+        )
+    return path
+
+
+@pytest.mark.parametrize("start", [{}, {"wf_start_time": STAMPS.to_numpy()[0]}])
+@pytest.mark.parametrize(("step", "unit"), [(15.0, "min"), (0.25, "Hours"), (9e5, "ms"), (900.0, "")])
+def test_a_waveform_has_its_own_unit_and_length(tmp_path, start, step, unit):
+    timing = start | {"wf_increment": step, "wf_xunit_string": unit}
+    log = read_log(waveforms(tmp_path / "log.tdms", timing, ("Ambient", np.full(40, 20.0), "degC")))
+    assert_clean(log)
+    assert log.frame.ambient_c[:40].eq(20).all() and log.frame.ambient_c[60:].isna().all()
+
+
+def test_a_waveform_over_something_else_is_not_a_log(tmp_path):
+    with pytest.raises(InputError, match=r"Time \[Hz\]"):
+        read_log(waveforms(tmp_path / "log.tdms", {"wf_increment": 1.0, "wf_xunit_string": "Hz"}))
+
+
+def mdf(path, groups, start=None, **about):
+    asammdf = pytest.importorskip("asammdf")
+    with asammdf.MDF(version="4.10") as file:
+        file.start_time = start or file.start_time
+        for group in groups:
+            file.append([asammdf.Signal(*signal, **about) for signal in group])
+        file.save(path)
+    return path
+
+
+CURRENT, VOLTAGE = (CURRENT_A, SECONDS, "A", "Current"), (VOLTAGE_V, SECONDS, "V", "Voltage")
+
+
+def test_mdf_groups_follow_each_other_only_if_they_repeat_the_log(tmp_path):
+    counter = [(np.arange(ROWS), SECONDS, "", "Counter")]
+    assert_clean(read_log(mdf(tmp_path / "a.mf4", [[CURRENT], [VOLTAGE], counter, counter])))
+    halves = [[(x[half], t[half], *rest)] for half in np.s_[:200, 200:] for x, t, *rest in (CURRENT, VOLTAGE)]
+    assert_clean(read_log(mdf(tmp_path / "b.mf4", halves)))
+    with pytest.raises(InputError, match="the voltage could be"):
+        read_log(mdf(tmp_path / "c.mf4", [[CURRENT], [VOLTAGE], [(4 * VOLTAGE_V, *VOLTAGE[1:])]]))
+
+
+def test_an_mdf_channel_with_a_word_for_one_value_is_numeric(tmp_path):
+    scaled = {"val_0": 65535, "text_0": b"not available", "default_addr": {"a": 1e-4, "b": 0.0}}
+    raw = [((1e4 * x).round().astype(np.uint32), *rest) for x, *rest in (CURRENT, VOLTAGE)]
+    raw[1][0][7] = 65535
+    log = read_log(mdf(tmp_path / "log.mf4", [raw], conversion=scaled))
+    assert_clean(log, CLEAN.drop(7))
+
+
+def test_mdf_files_without_signals_over_time_get_their_cause(tmp_path):
+    with pytest.raises(InputError, match=r"run over distance.*not a time"):
+        read_log(mdf(tmp_path / "a.mf4", [[CURRENT, VOLTAGE]], master_metadata=("distance", 3)))
+    frames = [(np.arange(ROWS), SECONDS, "", "CAN_DataFrame.ID")]
+    with pytest.raises(InputError, match="DBC"):
+        read_log(mdf(tmp_path / "b.mf4", [frames]))
+    assert_clean(read_log(mdf(tmp_path / "c.mf4", [frames, [CURRENT, VOLTAGE]])))
+
+
+@pytest.mark.parametrize("kind", ["mf4", "csv", "parquet", "frame"])
+def test_dates_are_on_the_logs_own_clock(tmp_path, kind):
+    stamps = STAMPS.dt.tz_localize(timezone(timedelta(hours=8)))
+    source = frame = PLAIN.iloc[:, 1:].assign(When=stamps)
+    if kind == "mf4":
+        source = mdf(tmp_path / "log.mf4", [[CURRENT, VOLTAGE]], stamps[0].to_pydatetime())
+    elif kind == "csv":
+        source = saved(tmp_path, frame)
+    elif kind == "parquet":
+        frame.to_parquet(source := tmp_path / "log.parquet")
+    for until in "2024-03-12T08:00", "2024-03-12T08:00+08:00", "2024-03-12T00:00Z":
+        scan = scan_log(source, len, until_h=until)
+        assert f"{scan.started_at:%d %H:%M}" == "10 22:00" and scan.until_h == pytest.approx(34)
+
+
+def test_arrays_are_paired_only_if_they_are_as_long_as_their_time(tmp_path):
+    path, signals = tmp_path / "log.mat", {"time_s": SECONDS, "I_A": CURRENT_A}
+    savemat(path, signals | {"U_V": VOLTAGE_V[::10]})
+    with pytest.raises(InputError, match="'U_V' has 40 samples and 'time_s' has 400"):
+        read_log(path)
+    savemat(path, signals | {"time2_s": SECONDS[::10], "U_V": VOLTAGE_V[::10]})
+    assert_clean(read_log(path), CLEAN[::10])
+    savemat(path, signals | {"U_V": VOLTAGE_V[:-1], "coolant_C": np.full(40, 55.0)})
+    assert_clean(log := read_log(path), CLEAN[:-1])
+    assert list(log.frame) == list(CLEAN)
+
+
+def test_matlab_objects_are_no_signal_and_get_advice(tmp_path):
+    def with_objects(variables):
+        """MATLAB keeps them in a last variable of bytes that has no name, which savemat will not write."""
+        savemat(path := tmp_path / "log.mat", variables | {"QQQQ": np.arange(ROWS, dtype=np.uint8)})
+        path.write_bytes(path.read_bytes().replace(b"\1\0\4\0QQQQ", b"\1\0\0\0\0\0\0\0"))
+        return path
+
+    with pytest.raises(InputError, match="writetable"):
+        read_log(with_objects({"ratings": [1.0, 2.0]}))
+    columns = read_numbers(with_objects(MATLAB["vectors"]))
+    assert [column.header for column in columns] == list(CLEAN)

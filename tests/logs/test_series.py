@@ -13,6 +13,8 @@ CURRENT_A = np.array([10.0, 30, 50, 80, 100])
 VOLTS = {age: (4.2 - 0.01 * CURRENT_A - age / 10_000).round(4) for age in AGES}
 HERTZ = np.geomspace(1e4, 0.1, 26)
 Z_OHM = 0.005 + 0.01 / (1 + 1j * HERTZ / 30) + 5e-7j * HERTZ
+ZPLOT = "Freq (Hz)   Ampl   Bias   Time(Sec)   Z'(a)   Z''(b)   GD   Err   Range"
+ZPLOT_COLUMNS = [HERTZ, *np.zeros((3, 26)), Z_OHM.real, Z_OHM.imag, *np.zeros((3, 26))]
 
 
 def text(header, columns, separator=","):
@@ -60,6 +62,12 @@ def sweeps(tmp_path):
         ("AST_cycle_5000_H2_air", 5000, "cycles"),
         ("T250_2024-03-01", 250, None),
         ("J 500 (A/cm2)", 500, None),
+        ("pol_21d", 504, "hours"),
+        ("pol_1kh", 1000, "hours"),
+        ("pol_2.5khrs", 2500, "hours"),
+        ("Day21_80C", 504, "hours"),
+        ("pol_3weeks", 504, "hours"),
+        ("3D_printed_T500_80C_70A_1kHz_5min", 500, None),
     ],
 )
 def test_ages_in_names(label, age, unit):
@@ -124,7 +132,7 @@ def test_one_file_with_several_ages(tmp_path, content, unit):
 def test_a_sheet_for_each_age(tmp_path):
     with pd.ExcelWriter(tmp_path / "stack.xlsx") as book:
         pd.DataFrame({"operator": ["lab"]}).to_excel(book, sheet_name="Info")
-        for sheet, volts in zip(["BOL", "500 h", "1000 h"], VOLTS.values(), strict=True):
+        for sheet, volts in zip(["BOL", "500 h ", " 1000 h"], VOLTS.values(), strict=True):
             pd.DataFrame({"I (A)": CURRENT_A, "U (V)": volts}).to_excel(book, sheet_name=sheet, index=False)
     assert_the_three_curves(read_series(tmp_path / "stack.xlsx"))
 
@@ -181,6 +189,10 @@ def test_a_resistance_column_is_kept_and_the_loads_is_not(tmp_path, header, name
             "f [kHz];Zreal [mΩ];-Zimag [mΩ]", [HERTZ / 1e3, 1e3 * Z_OHM.real, -1e3 * Z_OHM.imag], ";"
         ).replace(".", ","),
         text("frequency_hz,z_real_mohm,z_imag_mohm", [HERTZ, 1e3 * Z_OHM.real, 1e3 * Z_OHM.imag]),
+        text("", [HERTZ, Z_OHM.real, Z_OHM.imag]),
+        text(f'"Z60W Data File: Version 1.1"\n0,2,0,1,0.1,10000\n26\n"  {ZPLOT}"', ZPLOT_COLUMNS),
+        text('"ZPlotW Data File"\n"' + ZPLOT.replace("   ", " ") + '"', ZPLOT_COLUMNS, ", "),
+        text("ZPLOT2 ASCII\n" + ZPLOT.replace("   ", "\t") + "\nEnd Comments", ZPLOT_COLUMNS, "\t"),
         text("Frequency,Re(Z),Im(Z)", [HERTZ, Z_OHM.real, Z_OHM.imag]),
         text("f (Hz),|Z| (Ohm),Phase (deg)", [HERTZ, np.abs(Z_OHM), np.angle(Z_OHM, deg=True)]),
     ],
@@ -213,6 +225,9 @@ def test_one_file_of_spectra_with_columns_that_the_user_names(sweeps, tmp_path):
     [
         ("last.csv", curve(0), {}, "last.csv has no age"),
         ("pol_2024-03-01.csv", curve(0), {}, "has no age"),
+        ("pol_6months.csv", curve(0), {}, "has no age"),
+        ("FC2_T35.csv", curve(0), {}, "named for different stacks"),
+        ("FC2_EIS_T35.csv", text("f (Hz),Re,Im", [HERTZ, Z_OHM.real, Z_OHM.imag]), {}, "different stacks"),
         ("pol_EOL.csv", curve(0), {}, "has no age"),
         ("pol_1.500h.csv", curve(0), {}, "thousands or a decimal"),
         ("FC2_T500.csv", curve(0), {}, "FC2_T500.csv are both at 500 h"),
@@ -257,3 +272,40 @@ def test_spectra_without_a_header_and_side_by_side(sweeps, tmp_path):
     assert np.array([each.real - 1j * each.height for each in spectra]) == pytest.approx(
         np.tile(Z_OHM, (3, 1))
     )
+
+
+def test_a_number_after_a_word_for_a_stack_may_be_the_age(tmp_path):
+    assert_the_three_curves(read_series([saved(tmp_path, f"stack_{age}.csv", curve(age)) for age in AGES]))
+
+
+def test_a_tall_leaning_tail_does_not_turn_a_spectrum_over(sweeps):
+    z_ohm = Z_OHM + (2e-5j - 4e-7) * HERTZ
+    saved(sweeps, "eis_0.csv", text("", [HERTZ, z_ohm.real, z_ohm.imag]))
+    assert read_series(sweeps).spectra[0].height == pytest.approx(-z_ohm.imag)
+
+
+def test_each_sweep_in_a_file_is_a_spectrum(sweeps, tmp_path):
+    z_ohm = np.concatenate([Z_OHM, Z_OHM + 0.001, Z_OHM + 0.002])
+    rows = [np.tile(HERTZ, 3), z_ohm.real, -z_ohm.imag, np.repeat([1, 2, 3], 26)]
+    path = saved(tmp_path, "eis.mpt", text("freq/Hz\tRe(Z)/Ohm\t-Im(Z)/Ohm\tcycle number", rows, "\t"))
+    with pytest.raises(InputError, match="sweep 1 has no age"):
+        read_series(sweeps, path)
+    spectra = read_series(sweeps, path, impedance_ages_h=AGES).spectra
+    assert [each.age_h for each in spectra] == AGES
+    assert np.concatenate([each.real for each in spectra]) == pytest.approx(z_ohm.real)
+    assert [each.age_h for each in read_series(sweeps, path, impedance_ages_h=[7]).spectra] == [7, 7, 7]
+
+
+@pytest.mark.parametrize("meter", ["HFR (mOhm)", "RH (%)"])
+def test_a_sweep_with_a_spectrum_at_each_load_is_a_curve(tmp_path, meter):
+    header = f"I (A),E_Stack (V),{meter},Z_Freq (Hz),Z_Real (Ohm),Z_Imag (Ohm)"
+    spectra = [np.tile(each, 5) for each in (HERTZ, Z_OHM.real, Z_OHM.imag)]
+    content = text(header, [CURRENT_A.repeat(26), VOLTS[0].repeat(26), [5] * 130, *spectra])
+    (read,) = read_series(saved(tmp_path, "sweep_0h.fcd", content)).curves
+    assert set(read.frame.filter(like="ohm").stack()) == ({0.005} if "HFR" in meter else set())
+
+
+def test_a_spectrum_at_open_circuit_is_no_curve_though_its_current_wanders(sweeps):
+    rows = [HERTZ, Z_OHM.real, Z_OHM.imag, np.sin(np.arange(26)), np.linspace(0.98, 0.96, 26)]
+    saved(sweeps, "eis_0h.csv", text("freq/Hz,Re(Z)/Ohm,Im(Z)/Ohm,<I>/mA,<Ewe>/V", rows))
+    assert len(read_series(sweeps).spectra) == 1

@@ -108,3 +108,41 @@ def test_what_would_pass_for_ageing_is_said():
     )
     assert "8.0 mV per cell against" in result.notes[0] and "65 to 75 °C" in result.notes[1]
     assert result.losses.activation_mv_error[9] > 8
+
+
+def swept(age, ways, rows_at_each_load=1):
+    """Each way down reads 20 mV a cell higher."""
+    up = curve(age, DENSE.repeat(rows_at_each_load))
+    legs = {"u": up, "d": up[::-1] + np.array([0, 40 * 0.02]), "j": up[:1]}  # j jumps back to the start
+    return pd.concat([legs[way] for way in ways], ignore_index=True)
+
+
+@pytest.mark.parametrize("rows", [1, 6])
+@pytest.mark.parametrize(
+    ("first", "last"), [("u", "ud"), ("ud", "d"), ("du", "u"), ("udud", "d"), ("ud", "du"), ("uj", "ud")]
+)
+def test_curves_are_compared_in_the_same_direction(first, last, rows):
+    result = breakdown({0: swept(0, first, rows), 1000: swept(1000, last, rows)}, CELL)
+    lost_v = np.subtract(*result.series.voltages_v(DENSE[1:]))
+    assert lost_v == pytest.approx((curve(0, DENSE) - curve(1000, DENSE))["U (V)"][1:] / 40, abs=1e-6)
+
+
+def test_curves_that_share_no_direction_are_pointed_out():
+    assert "hysteresis" in breakdown({0: swept(0, "u"), 1000: swept(1000, "d")}, CELL).notes[0]
+
+
+def test_rows_that_charge_the_stack_are_no_part_of_its_curve():
+    charging = pd.DataFrame({"I (A)": [-50, -12], "U (V)": [40.0, 39.9]})
+    curves = {0: pd.concat([charging, curve(0, DENSE)]), 1000: curve(1000, DENSE)}
+    result = breakdown(curves, CELL)
+    assert result.losses.total_mv[1000] == pytest.approx(sum(TRUTH_MV), abs=1)
+    assert result.series.points[0].open_circuit_v is None
+
+
+def test_unlike_spectra_of_one_age_are_averaged_only_if_every_age_has_them():
+    curves = {age: curve(age, DENSE) for age in (0, 1000)}
+    spectra = [spectrum(age) + np.array([0, extra, 0]) for age in (0, 1000) for extra in (0, 0.006)]
+    result = breakdown(curves, CELL, spectra, impedance_ages_h=[0, 0, 1000, 1000])
+    assert result.losses.ohmic_mv[1000] == pytest.approx(6, abs=0.2)
+    with pytest.raises(InputError, match="of one age but disagree"):
+        breakdown(curves, CELL, spectra[:3], impedance_ages_h=[0, 0, 1000])

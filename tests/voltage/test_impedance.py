@@ -76,3 +76,24 @@ def test_resistance_is_carried_to_the_curves_ages_but_not_far_past_the_spectra()
     assert growth.source == ["extrapolated", "interpolated", "spectrum", "extrapolated", "not measured"]
     assert 1000 * growth.ohm_cm2.ravel() == pytest.approx([0, 5, 9, 12, np.nan], nan_ok=True)
     assert growth.error_ohm_cm2[3] > growth.error_ohm_cm2[2] > 0.001
+
+
+@pytest.mark.parametrize("cables", [0, 2e-4])
+def test_the_crossing_survives_noise_at_the_highest_frequencies_and_its_error_shows_it(cables):
+    hertz = np.geomspace(1e5, 0.1, 61)
+    z = 60 + 90 / (1 + 1j * hertz / 80) + 50 / (1 + 1j * hertz / 2) + 1j * cables * hertz
+    noise = np.random.default_rng(0).normal(size=(100, 2, 61)) * np.where(hertz > 2e4, 20, 0.1)
+    read = resistances([Spectrum("z", 0, hertz, z.real + x, y - z.imag, "") for x, y in noise])
+    missed = (read.hfr_mohm_cm2 - 60).abs()
+    assert missed.notna().all() and missed.quantile(0.9) < 2
+    assert (missed < read.hfr_mohm_cm2_error).mean() > 0.8
+    assert read.hfr_mohm_cm2_error.median() > 3 * row(cables=cables).hfr_mohm_cm2_error
+    assert read.fast_arc_mohm_cm2.to_numpy() == pytest.approx(90, abs=15)
+
+
+def test_a_spectrum_that_turns_up_again_before_it_crosses_the_axis():
+    hertz = np.geomspace(1e6, 0.1, 71)
+    cell = 60 + 100 / (1 + 1j * hertz / 10) + 1e-3j * hertz
+    z = 1 / (1 / cell + 1e-8j * hertz)  # the leads' capacitance
+    read = resistances([Spectrum("z", 0, hertz, z.real, -z.imag, "")])
+    assert read.hfr_mohm_cm2[0] == pytest.approx(60, abs=0.5)

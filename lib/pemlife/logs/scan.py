@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from datetime import date, datetime, timedelta
+from datetime import date, datetime
 from operator import itemgetter
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -25,6 +25,7 @@ from pemlife.logs.parts import Source, list_parts
 from pemlife.logs.rows.channels import Rows, describe, joined, taken, usual_step_h
 from pemlife.logs.rows.reading import Reading
 from pemlife.logs.rows.runs import Part, Run, Segment, Store
+from pemlife.logs.values.dates import hours_since
 
 Until = float | str | date | None
 
@@ -118,10 +119,10 @@ def _hours(until: Until, started_at: datetime | None) -> float | None:
     if until is None:
         return None
     if isinstance(until, str | date):
-        moment = pd.to_datetime(until, format="ISO8601", utc=True, errors="coerce").tz_localize(None)
+        moment = pd.to_datetime(until, format="ISO8601", errors="coerce")
         if started_at is None and not pd.isna(moment):
             raise InputError(f"The log has no time stamps, so give {argument('until_h')} in hours.")
-        until_h = np.nan if pd.isna(moment) else (moment - started_at) / timedelta(hours=1)
+        until_h = hours_since(started_at, moment) if started_at and not pd.isna(moment) else np.nan
     else:
         until_h = float(until)
     if not np.isfinite(until_h):

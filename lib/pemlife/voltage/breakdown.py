@@ -153,10 +153,22 @@ def _warnings(read: Measurements, series: Series, impedance: pd.DataFrame | None
     if impedance is not None:
         for name in impedance.file[impedance.hfr_mohm_cm2.isna()]:
             notes.append(f"{name} ends too far from the real axis to give a resistance.")
-        for _, same_age in impedance.groupby("age_h"):
-            if same_age.hfr_mohm_cm2.max() > UNLIKE_SPECTRA * same_age.hfr_mohm_cm2.min():
-                notes.append(
-                    f"{' and '.join(same_age.file)} are of one age but disagree, and their mean was used. "
-                    "Check that they are of one stack at one current."
+        notes += _unlike_spectra(impedance)
+    return notes
+
+
+def _unlike_spectra(impedance: pd.DataFrame) -> list[str]:
+    """Spectra of one age that disagree may be averaged only if each age has such a set, as at three loads."""
+    notes, by_age = [], impedance.groupby("age_h")
+    for _, same_age in by_age:
+        hfr, error = same_age.hfr_mohm_cm2, same_age.hfr_mohm_cm2_error
+        if (hfr - error).max() > UNLIKE_SPECTRA * (hfr + error).min():
+            lowest, highest = same_age.file.iloc[[hfr.argmin(), hfr.argmax()]]
+            unlike = f"{lowest} and {highest} are of one age but disagree"
+            if len(by_age) == 1 or by_age.size().nunique() > 1:
+                raise InputError(
+                    f"{unlike}. Give the spectra of one stack at one current, or an age for each with "
+                    f"{argument('impedance_ages_h')}."
                 )
+            notes.append(f"{unlike}, and the mean of that age was used. Check that they are of one stack.")
     return notes

@@ -15,6 +15,9 @@ HIGHEST_END = 0.7  # as a share of the arc's height: a spectrum that ends higher
 FLANK_POINTS, FLANK_REACH = 4, 3  # an end is carried on from this many points, or up to 3 times its height
 DEEP_VALLEY = 0.8  # as a share of the lower peak: a shallower one does not part two arcs
 LEAST_ARC = 0.2  # as a share of the higher peak
+ELEMENTS_A_DECADE, NEIGHBOURS = 3, 5
+SURE = 3  # standard deviations
+ERROR_90 = 2.1  # standard deviations that are themselves known from a few points (Student's t)
 
 
 def per_cell_factor(resistance: float, unit: str, cell: Cell, slope_ohm_cm2: float, name: str) -> float:
@@ -39,7 +42,7 @@ def per_cell_spectra(spectra: Sequence[Spectrum], cell: Cell, slope_ohm_cm2: flo
     factors: dict[str, float] = {}
     scaled = []
     for spectrum in spectra:
-        least = float(spectrum.real.min())
+        least = float(np.quantile(spectrum.real, 0.1))  # not the lowest, which may be noise
         own = per_cell_factor(least, spectrum.unit, cell, slope_ohm_cm2, spectrum.name)
         scaled.append(spectrum.scaled(1000 * factors.setdefault(spectrum.unit, own), "mohm_cm2"))
     return scaled
@@ -50,14 +53,15 @@ def resistances(spectra: Sequence[Spectrum]) -> pd.DataFrame:
 
     `hfr` is the crossing at high frequency and `arcs` the way from there to the crossing at low frequency.
     Where a valley parts two arcs, `fast_arc` (mostly charge transfer) and `slow_arc` (mostly gas transport)
-    are the ways to it and from it. An error is that of carrying an end to the axis, or of the arcs' overlap.
+    are the ways to it and from it. An error is from noise, from carrying an end to the axis, or from overlap.
     """
     rows = []
     for spectrum in spectra:
-        smooth = _without_spikes(spectrum.height)
-        hfr, hfr_error = _crossing(spectrum.real, smooth)
-        whole, whole_error = _crossing(spectrum.real[::-1], smooth[::-1])
-        parting, overlap = _valley(spectrum.real, smooth)
+        noise = _noise(spectrum)
+        hfr, hfr_error = _crossing(spectrum.real, spectrum.height, noise)
+        mirrored, whole_error = _crossing(-spectrum.real[::-1], spectrum.height[::-1], noise[::-1])
+        whole = -mirrored
+        parting, overlap = _valley(spectrum.real, spectrum.height, noise)
         rows.append(
             {
                 "age_h": spectrum.age_h,
@@ -73,29 +77,70 @@ def resistances(spectra: Sequence[Spectrum]) -> pd.DataFrame:
     return pd.DataFrame(rows).set_index("age_h").assign(file=[spectrum.name for spectrum in spectra])
 
 
-def _without_spikes(values: FloatArray) -> FloatArray:
-    """A median of three: it removes a lone point, such as one at the mains frequency, and keeps any flank."""
-    padded = np.pad(values, 1, mode="edge")
-    return np.median([padded[:-2], values, padded[2:]], axis=0)
+def _noise(spectrum: Spectrum) -> FloatArray:
+    """Each point's standard deviation, from what a linear Kramers-Kronig test leaves over around it.
+
+    A chain of many RC elements follows any true impedance, and not noise (Boukamp 1995). Noise often grows
+    towards the highest frequencies, so the test is repeated with the weights that it has found.
+    """
+    hertz, count = spectrum.frequency_hz, len(spectrum.real)
+    elements = min(round(ELEMENTS_A_DECADE * np.log10(hertz[0] / hertz[-1])), round(1.3 * count) - 3)
+    arcs = 1 / (1 + 1j * hertz[:, None] / np.geomspace(hertz[0], hertz[-1], elements))
+    chain = np.column_stack([np.ones(count), 1j * hertz / hertz[0], hertz[-1] / (1j * hertz), arcs])
+    basis, measured = np.vstack([chain.real, -chain.imag]), np.r_[spectrum.real, spectrum.height]
+    noise = np.ones(count)
+    for _ in range(3):
+        scale = np.tile(noise, 2)
+        directions, _ = np.linalg.qr(basis / scale[:, None])
+        left_over = measured - scale * (directions @ (directions.T @ (measured / scale)))
+        freedom = 1 - np.sum(directions**2, axis=1)
+        points = pd.DataFrame({"squares": left_over**2, "freedom": freedom}).groupby(np.tile(range(count), 2))
+        around = points.sum().rolling(NEIGHBOURS, center=True, min_periods=1).sum()
+        noise = np.sqrt(around.squares / around.freedom).clip(lower=1e-6).to_numpy()
+    return noise
 
 
-def _crossing(real: FloatArray, height: FloatArray) -> tuple[float, float]:
-    """Where the flank at the start of these points meets the real axis, and the error of that."""
-    tallest = np.maximum.accumulate(height)
-    past_a_peak = (tallest > LEAST_ARC * height.max()) & (height < DEEP_VALLEY * tallest)
-    top = int(height[: np.append(past_a_peak, True).argmax()].argmax())
-    real, height = real[: top + 1], height[: top + 1]
-    below = np.flatnonzero(height[:-1] <= 0)
-    if below.size:
-        pair = [below[-1], below[-1] + 1]
-        return float(np.interp(0, height[pair], real[pair])), 0.0
+def _crossing(real: FloatArray, height: FloatArray, noise: FloatArray) -> tuple[float, float]:
+    """Where the flank that rises from the lowest real part meets the real axis, and the error of that."""
+    # Some cables turn the highest frequencies up again. What precedes their inductance is no arc.
+    inductive = (height + SURE * noise < 0) & (real < real[0] + abs(height[0]))
+    real, height, noise = (values[inductive.argmax() :] for values in (real, height, noise))
 
-    lowest = int(height[:FLANK_POINTS].argmin())  # some cables turn the last points up again
-    real, height = real[lowest:], height[lowest:]
+    least, most = height - SURE * noise, height + SURE * noise
+    tallest = _tallest_so_far(least)
+    past_a_peak = (tallest > LEAST_ARC * tallest[-1]) & (most < DEEP_VALLEY * tallest)
+    top = int(least[: np.append(past_a_peak, True).argmax()].argmax())
+    from_corner = (real + SURE * noise) + (np.abs(height) + SURE * noise)  # at most
+    foot = int(from_corner[: top + 1].argmin())
+    above = foot + int(np.argmax(least[foot : top + 1] > 0))
+    below = max(np.flatnonzero(most[:above] < 0), default=0)
+    if (least[below:above] <= 0).any():
+        around = np.arange(below, above + 1)
+        changes = around[:-1][np.diff(height[around] > 0)]
+        if len(changes) == 1 and most[below] < 0:  # a clean crossing lies between two points
+            around = np.r_[changes, changes + 1]
+        crossing, error = _line_to_axis(real[around], height[around], noise[around])
+        if error < height[above]:  # else it is surer to carry the flank down
+            return crossing, error
+
+    real, height = real[above : top + 1], height[above : top + 1]
     if len(height) < FLANK_POINTS or not 0 < height[0] < HIGHEST_END * height[-1]:
         return np.nan, np.nan
     count = max(FLANK_POINTS, int(np.sum(height <= FLANK_REACH * height[0])))
-    return _carried_to_axis(real[:count], height[:count])
+    crossing, error = _carried_to_axis(real[:count], height[:count])
+    return crossing, float(np.hypot(error, ERROR_90 * noise[above]))
+
+
+def _tallest_so_far(height: FloatArray) -> FloatArray:
+    """One point alone is no peak."""
+    return np.maximum.accumulate(np.minimum(height, np.append(height[1:], height[-1])))
+
+
+def _line_to_axis(real: FloatArray, height: FloatArray, noise: FloatArray) -> tuple[float, float]:
+    """Along a line through the points around the axis, in which a noisy one counts little."""
+    solver = np.linalg.pinv(np.vander(height, 2) / noise[:, None])
+    slope, crossing = solver @ (real / noise)
+    return float(crossing), float(ERROR_90 * np.hypot(1, slope) * np.linalg.norm(solver[1]))
 
 
 def _carried_to_axis(real: FloatArray, height: FloatArray) -> tuple[float, float]:
@@ -105,18 +150,17 @@ def _carried_to_axis(real: FloatArray, height: FloatArray) -> tuple[float, float
     solver = np.linalg.pinv(basis)
     a, _, c = sizes = solver @ x
     carried = 2 * a / (1 + np.sqrt(max(1 - 4 * a * c, 0)))
-    # A flank leans outwards, and at most by the 45° of a porous electrode.
-    outwards = -np.sign(x[-1])
-    carried = outwards * np.clip(outwards * carried, 0, height[0])
+    carried = np.clip(carried, -height[0], 0)  # a flank leans outwards, at most by a porous electrode's 45°
     noise = np.sqrt(np.sum((x - basis @ sizes) ** 2) / (len(x) - 3)) * np.linalg.norm(solver[0])
     return float(real[0] + carried), float(np.hypot(carried / 2, min(2 * noise, height[0])))
 
 
-def _valley(real: FloatArray, height: FloatArray) -> tuple[float, float]:
+def _valley(real: FloatArray, height: FloatArray, noise: FloatArray) -> tuple[float, float]:
     """The real part at the deepest valley between two arcs, and how far their overlap may move it."""
-    lower_peak = np.minimum(np.maximum.accumulate(height), np.maximum.accumulate(height[::-1])[::-1])
-    deep = (height > 0) & (height < DEEP_VALLEY * lower_peak) & (lower_peak > LEAST_ARC * height.max())
+    least, most = height - SURE * noise, height + SURE * noise
+    lower_peak = np.minimum(_tallest_so_far(least), _tallest_so_far(least[::-1])[::-1])
+    deep = (height > 0) & (most < DEEP_VALLEY * lower_peak) & (lower_peak > LEAST_ARC * least.max())
     if not deep.any():
         return np.nan, np.nan
-    at = np.argmax(np.where(deep, lower_peak - height, 0))
+    at = np.argmax(np.where(deep, lower_peak - most, 0))
     return float(real[at]), float(height[at] / 2)

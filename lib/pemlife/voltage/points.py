@@ -70,23 +70,28 @@ def check_cell_count(curve: pd.DataFrame, cell: Cell) -> None:
 
 
 def per_cell(current_a: ArrayLike, voltage_v: ArrayLike, cell: Cell) -> tuple[FloatArray, FloatArray]:
-    """Current density and cell voltage, refused where they cannot belong to this cell."""
+    """Current density and cell voltage, refused where they cannot belong to this cell.
+
+    Rows in which a potentiostat drives current into the cell, as at the start of a sweep, are left out.
+    """
     density = np.asarray(current_a, dtype=float) / cell.area_cm2
     cell_v = np.asarray(voltage_v, dtype=float) / cell.cells
     if density.ndim != 1 or density.shape != cell_v.shape or not density.size:
         raise InputError("Current and voltage must be two lists of the same length, with at least one row.")
     if (broken := ~np.isfinite(density + cell_v)).any():
         raise InputError(f"The current or the voltage in row {broken.argmax() + 1} is not a number.")
-    highest, (least, most) = np.abs(density).max(), HIGHEST_A_CM2
+    driven = density < -min(SENSOR_OFFSET_A_CM2, np.abs(density).max() / 2)
+    if driven.mean() > 0.5:
+        raise InputError(
+            f"The current falls to {np.min(current_a):.4g} A. Give delivered current as positive."
+        )
+    density, cell_v = density[~driven], cell_v[~driven]
+    highest, (least, most) = density.max(), HIGHEST_A_CM2
     if not least <= highest <= most:
         raise InputError(
             f"The highest current, {highest * cell.area_cm2:.4g} A, is {highest:.3g} A/cm² with area_cm2 = "
             f"{cell.area_cm2:g}; it must be {least} to {most} A/cm². Check area_cm2 and the unit of the "
             "current."
-        )
-    if density.min() < -min(SENSOR_OFFSET_A_CM2, highest / 2):
-        raise InputError(
-            f"The current falls to {np.min(current_a):.4g} A. Give delivered current as positive."
         )
     return np.maximum(density, 0), cell_v
 

@@ -1,7 +1,7 @@
 """The runs of all parts on one clock."""
 
 from dataclasses import dataclass, field, replace
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from itertools import groupby, pairwise
 
 import numpy as np
@@ -24,6 +24,7 @@ from pemlife.logs.clock.names import Naming, naming_of
 from pemlife.logs.headers import listed
 from pemlife.logs.rows.reading import Reading
 from pemlife.logs.rows.runs import CALENDAR_H, LEAP_H, Run
+from pemlife.logs.values.dates import zone_of
 
 MAX_SPAN_H, YEAR_H = 200_000, 8766
 WORTH_KEEPING_H = 24  # this much of a log is placed, not left out, if its clock was never set
@@ -64,7 +65,7 @@ def timeline_of(reading: Reading) -> Timeline:
     if is_time_of_day or on_calendar(runs[0]):
         _count_from_first_stamp(timeline)
     elif not restarts and (zeros_h := [zero_h for zero_h in reading.zeros_h or [] if np.isfinite(zero_h)]):
-        timeline.started_at = _moment(zeros_h[0]) if np.ptp(zeros_h) < OVERLAP_H else None
+        timeline.started_at = _moment(zeros_h[0], runs) if np.ptp(zeros_h) < OVERLAP_H else None
     if np.ptp(span_h(timeline.runs)) > MAX_SPAN_H:
         raise InputError(
             f"The log spans over the limit of {MAX_SPAN_H:,} h. "
@@ -145,12 +146,15 @@ def _count_from_first_stamp(timeline: Timeline) -> None:
     zero_h = span_h(timeline.runs)[0]
     shift(timeline.runs, -zero_h)
     timeline.findings = [replace(f, time_h=max(f.time_h - zero_h, 0.0)) for f in timeline.findings]
-    timeline.started_at = _moment(zero_h)
+    timeline.started_at = _moment(zero_h, timeline.runs)
     timeline.notes.append("Hours count from the first time stamp.")
 
 
-def _moment(since_1970_h: float) -> datetime | None:
-    """None for a clock that was never set, and for one that counts from 1900 or 1904."""
+def _moment(since_1970_h: float, runs: list[Run]) -> datetime | None:
+    """In the zone of the first stamp. None for a clock that was never set, or counts from 1900 or 1904."""
     if not CALENDAR_H < since_1970_h < 100 * YEAR_H:
         return None
-    return EPOCH + timedelta(seconds=round(since_1970_h * 3600, 3))
+    moment = EPOCH + timedelta(seconds=round(since_1970_h * 3600, 3))
+    channels = min(runs, key=lambda run: run.first_h).part.channels
+    zone = zone_of((channels.stamps or channels.columns["time_h"]).example)
+    return moment.replace(tzinfo=UTC).astimezone(zone) if zone else moment

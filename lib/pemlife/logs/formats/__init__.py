@@ -8,7 +8,7 @@ import pandas as pd
 import polars as pl
 
 from pemlife.core import InputError
-from pemlife.logs.formats.recordings import read_matlab, read_mdf, read_tdms
+from pemlife.logs.formats.recordings import RAW_CAN, read_matlab, read_mdf, read_tdms
 from pemlife.logs.formats.tables import (
     EXPORT,
     Table,
@@ -23,11 +23,11 @@ from pemlife.logs.headers import NotALog, listed
 from pemlife.logs.headers.settings import Settings
 
 MAX_FILE_GB, MAX_WORKBOOK_GB = 100.0, 0.3
-TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".gz", ".dta", ".mpt", ".lvm", ".fcd", ".log", ".asc")
+TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".gz", ".dta", ".mpt", ".lvm", ".fcd", ".log", ".asc", ".z")
 OTHER_FORMATS = {
     ".zip .7z .rar .tar": "an archive. Unpack it, and name the folder of one stack.",
     ".mpr": "an EC-Lab raw file. Export it as text (.mpt).",
-    ".blf .trc": "a raw CAN trace. Decode it with its DBC file, and export MDF4 or CSV.",
+    ".blf .trc": RAW_CAN,
     ".h5 .hdf5 .hdf .nc": f"an HDF5 or NetCDF file. {EXPORT}",
     ".dxd .d7d .dmd": f"a Dewesoft or Dewetron recording. {EXPORT}",
     ".nda .ndax .res .nox .ism .isw .idf": f"a cycler's or potentiostat's own file. {EXPORT}",

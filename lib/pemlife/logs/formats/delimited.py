@@ -91,9 +91,9 @@ def _read(
 ) -> pl.DataFrame:
     """These columns, and a spare one after the last name: polars does not count the cells that it skips."""
     schema = {str(n): pl.String if n in texts else pl.Float64 for n in range(dialect.named + 1)}
+    header = dialect.delimiter.join(schema).encode()  # without one, polars counts the first row's cells
     return pl.read_csv(
-        block,
-        has_header=False,
+        b"\n".join([header, block]),
         separator=dialect.delimiter,
         decimal_comma=dialect.mark == ",",
         quote_char=QUOTE.decode() if quoted else None,
@@ -101,8 +101,6 @@ def _read(
         schema=schema,
         columns=[*positions, dialect.named],
         truncate_ragged_lines=True,
-        missing_columns="insert",
-        extra_columns="ignore",
     )
 
 

@@ -17,7 +17,7 @@ from pemlife.logs.headers.settings import Settings
 from pemlife.logs.values.numbers import decimal_mark, is_number
 
 Cells = dict[int, pl.Series]  # by the column's position
-CHUNK_ROWS = 2**18
+CHUNK_ROWS = 2**20
 EXPORT = "Export its time, current and voltage as CSV."
 SUMMARY = r"(?i)^\W*(totals?|sum|mean|average|avg|median|min|minimum|max|maximum|std|stdev|count)\W*$"
 
@@ -44,7 +44,7 @@ def reading_as(kind: str) -> Iterator[None]:
     """The libraries for binary formats meet a damaged file with errors of every class."""
     try:
         yield
-    except InputError:
+    except (InputError, MemoryError):
         raise
     except Exception as error:
         raise InputError(f"the file is not {kind} that can be read ({error}).") from error
@@ -101,9 +101,8 @@ def typed_table(frame: pl.LazyFrame, settings: Settings, names: Sequence[str] = 
 
     def chunks(wanted: Sequence[Column]) -> Iterator[Cells]:
         positions = sorted({column.position for column in wanted})
-        for batch in (
-            frame.select(pl.nth(positions)).slice(header.data_row).collect_batches(chunk_size=CHUNK_ROWS)
-        ):
+        for start in range(header.data_row, frame.select(pl.len()).collect().item(), CHUNK_ROWS):
+            batch = frame.select(pl.nth(positions)).slice(start, CHUNK_ROWS).collect()
             yield dict(zip(positions, batch, strict=True))
 
     return Table(header.columns, mark_of(head.rows(), settings), chunks, sheet)
@@ -114,7 +113,13 @@ def signals_table(signals: Sequence[tuple[str, Any]], settings: Settings, sheet:
     arrays = [pl.Series(str(n), _typed(values)) for n, (_, values) in enumerate(signals)]
     rows = max(map(len, arrays), default=0)
     frame = pl.DataFrame([array.extend_constant(None, rows - len(array)) for array in arrays])
-    return typed_table(frame.lazy(), settings, [name for name, _ in signals], sheet)
+    table = typed_table(frame.lazy(), settings, [name for name, _ in signals], sheet)
+    columns = []
+    for column, (_, values) in zip(table.columns, signals, strict=False):
+        if isinstance(getattr(values, "dtype", None), pd.DatetimeTZDtype):  # the cells are in UTC
+            column = replace(column, examples=tuple(values.dropna()[:100]))
+        columns.append(replace(column, length=len(values)))
+    return replace(table, columns=columns)
 
 
 def _typed(values: Any) -> pl.Series:

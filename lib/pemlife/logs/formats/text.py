@@ -27,6 +27,7 @@ Blocks = Callable[[], Iterator[Block]]  # each call starts at the top
 
 TOP_BYTES, HEAD_BYTES, BLOCK_BYTES, MAX_LINE_BYTES = 2**14, 2**18, 2**24, 2**28
 ENCODINGS = ["utf_8", "utf_16", "cp1252", "gb18030"]
+MOST_NULS = 0.1  # as a share of the first bytes; a logger may leave a few in a comment
 DELIMITERS = "\t;|,"  # a comma last, since it may be the decimal mark
 # Each is indented below a line such as "CURVE TABLE 600". OCVCURVE is the rest before a test.
 GAMRY_TABLE = re.compile(rb"(?m)^(?!OCVCURVE)\w+\tTABLE.*\n((?:\t.*\n?)+)")
@@ -120,7 +121,7 @@ def read_text(path: Path, settings: Settings) -> list[Table]:
     saved_as = encoding_of(path)
     blocks = partial(_blocks, path, saved_as)
     head, encoding = _head(blocks), "utf_8" if saved_as == "utf_16" else saved_as
-    if b"\0" in head[:200]:
+    if head[:2000].count(b"\0") > MOST_NULS * len(head[:2000]):
         raise NotALog(f"there is neither text nor a binary format that can be read. {EXPORT}")
     if head.startswith(b"EXPLAIN"):
         bodies = GAMRY_TABLE.findall(b"".join(block() for block in blocks()))

@@ -25,10 +25,10 @@ def open_workbook(path: Path) -> Iterator[Any]:
 
 def read_workbook(path: Path, settings: Settings) -> list[Table]:
     with open_workbook(path) as book:
-        names = [settings.sheet] if settings.sheet in book.sheet_names else book.sheet_names
+        names = [name for name in book.sheet_names if name.strip() == settings.sheet] or book.sheet_names
         sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
         rows = {name: sheet.to_python(skip_empty_area=False) for name, sheet in sheets.items()}
-    return [_sheet(name, rows[name], settings) for name in names if rows[name]]
+    return [_sheet(name.strip(), rows[name], settings) for name in names if rows[name]]
 
 
 def _sheet(name: str, rows: list[list[Any]], settings: Settings) -> Table:

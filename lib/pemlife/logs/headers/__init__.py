@@ -30,13 +30,17 @@ class Unrecognised(NotALog):
 
 @dataclass(frozen=True)
 class Column:
-    """A column of the user's table. `unit` is as written; `examples` are its first values."""
+    """A column of the user's table. `unit` is as written; `examples` are its first values.
+
+    `length` is set where the columns are separate arrays, which need not be equally long.
+    """
 
     position: int
     header: str
     name: str
     unit: str
     examples: tuple[Any, ...] = ()
+    length: int = 0
 
     @property
     def key(self) -> str:

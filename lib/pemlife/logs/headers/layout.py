@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Any
 
 from pemlife.core import InputError
@@ -51,6 +51,7 @@ def find_header(rows: Sequence[Row], settings: Settings) -> Header:
     """The row of words that names most of the roles. A table without one gets the names #1, #2 and so on."""
     if max(map(len, rows), default=0) > MAX_COLUMNS:
         raise InputError(f"the table is over the limit of {MAX_COLUMNS:,} columns.")
+    rows = [_unquoted(row, below) for row, below in pairwise([*rows, []])]
     data = [n for n, row in enumerate(rows) if _is_data(row) and not _names_columns(row, rows[n + 1 : n + 5])]
     texts = {n: "".join(map(text_of, rows[n])) for n in range(len(rows)) if n not in data}
     worded = [n for n, text in texts.items() if text and not is_number(text) and not is_stamp(text)]
@@ -61,6 +62,17 @@ def find_header(rows: Sequence[Row], settings: Settings) -> Header:
         headers.append(Header(numbered, top=data[0], data_row=data[0], fit=(0,)))
     best = max(headers, key=lambda header: header.fit, default=Header([]))
     return replace(best, columns=_with_examples(best.columns, rows[best.data_row :], 100))
+
+
+def _unquoted(row: Row, below: Row) -> Row:
+    """Autolab and ZPlot put all names in one quoted cell. A title differs in their number, or has no unit."""
+    if not row or any(row[1:]) or not all(is_number(cell) or is_stamp(cell) for cell in below):
+        return row
+    for between in r"\s*[\t;,]\s*", r"\s\s+", r"\s+(?![(\[])":
+        names = re.split(between, str(row[0]).strip())
+        if len(names) == len(below) > 1 and any(spelling(split_header(name)[1]) for name in names):
+            return names
+    return row
 
 
 def _is_data(row: Row) -> bool:

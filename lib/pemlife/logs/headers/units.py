@@ -16,6 +16,7 @@ class Unit(NamedTuple):
 
 KPA = {"pa": 1e-3, "hpa": 0.1, "kpa": 1.0, "mpa": 1e3, "mbar": 0.1, "bar": 100.0, "psi": 6.894757}
 SPELLINGS = {
+    "μs µs us": Unit("h", 1 / 3.6e9),
     "ms msec": Unit("h", 1 / 3.6e6),
     "s sec secs sek second seconds 秒": Unit("h", 1 / 3600),
     "min mins mn minute minutes": Unit("h", 1 / 60),

@@ -28,6 +28,7 @@ from pemlife.logs.values.numbers import numbers
 
 Rows = dict[str, FloatArray]  # by our names, with NaN where a cell holds no number
 MAIN = ("time_h", "current_a", "voltage_v", "operating_h")  # the rest are cells and sensors
+CUT_SHORT = 0.01  # of its samples, a signal may lack this share: a recording seldom ends on a whole row
 HELD_STEPS = 10  # a signal keeps its last value for this many of its own time steps
 
 
@@ -86,6 +87,16 @@ def choose(table: Table, settings: Settings) -> Channels:
     _check(chosen, settings)
     others = other_channels(table.columns, {column.position for column in chosen.values()}, settings)
     columns = chosen | {name: column for name, column in others.items() if name not in chosen}
+    axis = chosen.get("time_h", chosen["current_a"])
+    for name, column in list(columns.items()):
+        along = clock_of.get(column.position, axis)
+        if abs(column.length - along.length) > max(1, CUT_SHORT * along.length):
+            if name in chosen:
+                raise InputError(
+                    f"the signal {column.header!r} has {column.length:,} samples and {along.header!r} has "
+                    f"{along.length:,}, so they cannot be paired. Save each signal after a time of its own."
+                )
+            del columns[name]
     clocks = {
         name: only([clock], "time")
         for name, column in columns.items()

@@ -10,9 +10,11 @@ import numpy as np
 
 from pemlife.arguments import argument
 from pemlife.core import InputError
+from pemlife.logs.clock.names import STACK
 from pemlife.logs.series.ages import AgeUnit, age_text
+from pemlife.logs.series.directions import in_one_direction
 from pemlife.logs.series.pieces import Piece, read_pieces
-from pemlife.logs.series.spectra import Spectrum, is_spectrum, spectrum_of
+from pemlife.logs.series.spectra import Spectrum, each_sweep, is_spectrum, spectrum_of
 from pemlife.logs.series.sweeps import Curve, curve_of
 from pemlife.logs.series.wide import side_by_side
 
@@ -51,6 +53,10 @@ def read_series(
     sweeps = [sweep for piece in found if not is_spectrum(piece) for sweep in side_by_side(piece)]
     if not sweeps:
         raise InputError("There is no polarization curve among the files.")
+    by_file = [each_sweep(piece, columns) for piece in spectra]
+    if impedance_ages_h is not None and len(impedance_ages_h) == len(by_file):
+        impedance_ages_h = [age for age, own in zip(impedance_ages_h, by_file, strict=True) for _ in own]
+    spectra = [spectrum for own in by_file for spectrum in own]
 
     sweeps = _in_order_of_ages(sweeps, ages_h)
     sweep_ages = _ages(sweeps, ages_h, "ages_h")
@@ -59,6 +65,7 @@ def read_series(
     spectrum_ages = _ages(spectra, impedance_ages_h, "impedance_ages_h")
     unit = _one_unit([*sweeps, *spectra], age_unit)
     _check_distinct(sweeps, sweep_ages, unit)
+    _check_one_stack([*sweeps, *spectra])
 
     read, noted = [], defaultdict(list)
     for piece, age in sorted(zip(sweeps, sweep_ages, strict=True), key=lambda pair: pair[1]):
@@ -69,6 +76,8 @@ def read_series(
     notes += [
         note if len(names) == len(read) else f"{', '.join(names)}: {note}" for note, names in noted.items()
     ]
+    read, on_directions = in_one_direction(read)
+    notes = on_directions + notes
     measured = [spectrum_of(*pair, columns) for pair in zip(spectra, spectrum_ages, strict=True)]
     measured.sort(key=lambda spectrum: spectrum.age_h)
     return Measurements(tuple(read), tuple(measured), unit, tuple(dict.fromkeys([*notes, *passed_over])))
@@ -132,3 +141,16 @@ def _check_distinct(sweeps: Sequence[Piece], ages: Sequence[float], unit: AgeUni
                 f"age of one stack, or their ages with {argument('ages_h')}."
             )
         seen[age] = piece.name
+
+
+def _check_one_stack(pieces: Sequence[Piece]) -> None:
+    """Refuse names such as FC1_T48 beside FC2_T35. In FC_500, the number is the age."""
+    stacks: dict[int, str] = {}
+    for piece in pieces:
+        if piece.age and (stack := re.search(STACK, piece.age.rest.lower().replace("_", " "))):
+            stacks.setdefault(int(re.sub(r"\D", "", stack[0])), piece.name)
+    if len(stacks) > 1:
+        first, second, *_ = stacks.values()
+        raise InputError(
+            f"{first} and {second} are named for different stacks. Give the curves and spectra of one stack."
+        )

@@ -8,9 +8,17 @@ from pemlife.core import InputError
 
 AgeUnit = Literal["hours", "cycles"]
 
-NUMBER = r"(?P<number>\d{1,3}(?:,\d{3})+(?!\d)|\d+(?:[.,]\d+)?)(?P<thousands> ?k(?![abd-z]))?"
-UNIT = r"[ _(\[-]*(?P<unit>h|hrs?|hours?|days?|(?:ast[ _-]?)?cyc(?:les?)?)(?![a-z0-9])[)\]]?"
+NUMBER = r"(?P<number>\d{1,3}(?:,\d{3})+(?!\d)|\d+(?:[.,]\d+)?)(?P<thousands> ?k(?![abd-gi-z]))?"
+UNIT_WORDS = r"h|hrs?|hours?|(?-i:d)|days?|wks?|weeks?|(?:ast[ _-]?)?cyc(?:les?)?"
+UNIT = rf"[ _(\[-]*(?P<unit>{UNIT_WORDS})(?![a-z0-9])[)\]]?"
 WITH_UNIT, BARE = re.compile(NUMBER + UNIT, re.I), re.compile(NUMBER, re.I)
+UNIT_FIRST = re.compile(r"(?<![a-z])(?P<unit>day|week|wk)[ _-]?" + NUMBER, re.I)
+HOURS_IN = {"d": 24, "w": 168}  # by the unit's first letter
+# A condition of the test, or a time that cannot be put in hours or may be a hold's.
+OTHER_QUANTITY = re.compile(
+    r"[\d.]+(°?C|m?A|kPa|bar|k?Hz|%|RH|min|[ _]?(?i:months?|years?)|yrs?)(?![a-zA-Z])"
+    r"|(?i:month|year)[ _-]?\d+"
+)
 NEW = re.compile(r"(?<![a-z])(bol|bot|fresh|initial|pristine)(?![a-z])", re.I)
 WORN = re.compile(r"(?<![a-z])(mol|eol|eot)(?![a-z])", re.I)
 DATE = re.compile(
@@ -32,17 +40,17 @@ class Age(NamedTuple):
 def age_in(label: str) -> Age | None:
     """The last number with a unit of age; else 0 for "BOL"; else the last number that is not a date."""
     text = label
-    for other in (DATE, DIGIT_OF_A_WORD):
+    for other in (DATE, DIGIT_OF_A_WORD, OTHER_QUANTITY):
         text = other.sub(lambda found: "~" * len(found[0]), text)
 
     def without(found: re.Match[str]) -> str:
         return (label[: found.start()] + label[found.end() :]).strip()
 
-    if found := _last(WITH_UNIT, text):
+    if found := _last(WITH_UNIT, text) or _last(UNIT_FIRST, text):
         unit = found["unit"].lower()
         if "cyc" in unit:
             return Age(_value(found), "cycles", without(found))
-        return Age(_value(found) * (24 if unit.startswith("d") else 1), "hours", without(found))
+        return Age(_value(found) * HOURS_IN.get(unit[0], 1), "hours", without(found))
     if found := NEW.search(text):
         return Age(0.0, None, without(found))
     if found := _last(BARE, text):

@@ -5,10 +5,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 from pemlife.arguments import column_setting
 from pemlife.core import FloatArray, InputError
 from pemlife.logs.headers import Column
+from pemlife.logs.headers.roles import is_known
 from pemlife.logs.series.pieces import Numbers, Piece, asked_for, naming, values_of
 
 # Each is matched against a header in lower case, without its unit, signs, spaces and brackets.
@@ -21,6 +23,7 @@ PARTS = {
     "phase": r"z?(phase|phz|phi|theta)(angle)?z?(deg|degrees?|rad)?",
 }
 FEWEST_FREQUENCIES = 6
+SWEPT_CURRENT, SWEPT_VOLTAGE = 0.5, 0.1  # along a curve, each moves by this share of its highest value
 
 
 @dataclass(frozen=True, repr=False)
@@ -45,13 +48,51 @@ class Spectrum:
         return replace(self, real=factor * self.real, height=factor * self.height, unit=unit)
 
 
-def is_spectrum(piece: Piece) -> bool:
-    """Whether it sweeps a frequency. A curve may log the one frequency of its resistance meter."""
+def impedance_columns(piece: Piece) -> list[Column]:
+    """The columns of a swept frequency. A curve may log the one frequency of its resistance meter."""
     frequency = _find(piece.numbers, "frequency", {})
-    if frequency is None or frequency.header == "#1":
+    frequency_hz = values_of(piece.numbers, frequency) if frequency else np.zeros(0)
+    if len(np.unique(frequency_hz[frequency_hz > 0])) < FEWEST_FREQUENCIES:
+        return []
+    found = [column for part in PARTS if (column := _find(piece.numbers, part, {}))]
+    return [column for column in found if not is_known(column, "current")]  # "I" may be either
+
+
+def is_spectrum(piece: Piece) -> bool:
+    """Whether it sweeps a frequency and not the load. A Scribner station sweeps both in one file."""
+    if not (columns := impedance_columns(piece)):
         return False
-    frequency_hz = values_of(piece.numbers, frequency)
-    return len(np.unique(frequency_hz[frequency_hz > 0])) >= FEWEST_FREQUENCIES
+    frequency_hz = pd.Series(values_of(piece.numbers, columns[0]))
+    if not columns[0].name:  # without a header, only the steps by decades tell a frequency
+        return bool(frequency_hz.median() < frequency_hz.max() / 10)
+
+    def is_swept(role: str, least_share: float) -> bool:
+        return any(
+            np.ptp(np.nanquantile(values, [0.05, 0.95])) > least_share * np.nanmax(np.abs(values))
+            for column, values in piece.numbers.items()
+            if is_known(column, role) and "|" not in column.header  # |I| is the amplitude
+        )
+
+    return not (is_swept("current", SWEPT_CURRENT) and is_swept("voltage", SWEPT_VOLTAGE))
+
+
+def each_sweep(piece: Piece, columns: Mapping[str, str]) -> list[Piece]:
+    """A file may hold many spectra, as EC-Lab's cycles. The next starts where the frequency jumps back."""
+    with naming(piece.name):
+        frequency_hz = values_of(piece.numbers, _needed(piece.numbers, "frequency", columns))
+    rows = np.flatnonzero(frequency_hz > 0)
+    decades = np.log10(frequency_hz[rows])
+    jumps = np.abs(np.diff(decades)) > (decades.max(initial=0) - decades.min(initial=np.inf)) / 2
+    sweeps = np.split(rows, np.flatnonzero(jumps) + 1)
+    whole = [sweep for sweep in sweeps if len(sweep) >= FEWEST_FREQUENCIES]  # the last may be broken off
+    if len(sweeps) == 1 or len(whole) < len(sweeps) - 1:
+        return [piece]
+    return [
+        Piece(
+            f"{piece.name}, sweep {n}", {c: values[sweep] for c, values in piece.numbers.items()}, piece.age
+        )
+        for n, sweep in enumerate(whole, 1)
+    ]
 
 
 def spectrum_of(piece: Piece, age_h: float, columns: Mapping[str, str]) -> Spectrum:
@@ -68,9 +109,10 @@ def spectrum_of(piece: Piece, age_h: float, columns: Mapping[str, str]) -> Spect
                 f"at least {FEWEST_FREQUENCIES}."
             )
     real, imaginary = (np.bincount(place, part[usable]) / counts for part in (real, imaginary))
-    # Headers do not settle the sign. The arcs do: they enclose an area, and the cables' tail next to none.
-    area = np.trapezoid(imaginary, real)
-    return Spectrum(piece.name, age_h, -frequencies, real, imaginary if area > 0 else -imaginary, unit)
+    # Headers do not settle the sign. The arcs do: they span the real axis, however tall the cables' tail is.
+    arcs_are_positive = np.trapezoid(np.sign(imaginary), real) > 0
+    height = imaginary if arcs_are_positive else -imaginary
+    return Spectrum(piece.name, age_h, -frequencies, real, height, unit)
 
 
 def _impedance(numbers: Numbers, columns: Mapping[str, str]) -> tuple[FloatArray, FloatArray, str]:

@@ -13,6 +13,7 @@ from pemlife.logs.headers import Column, listed
 from pemlife.logs.headers.units import spelling, split_header
 from pemlife.logs.read import read_curve
 from pemlife.logs.series.pieces import Piece, asked_for, naming, reader_options, values_of
+from pemlife.logs.series.spectra import impedance_columns
 
 OHMIC = re.compile(r"hfr|hf|asr|ohmic|high_?freq")
 OTHER_RESISTANCE = re.compile(r"load|insul|isol|shunt|contact|imag|lfr|polari|total|transfer|^r_?ct|^im(_|$)")
@@ -94,6 +95,7 @@ def _resistance_columns(piece: Piece, columns: Mapping[str, str]) -> list[Column
             raise InputError(f"State the unit of {chosen.header!r} as Ω, mΩ, Ω·cm² or mΩ·cm².")
         return [chosen]
     found = [c for c in piece.numbers if c.conversion.suffix in units and not OTHER_RESISTANCE.search(c.name)]
+    found = [column for column in found if column not in impedance_columns(piece)]
     named = [column for column in found if OHMIC.search(column.name)]
     if not named and len(found) > 1:
         raise InputError(

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
+from datetime import UTC, datetime, timedelta, tzinfo
 from typing import Any
 
 import numpy as np
@@ -61,6 +62,21 @@ def is_date(cell: Any) -> bool:
 def is_stamp(cell: Any) -> bool:
     """Whether a cell is a date, a time of day, both, or a duration such as 102:15:00."""
     return is_date(cell) or re.match(r"\s*(\d+( ?days?,? |d |\.))?\d+:\d\d", str(cell)[:100]) is not None
+
+
+def zone_of(cell: Any) -> tzinfo | None:
+    """The offset from UTC that a time stamp states, unless that is zero."""
+    offset = re.search(r":\d\d[^-+]*([-+][01]\d(:?[0-5]\d)?)\s*$", str(cell))
+    zone = datetime.fromisoformat(f"2000-01-01T00:00{offset[1]}").tzinfo if offset else None
+    return None if zone == UTC else zone
+
+
+def hours_since(started_at: datetime, moment: datetime) -> float:
+    """A moment that states no offset from UTC is on the log's own clock. A log that states none is in UTC."""
+    zone = started_at.tzinfo or UTC
+    return (moment.replace(tzinfo=moment.tzinfo or zone) - started_at.replace(tzinfo=zone)) / timedelta(
+        hours=1
+    )
 
 
 def _date_first(cells: pl.Series) -> pl.Series:
