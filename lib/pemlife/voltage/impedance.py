@@ -157,10 +157,13 @@ def _carried_to_axis(real: FloatArray, height: FloatArray) -> tuple[float, float
 
 def _valley(real: FloatArray, height: FloatArray, noise: FloatArray) -> tuple[float, float]:
     """The real part at the deepest valley between two arcs, and how far their overlap may move it."""
-    least, most = height - SURE * noise, height + SURE * noise
-    lower_peak = np.minimum(_tallest_so_far(least), _tallest_so_far(least[::-1])[::-1])
-    deep = (height > 0) & (most < DEEP_VALLEY * lower_peak) & (lower_peak > LEAST_ARC * least.max())
+    lower_peak, sure_peak = (
+        np.minimum(_tallest_so_far(each), _tallest_so_far(each[::-1])[::-1])
+        for each in (height, height - SURE * noise)
+    )
+    deep = (height > 0) & (height < DEEP_VALLEY * lower_peak) & (height + SURE * noise < sure_peak)
+    deep &= sure_peak > LEAST_ARC * sure_peak.max()
     if not deep.any():
         return np.nan, np.nan
-    at = np.argmax(np.where(deep, lower_peak - most, 0))
+    at = np.argmax(np.where(deep, sure_peak - height, 0))
     return float(real[at]), float(height[at] / 2)
