@@ -7,8 +7,9 @@ channels:
 dependencies:
   - python>=3.11
   - pip
-  - charset-normalizer>=3.4
+  - charset-normalizer>=3.4.2
   - ipykernel>=7.0
+  - ipython>=8.0
   - ipywidgets>=8.1
   - joblib>=1.4
   - jupyter_client>=8.10
@@ -19,10 +20,9 @@ dependencies:
   - numpy>=2.0
   - pandas>=2.2.2
   - papermill>=2.6
-  - polars>=2.0
+  - polars>=1.31
   - pooch>=1.8.1
   - psutil>=5.9
-  - python-calamine>=0.12
   - pytorch-cpu>=2.5
   - pyyaml>=6.0
   - pyzmq>=25
@@ -41,13 +41,15 @@ dependencies:
   - pyarrow>=17
   - pytest>=8.4
   - pytest-xdist>=3.8
-  - ruff>=0.17
+  - ruff>=0.16
+  # what conda-forge lacks, or has only in older versions
   - pip:
       - asammdf>=8.1
       - EMD-signal>=1.6.2
       - npTDMS>=1.10
       - playwright>=1.50
+      - python-calamine>=0.12
       - reservoirpy>=0.4
-      - typer>=0.35
+      - typer>=0.32
       - vmdpy>=0.2
       - --editable .

@@ -102,7 +102,7 @@ def _fit_inputs(
 def fit_tracker(
     log: pd.DataFrame,
     cell: Cell,
-    design: Design = Design(),
+    design: Design = Design(),  # noqa: B008, RUF100 (it is frozen)
     *,
     curve: pd.DataFrame | None = None,
     profile: Profile = "quick",
