@@ -421,3 +421,31 @@ def test_matlab_objects_are_no_signal_and_get_advice(tmp_path):
         read_log(with_objects({"ratings": [1.0, 2.0]}))
     columns = read_numbers(with_objects(MATLAB["vectors"]))
     assert [column.header for column in columns] == list(CLEAN)
+
+
+def test_elapsed_days_as_pandas_writes_them(tmp_path):
+    late = CLEAN + np.array([100, 0, 0])
+    elapsed = pd.to_timedelta(late.time_h, unit="h")
+    assert_clean(read_log(saved(tmp_path, PLAIN.iloc[:, 1:].assign(Elapsed=elapsed))), late)
+
+
+@pytest.mark.parametrize("zone", [" %z %Z", "%z (%Z)", "%z[Europe/Berlin]"])
+def test_a_zones_name_after_its_offset(tmp_path, zone):
+    stamps = (STAMPS + pd.Timedelta(days=229)).dt.tz_localize("UTC").dt.tz_convert("Europe/Berlin")
+    path = saved(tmp_path, PLAIN.iloc[:, 1:].assign(When=stamps.dt.strftime(f"%Y-%m-%d %H:%M:%S{zone}")))
+    assert_clean(read_log(path))
+    assert scan_log(path, len).started_at.isoformat() == stamps[0].isoformat()
+
+
+def test_matlab_structs_of_set_points_and_of_runs(tmp_path):
+    measured = {"load_A": CURRENT_A, "voltage_V": VOLTAGE_V}
+    savemat(tmp_path / "a.mat", {"time_s": SECONDS, "setpoint": {"current_A": SECONDS}, "meas": measured})
+    assert_clean(read_log(tmp_path / "a.mat"))
+    runs = [(SECONDS[half], CURRENT_A[half], VOLTAGE_V[half]) for half in np.s_[:150, 150:]]
+    savemat(tmp_path / "b.mat", {"run": np.array(runs, [(name, "O") for name in ("t_s", "I_A", "U_V")])})
+    assert_clean(read_log(tmp_path / "b.mat"))
+
+
+def test_a_device_after_a_channels_name_does_not_hide_it():
+    with pytest.raises(InputError, match="the voltage could be"):
+        read_log(PLAIN.assign(**{"StackVoltage\\CAN:1 [V]": 200.0}))

@@ -66,6 +66,11 @@ def sweeps(tmp_path):
         ("pol_1kh", 1000, "hours"),
         ("pol_2.5khrs", 2500, "hours"),
         ("Day21_80C", 504, "hours"),
+        ("pol_0p5kh", 500, "hours"),
+        ("pol_500_RH50_v3", 500, None),
+        ("pol_500 (2)", 500, None),
+        ("EOL_1000", 1000, None),
+        ("pol_30k", 30_000, None),
         ("pol_3weeks", 504, "hours"),
         ("3D_printed_T500_80C_70A_1kHz_5min", 500, None),
     ],
@@ -91,6 +96,7 @@ def test_a_folder_is_put_in_order_of_age_and_its_notes_are_passed_over(sweeps):
     [
         (long("Age (h)", np.repeat(AGES, 5)), "hours"),
         (long("age_h", np.repeat(AGES, 5)), "hours"),
+        (long("Age (kh)", np.repeat([0, 0.5, 1], 5)), "hours"),
         (long("Time (h)", np.repeat(AGES, 5)), "hours"),
         (long("Operating hours", np.repeat(AGES, 5)), "hours"),
         (long("Age", np.repeat(["BOL", "500 h", "1000 h"], 5)), "hours"),
@@ -225,7 +231,20 @@ def test_one_file_of_spectra_with_columns_that_the_user_names(sweeps, tmp_path):
     [
         ("last.csv", curve(0), {}, "last.csv has no age"),
         ("pol_2024-03-01.csv", curve(0), {}, "has no age"),
-        ("pol_6months.csv", curve(0), {}, "has no age"),
+        *(
+            (f"{name}.csv", curve(0), {}, "has no age")
+            for name in (
+                "pol_6months",
+                "pol_3w",
+                "pol_D21",
+                "03_pol_EOL",
+                "pol_20d20h",
+                "900h_after_24h_rest",
+            )
+        ),
+        ("all_9.csv", long("Age (months)", np.repeat([1, 2, 3], 5)), {}, "not one of age"),
+        ("pol_9.csv", long("Stack", ["A"] * 5 + ["B"] * 10), {}, "names several stacks"),
+        ("StackB_9h.csv", curve(0), {}, "different stacks"),
         ("FC2_T35.csv", curve(0), {}, "named for different stacks"),
         ("FC2_EIS_T35.csv", text("f (Hz),Re,Im", [HERTZ, Z_OHM.real, Z_OHM.imag]), {}, "different stacks"),
         ("pol_EOL.csv", curve(0), {}, "has no age"),
@@ -309,3 +328,22 @@ def test_a_spectrum_at_open_circuit_is_no_curve_though_its_current_wanders(sweep
     rows = [HERTZ, Z_OHM.real, Z_OHM.imag, np.sin(np.arange(26)), np.linspace(0.98, 0.96, 26)]
     saved(sweeps, "eis_0h.csv", text("freq/Hz,Re(Z)/Ohm,Im(Z)/Ohm,<I>/mA,<Ewe>/V", rows))
     assert len(read_series(sweeps).spectra) == 1
+
+
+def test_folders_may_name_the_stack(tmp_path):
+    for stack in "FC1", "FC2":
+        (tmp_path / stack).mkdir()
+        saved(tmp_path / stack, "eis_0h.csv", text("f (Hz),Re,Im", [HERTZ, Z_OHM.real, Z_OHM.imag]))
+    saved(tmp_path / "FC1", "pol_0h.csv", curve(0))
+    assert len(read_series(tmp_path / "FC1", tmp_path / "FC1/eis_0h.csv").spectra) == 1
+    with pytest.raises(InputError, match="'FC1', 'FC2' are named for different stacks"):
+        read_series(tmp_path / "FC1", tmp_path / "FC2")
+
+
+@pytest.mark.parametrize(("apart_h", "ages"), [(2, [500] * 3), (250, [0, 250, 500])])
+def test_an_instruments_clock_gives_ages_only_beyond_one_session(sweeps, apart_h, ages):
+    rows = [np.repeat([0, 3600 * apart_h, 7200 * apart_h], 26), *np.tile([HERTZ, Z_OHM.real, Z_OHM.imag], 3)]
+    saved(sweeps, "eis_500h.csv", text("time/s,freq/Hz,Re(Z)/Ohm,Im(Z)/Ohm", rows))
+    read = read_series(sweeps)
+    assert [each.age_h for each in read.spectra] == ages
+    assert "FC1_Pola_T500.csv: 500 h" in " ".join(read.notes)

@@ -146,3 +146,18 @@ def test_unlike_spectra_of_one_age_are_averaged_only_if_every_age_has_them():
     assert result.losses.ohmic_mv[1000] == pytest.approx(6, abs=0.2)
     with pytest.raises(InputError, match="of one age but disagree"):
         breakdown(curves, CELL, spectra[:3], impedance_ages_h=[0, 0, 1000])
+
+
+def test_neither_a_spike_nor_the_order_of_the_rows_changes_a_sweeps_direction():
+    spiked = swept(1000, "ud", 3)
+    spiked.loc[10, "I (A)"] = 600
+    newest_first = swept(1000, "ud").assign(**{"Time (s)": np.arange(60)})[::-1]
+    for first, last in (swept(0, "ud"), spiked), (swept(0, "u"), newest_first):
+        series = breakdown({0: first, 1000: last}, CELL).series
+        assert 1000 * np.subtract(*series.voltages_v(np.array([1.5]))) == pytest.approx(sum(TRUTH_MV), abs=1)
+
+
+def test_one_cells_spectrum_among_the_stacks_is_refused():
+    curves = {age: curve(age, DENSE) for age in (0, 1000)}
+    with pytest.raises(InputError, match="both of one cell"):
+        breakdown(curves, CELL, {0: spectrum(0), 1000: spectrum(1000) * np.array([1, 40, 40])})

@@ -11,6 +11,7 @@ from pemlife.voltage.cell import Cell
 
 # The ohmic resistance as a share of the curve's whole slope. Real cells lie well inside the first range.
 LIKELY_SHARE, POSSIBLE_SHARE = (0.1, 1.5), (0.02, 3.0)
+MOST_CHANGE = 4  # times; a resistance that moves more was measured on something else
 HIGHEST_END = 0.7  # as a share of the arc's height: a spectrum that ends higher is too far from the axis
 FLANK_POINTS, FLANK_REACH = 4, 3  # an end is carried on from this many points, or up to 3 times its height
 DEEP_VALLEY = 0.8  # as a share of the lower peak: a shallower one does not part two arcs
@@ -45,6 +46,12 @@ def per_cell_spectra(spectra: Sequence[Spectrum], cell: Cell, slope_ohm_cm2: flo
         least = float(np.quantile(spectrum.real, 0.1))  # not the lowest, which may be noise
         own = per_cell_factor(least, spectrum.unit, cell, slope_ohm_cm2, spectrum.name)
         scaled.append(spectrum.scaled(1000 * factors.setdefault(spectrum.unit, own), "mohm_cm2"))
+    sizes = {np.quantile(spectrum.real, 0.1): spectrum.name for spectrum in scaled}
+    if sizes and max(sizes) > MOST_CHANGE * min(sizes):
+        raise InputError(
+            f"The resistance in {sizes[max(sizes)]} is {max(sizes) / min(sizes):.1f} times that in "
+            f"{sizes[min(sizes)]}. Check their units, and that both are of the stack or both of one cell."
+        )
     return scaled
 
 

@@ -1,5 +1,6 @@
 """What test stands and vehicles write: TDMS, MDF and MATLAB files."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from importlib import import_module
@@ -19,6 +20,7 @@ Signal = tuple[str, Any]  # a header, and an array
 NAME_FIELDS = ("name", "label", "names", "labels", "header", "headers", "columns")  # in a MATLAB struct
 VALUE_FIELDS = ("data", "value", "values", "y")
 WAVEFORM = ("wf_increment", "wf_start_offset", "wf_start_time", "wf_xunit_string")
+SET_POINTS = re.compile(r"set[ _]?points?|soll\w*|targets?|demands?|commands?|cmd", re.I)
 MDF_TIME = 1  # a master channel's sync type; the others are angle, distance and index
 RAW_CAN = "a raw CAN trace. Decode it with its DBC file, and export MDF4 or CSV."
 
@@ -35,7 +37,7 @@ def read_tdms(path: Path, settings: Settings) -> list[Table]:
                 along = about.get("wf_start_offset", 0) + about["wf_increment"] * np.arange(len(channel))
                 signals.append(_clock(along, about.get("wf_xunit_string"), about.get("wf_start_time")))
             unit = about.get("unit_string") or about.get("NI_UnitDescription") or about.get("unit", "")
-            signals.append((_with_unit(channel.name, unit), channel[:]))
+            signals.append((_with_unit(_within(group.name, channel.name), unit), channel[:]))
             last_timing = timing
     return _grouped(groups, settings)
 
@@ -83,7 +85,13 @@ def read_matlab(path: Path, settings: Settings) -> list[Table]:
         raise InputError("there is a MATLAB 7.3 file. Save it with -v7, or export it as CSV.") from error
     # MATLAB packs its objects into these bytes, which scipy cannot unpack.
     has_objects = variables.pop("__function_workspace__", None) is not None
-    tables = _grouped({"": list(_matlab_signals("", variables))}, settings)
+    groups: dict[str, list[Signal]] = {}
+    for name, value in list(variables.items()):
+        if isinstance(value, list) and not _is_struct_per_row(value):  # perhaps one run after another
+            groups |= {f"{name}({n})": list(_matlab_signals(name, run)) for n, run in enumerate(value, 1)}
+            del variables[name]
+    groups = {"": list(_matlab_signals("", variables))} | groups
+    tables = _grouped(groups, settings)
     advice = "there is a MATLAB table, timetable or datetime. Export it as CSV, as with writetable."
     return _unless_no_log(tables, settings, advice if has_objects else "")
 
@@ -100,10 +108,7 @@ def _matlab_signals(name: Any, value: Any, unit: Any = "") -> Iterator[Signal]:
     if isinstance(value, dict):
         yield from _struct_signals(name, value)
     elif isinstance(value, list):
-        is_struct_per_row = all(
-            isinstance(item, dict) and all(map(np.isscalar, item.values())) for item in value
-        )
-        if is_struct_per_row:
+        if _is_struct_per_row(value):
             yield from ((str(key), column) for key, column in pd.DataFrame(value).items())
         else:
             yield from (signal for item in value for signal in _matlab_signals(name, item))
@@ -111,6 +116,10 @@ def _matlab_signals(name: Any, value: Any, unit: Any = "") -> Iterator[Signal]:
         vectors = np.atleast_2d(value if len(value) < value.shape[-1] else value.T)
         names, units = (np.resize(np.asarray(texts, str), len(vectors)) for texts in (name, unit))
         yield from zip(map(_with_unit, names, units), vectors, strict=True)
+
+
+def _is_struct_per_row(items: list[Any]) -> bool:
+    return all(isinstance(item, dict) and all(map(np.isscalar, item.values())) for item in items)
 
 
 def _struct_signals(name: Any, struct: dict[str, Any]) -> Iterator[Signal]:
@@ -124,7 +133,13 @@ def _struct_signals(name: Any, struct: dict[str, Any]) -> Iterator[Signal]:
         if key.lower() in VALUE_FIELDS:
             yield from _matlab_signals(label, field, units)
         else:
-            yield from _matlab_signals(key, field, units.get(key, "") if isinstance(units, dict) else "")
+            unit = units.get(key, "") if isinstance(units, dict) else ""
+            yield from _matlab_signals(_within(str(name), key), field, unit)
+
+
+def _within(group: str, name: str) -> str:
+    """A channel in a group of set points is one, whatever its own name. Its time is still a time."""
+    return f"Setpoint {name}" if SET_POINTS.fullmatch(group) and "time" not in name.lower() else name
 
 
 def _with_unit(name: str, unit: str) -> str:
@@ -148,7 +163,7 @@ def _grouped(groups: dict[str, list[Signal]], settings: Settings) -> list[Table]
             seen[channels] += 1
             sheets[seen[channels]][name] = signals
     if len(sheets) > 1:
-        tables = [_side_by_side(some, settings, ", ".join(some)) for some in sheets.values()]
+        tables = [_side_by_side(some, settings, ", ".join(filter(None, some))) for some in sheets.values()]
         if has_roles(tables[1].columns, settings):
             return tables
     return [_side_by_side(groups, settings)] if sheets else []

@@ -118,6 +118,7 @@ def _header_at(
 def _column(position: int, cell: Any, unit_cell: Any) -> Column:
     header = text_of(cell).lstrip("#% ")
     name, unit = split_header(re.sub(r"(?<=[)\]])\.\d+$", "", header))  # pandas numbers a repeated header
+    name = re.sub(r"\\\w+: ?\d+$", "", name)  # INCA adds the device, as in Voltage\CAN:1
     unit_below, bracketed = text_of(unit_cell).strip("()[]"), header.endswith((")", "]"))
     if unit_below and not (bracketed and spelling(unit)):  # "Cell V" over a row of units is a name alone
         name, unit = (name if bracketed or unit == unit_below else header), unit_below

@@ -51,6 +51,7 @@ COUNTER = re.compile(
     r"(stack|total|fc)?((operat(ing|ion|ional)|oper|op|running|run)(hours|hrs|hr)|(operati(ng|on)|op)time"
     r"|operating|age|hours(run|ofoperation)|hourmeter|betriebs(stunden|zeit)|运行(时间|小时))"
 )
+STACK_COLUMN = re.compile(r"stack(id|no|nr|number|name|sn|serial)?")
 TIME_WORD = r"timestamp|time|elapsed|zeit|temps|时间|xvalue|^t"
 SERIAL_DATES = {"Excel date": (36_000, 55_000), "datenum": (730_000, 750_000)}  # about 2000 to 2050
 MEASURED = r"actual|act|measured|meas|feedback|fb|pv|ist|实际"
@@ -123,8 +124,11 @@ def require(columns: Sequence[Column], settings: Settings) -> None:
 def only(found: Sequence[Column], role: str) -> Column:
     """The one column for a role, with a unit that suits it."""
     if len(found) > 1:
+        headers = [c.header for c in found]
+        if len(set(headers)) < len(headers):  # then only their numbers can name them
+            headers = [f"#{c.position + 1}: {c.header}" for c in found]
         raise InputError(
-            f"the {role} could be {listed([c.header for c in found])}. "
+            f"the {role} could be {listed(headers)}. "
             f"Choose one, as in {column_setting(role, _likely_column(found))}."
         )
     (column,), suffixes, units = found, ROLES[role].suffixes, ROLES[role].units

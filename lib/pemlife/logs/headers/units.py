@@ -21,7 +21,9 @@ SPELLINGS = {
     "s sec secs sek second seconds 秒": Unit("h", 1 / 3600),
     "min mins mn minute minutes": Unit("h", 1 / 60),
     "h hr hrs hour hours std 小时": Unit("h"),
+    "kh khr khrs": Unit("h", 1000),
     "d day days": Unit("h", 24),
+    "wk wks week weeks": Unit("h", 168),
     "exceldate": Unit("h", 24, -24 * 25_569),  # days since 1900, as hours since 1970
     "datenum": Unit("h", 24, -24 * 719_529),  # MATLAB's days since the year 0
     "a adc amp amps ampere amperes": Unit("a"),

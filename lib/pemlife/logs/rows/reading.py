@@ -19,7 +19,7 @@ from pemlife.logs.clock.names import shared_letters
 from pemlife.logs.formats import delimited, open_tables, text
 from pemlife.logs.formats.tables import Cells, Table
 from pemlife.logs.headers import Column, NotALog, Unrecognised, listed
-from pemlife.logs.headers.roles import has_roles, roles_found
+from pemlife.logs.headers.roles import STACK_COLUMN, has_roles, roles_found
 from pemlife.logs.headers.settings import Settings
 from pemlife.logs.parts import File, blaming
 from pemlife.logs.rows.channels import Channels, Rows, choose, converted, taken
@@ -30,7 +30,6 @@ from pemlife.parallel import progress
 Bodies = list[tuple[File, memoryview]]  # files, with their text below the header
 
 PHM_OTHERS = re.compile(r"FC\d_(Pola|EIS)")  # beside the parts in PHM 2014's archive, and slow to open
-STACK_COLUMN = re.compile(r"stack(id|no|nr|number|name|sn|serial)?")
 MOST_STACKS = 100  # more values than this are a measurement
 
 

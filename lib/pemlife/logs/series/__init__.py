@@ -10,13 +10,16 @@ import numpy as np
 
 from pemlife.arguments import argument
 from pemlife.core import InputError
-from pemlife.logs.clock.names import STACK
+from pemlife.logs.headers import listed
 from pemlife.logs.series.ages import AgeUnit, age_text
 from pemlife.logs.series.directions import in_one_direction
 from pemlife.logs.series.pieces import Piece, read_pieces
 from pemlife.logs.series.spectra import Spectrum, each_sweep, is_spectrum, spectrum_of
 from pemlife.logs.series.sweeps import Curve, curve_of
 from pemlife.logs.series.wide import side_by_side
+
+# FC2, "MEA 7" or StackB, but not stack_500h.
+STACK_NAME = re.compile(r"(?i:stack|sample|(?<![a-z])(?:fc|mea|sn))[ _-]?(\d+|[A-Z])(?![A-Za-z\d])")
 
 
 @dataclass(frozen=True, repr=False)
@@ -48,11 +51,12 @@ def read_series(
     spectrum_columns = {role: name for role, name in columns.items() if role not in ("current", "voltage")}
     spectra, passed_over = read_pieces(() if impedance is None else impedance, spectrum_columns)
     spectra += [piece for piece in found if is_spectrum(piece)]
+    spectra = list({(piece.folder, piece.name): piece for piece in spectra}.values())  # named both ways
+    named = [*found, *spectra]
     spectra = [spectrum for piece in spectra for spectrum in side_by_side(piece)]
-    spectra = list({(piece.name, str(piece.age)): piece for piece in spectra}.values())  # named both ways
     sweeps = [sweep for piece in found if not is_spectrum(piece) for sweep in side_by_side(piece)]
     if not sweeps:
-        raise InputError("There is no polarization curve among the files.")
+        raise InputError("There is no polarization curve among the files. Subfolders are not searched.")
     by_file = [each_sweep(piece, columns) for piece in spectra]
     if impedance_ages_h is not None and len(impedance_ages_h) == len(by_file):
         impedance_ages_h = [age for age, own in zip(impedance_ages_h, by_file, strict=True) for _ in own]
@@ -65,7 +69,7 @@ def read_series(
     spectrum_ages = _ages(spectra, impedance_ages_h, "impedance_ages_h")
     unit = _one_unit([*sweeps, *spectra], age_unit)
     _check_distinct(sweeps, sweep_ages, unit)
-    _check_one_stack([*sweeps, *spectra])
+    _check_one_stack(named)
 
     read, noted = [], defaultdict(list)
     for piece, age in sorted(zip(sweeps, sweep_ages, strict=True), key=lambda pair: pair[1]):
@@ -78,6 +82,9 @@ def read_series(
     ]
     read, on_directions = in_one_direction(read)
     notes = on_directions + notes
+    if ages_h is None and any(piece.age and not piece.age.certain for piece in sweeps):
+        ages = [f"{curve.name}: {age_text(curve.age_h, unit)}" for curve in read]
+        notes.append(f"Took a number in each name for the age: {listed(ages)}.")
     measured = [spectrum_of(*pair, columns) for pair in zip(spectra, spectrum_ages, strict=True)]
     measured.sort(key=lambda spectrum: spectrum.age_h)
     return Measurements(tuple(read), tuple(measured), unit, tuple(dict.fromkeys([*notes, *passed_over])))
@@ -144,13 +151,14 @@ def _check_distinct(sweeps: Sequence[Piece], ages: Sequence[float], unit: AgeUni
 
 
 def _check_one_stack(pieces: Sequence[Piece]) -> None:
-    """Refuse names such as FC1_T48 beside FC2_T35. In FC_500, the number is the age."""
-    stacks: dict[int, str] = {}
-    for piece in pieces:
-        if piece.age and (stack := re.search(STACK, piece.age.rest.lower().replace("_", " "))):
-            stacks.setdefault(int(re.sub(r"\D", "", stack[0])), piece.name)
-    if len(stacks) > 1:
-        first, second, *_ = stacks.values()
-        raise InputError(
-            f"{first} and {second} are named for different stacks. Give the curves and spectra of one stack."
-        )
+    """Refuse files, or folders, such as FC1_T48 beside FC2_T35. In FC_500, the number is the age."""
+    files = {piece.name: piece.age.rest for piece in pieces if piece.age}
+    folders = {piece.folder.name: piece.folder.name for piece in pieces if piece.folder}
+    for labels in files, folders:
+        found = {name: STACK_NAME.search(label) for name, label in labels.items()}
+        stacks = {stack[1].lstrip("0"): name for name, stack in found.items() if stack}
+        if len(stacks) > 1:
+            raise InputError(
+                f"{listed(list(stacks.values()), 4)} are named for different stacks. Give the curves and "
+                "spectra of one stack, under one name."
+            )

@@ -8,16 +8,17 @@ from pemlife.core import InputError
 
 AgeUnit = Literal["hours", "cycles"]
 
-NUMBER = r"(?P<number>\d{1,3}(?:,\d{3})+(?!\d)|\d+(?:[.,]\d+)?)(?P<thousands> ?k(?![abd-gi-z]))?"
-UNIT_WORDS = r"h|hrs?|hours?|(?-i:d)|days?|wks?|weeks?|(?:ast[ _-]?)?cyc(?:les?)?"
-UNIT = rf"[ _(\[-]*(?P<unit>{UNIT_WORDS})(?![a-z0-9])[)\]]?"
+NUMBER = r"(?P<number>\d{1,3}(?:,\d{3})+(?!\d)|\d+(?:[.,p]\d+)?)(?P<thousands> ?k(?![abd-gi-z]))?"
+UNIT_WORDS = r"h|hrs?|hours?|std|(?-i:d)|days?|wks?|weeks?|(?:ast[ _-]?)?cyc(?:les?)?"
+UNIT = rf"[ _(\[-]*(?P<unit>{UNIT_WORDS})(?![a-z]|\d++(?!h))[)\]]?"
 WITH_UNIT, BARE = re.compile(NUMBER + UNIT, re.I), re.compile(NUMBER, re.I)
 UNIT_FIRST = re.compile(r"(?<![a-z])(?P<unit>day|week|wk)[ _-]?" + NUMBER, re.I)
 HOURS_IN = {"d": 24, "w": 168}  # by the unit's first letter
-# A condition of the test, or a time that cannot be put in hours or may be a hold's.
-OTHER_QUANTITY = re.compile(
-    r"[\d.]+(°?C|m?A|kPa|bar|k?Hz|%|RH|min|[ _]?(?i:months?|years?)|yrs?)(?![a-zA-Z])"
-    r"|(?i:month|year)[ _-]?\d+"
+# A number with any other unit, as in 80C or 3w, or one that counts something else, as in RH50, v3 or "(2)".
+OTHER_NUMBER = re.compile(
+    r"\d[\d.]*(?![pk]\d|k(?![abd-z]))([a-z°%]|[ _](?=month|year))"
+    r"|(?<![a-z])((rh|rev|rep|month|year)[ _-]?\d+|d\d+)|(?<=\d)([ _-]v\d+| ?\(\d\)$)",
+    re.I,
 )
 NEW = re.compile(r"(?<![a-z])(bol|bot|fresh|initial|pristine)(?![a-z])", re.I)
 WORN = re.compile(r"(?<![a-z])(mol|eol|eot)(?![a-z])", re.I)
@@ -38,10 +39,8 @@ class Age(NamedTuple):
 
 
 def age_in(label: str) -> Age | None:
-    """The last number with a unit of age; else 0 for "BOL"; else the last number that is not a date."""
-    text = label
-    for other in (DATE, DIGIT_OF_A_WORD, OTHER_QUANTITY):
-        text = other.sub(lambda found: "~" * len(found[0]), text)
+    """The number with a unit of age; else 0 for "BOL"; else the last number that is nothing else."""
+    text = _blanked(DIGIT_OF_A_WORD, _blanked(DATE, label))
 
     def without(found: re.Match[str]) -> str:
         return (label[: found.start()] + label[found.end() :]).strip()
@@ -50,16 +49,23 @@ def age_in(label: str) -> Age | None:
         unit = found["unit"].lower()
         if "cyc" in unit:
             return Age(_value(found), "cycles", without(found))
+        if sum("cyc" not in each["unit"].lower() for each in WITH_UNIT.finditer(text)) > 1:
+            return Age(math.nan)  # as in 1000h_after_24h_rest
         return Age(_value(found) * HOURS_IN.get(unit[0], 1), "hours", without(found))
+    text = _blanked(OTHER_NUMBER, text)
     if found := NEW.search(text):
         return Age(0.0, None, without(found))
-    if found := _last(BARE, text):
+    if (found := _last(BARE, text)) and not WORN.search(text, found.end()):  # 03_EOL is the third file
         counts_cycles = re.search(r"cycles|cycle[ _-]?\d", text, re.I)
         alone = not text[: found.start()].strip() and not text[found.end() :].lstrip()[:1].isalnum()
         return Age(_value(found), "cycles" if counts_cycles else None, without(found), alone)
     if found := WORN.search(text):
         return Age(math.nan, None, without(found))
     return None
+
+
+def _blanked(pattern: re.Pattern[str], text: str) -> str:
+    return pattern.sub(lambda found: "~" * len(found[0]), text)
 
 
 def _last(pattern: re.Pattern[str], text: str) -> re.Match[str] | None:
@@ -72,7 +78,7 @@ def _value(found: re.Match[str]) -> float:
     if THOUSANDS_OR_DECIMAL.fullmatch(digits):
         raise InputError(f"The age {digits} could be thousands or a decimal. Write it without the point.")
     grouped = re.fullmatch(r"\d{1,3}(,\d{3})+", digits)
-    value = float(digits.replace(",", "" if grouped else "."))
+    value = float(re.sub("[,pP]", "" if grouped else ".", digits))
     return 1000 * value if found["thousands"] else value
 
 

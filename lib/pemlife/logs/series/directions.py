@@ -36,8 +36,8 @@ def in_one_direction(curves: Sequence[Curve]) -> tuple[list[Curve], list[str]]:
 
 def _legs(current_a: FloatArray) -> dict[str, list[int]]:
     """The rows in which the current is "rising" and those in which it is "falling", if it ever is."""
-    load_a = current_a.clip(0)
-    share = pd.Series((load_a - load_a.min()) / (np.ptp(load_a) or 1))
+    load_a = pd.Series(current_a).clip(0).rolling(3, center=True, min_periods=1).median()  # without spikes
+    share = (load_a - load_a.min()) / (np.ptp(load_a) or 1)
     last_end = share.round().where((share < END) | (share > 1 - END)).ffill().bfill()
     turns = []
     for _, visit in share.groupby(last_end.ne(last_end.shift()).cumsum()):

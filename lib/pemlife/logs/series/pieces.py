@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from pemlife.arguments import column_setting
 from pemlife.core import FloatArray, InputError
 from pemlife.logs import headers
 from pemlife.logs.headers import Column
+from pemlife.logs.headers.roles import STACK_COLUMN
 from pemlife.logs.read import read_numbers, read_texts, sheet_names, table_files
 from pemlife.logs.series.ages import Age, AgeUnit, age_in
 
@@ -29,6 +30,7 @@ AGE_COLUMN = re.compile(
 MAYBE_AGE = re.compile(r"cycle|hour|hrs|stunden|time|duration|^[th]$")
 UNNAMED_SHEET = re.compile(r"(sheet|tabelle|feuil|feuille|hoja|foglio|blad) ?\d+", re.I)
 FEWEST_ROWS = 4  # at each age of a long table
+SESSION_H = 24  # in a file that is named for its age, a shorter time is the instrument's own
 SAME_AGE_H = 0.5  # an hour meter that ticks on during a sweep moves less than this from row to row
 
 
@@ -39,6 +41,7 @@ class Piece:
     name: str
     numbers: Numbers
     age: Age | None
+    folder: Path | None = None
 
 
 @contextmanager
@@ -82,12 +85,14 @@ def read_pieces(sources: Any, columns: Mapping[str, str]) -> tuple[list[Piece], 
             continue
         for path in table_files(source):
             try:
-                pieces += _file_pieces(path, columns)
-            except InputError:
+                pieces += [
+                    replace(piece, folder=path.resolve().parent) for piece in _file_pieces(path, columns)
+                ]
+            except InputError as error:
                 # A folder's notes and lists are passed over. A file that claims an age must be read.
                 if path == Path(source).expanduser() or age_in(path.stem):
                     raise
-                notes.append(f"Passed over {path.name}, which holds no table.")
+                notes.append(f"Passed over {path.name}. {error}")
     return pieces, notes
 
 
@@ -113,6 +118,11 @@ def _table_pieces(name: str, source: Any, age: Age | None, columns: Mapping[str,
     if not any(np.isfinite(values).sum() >= 2 for values in numbers.values()):
         raise InputError(f"{name} holds no table of numbers.")
     with naming(name):
+        for column in numbers:
+            if STACK_COLUMN.fullmatch(column.key) and not column.unit:
+                stacks = set(read_texts(source, column, reader_options(columns))) - {""}
+                if 1 < len(stacks) < len(numbers[column]) / FEWEST_ROWS:
+                    raise InputError(f"The column {column.header!r} names several stacks. Give one stack.")
         chosen = asked_for(numbers, "age", columns)
         for column in [chosen] if chosen else _age_candidates(numbers):
             values = values_of(numbers, column)
@@ -121,12 +131,18 @@ def _table_pieces(name: str, source: Any, age: Age | None, columns: Mapping[str,
             stated = chosen is not None or AGE_COLUMN.fullmatch(column.key) is not None
             if stated and np.isinf(ages).any() and np.isfinite(ages).any():
                 raise InputError(f"The column {column.header!r} holds a label that is no age. Use a number.")
+            if stated and column.unit and not unit:
+                raise InputError(
+                    f"The unit of {column.header!r} is not one of age. Give hours, days, weeks or cycles."
+                )
+            known = ages[np.isfinite(ages)]
             # One age for the whole table goes before a bare number in its name, but not before "500 h".
-            gives_one_age = stated and len(np.unique(ages[np.isfinite(ages)])) == 1
+            gives_one_age = stated and len(np.unique(known)) == 1
             constant = np.nanmin(values, initial=np.inf) == np.nanmax(values, initial=-np.inf)
             if gives_one_age and (age is None or chosen or (constant and not age.certain)):
                 return _cut(name, numbers, column, ages, unit)
-            if _parts_the_table(ages, numbers, stated):
+            is_own_clock = age and not stated and unit == "hours" and known.size and np.ptp(known) < SESSION_H
+            if not is_own_clock and _parts_the_table(ages, numbers, stated):
                 return _cut(name, numbers, column, ages, unit)
             if chosen:
                 raise InputError(

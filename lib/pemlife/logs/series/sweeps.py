@@ -10,6 +10,7 @@ import pandas as pd
 from pemlife.arguments import column_setting
 from pemlife.core import InputError
 from pemlife.logs.headers import Column, listed
+from pemlife.logs.headers.roles import is_known
 from pemlife.logs.headers.units import spelling, split_header
 from pemlife.logs.read import read_curve
 from pemlife.logs.series.pieces import Piece, asked_for, naming, reader_options, values_of
@@ -62,6 +63,9 @@ def _curve_frame(
             headers.append(f"measured [{unit}]")
             values.append(np.mean(measured, axis=0))
         table = pd.DataFrame(np.column_stack(values), columns=headers)
+        clocks = [x for c, x in piece.numbers.items() if is_known(c, "time") and c.conversion.suffix == "h"]
+        if clocks and (np.diff(clocks[0]) < 0).sum() > (np.diff(clocks[0]) > 0).sum():  # the newest row first
+            table = table[::-1]
         curve = read_curve(table.dropna(how="all"), options, area_cm2)
     frame = curve.frame.drop(columns=curve.frame.filter(like="_ohm").columns)
     notes = [note for note in curve.notes if not note.startswith(("Read ", "Also took"))]

@@ -35,8 +35,10 @@ MONTH_NUMBERS = {
 WORD = r"[^\W\d_]{3,}"
 YEAR_FIRST = r"^\d{4}([./年-])\d\d?([./月-])\d\d?"
 YEAR_LAST = r"^(\d\d?)([./-])(\d\d?)[./-](\d{4}|\d\d)"
-WORDED = rf"^(\w+,? )?(\d\d?[ .-]*{WORD}[ .,-]*\d\d|{WORD}\.? +\d\d?,? \d)"
+WORDED = rf"^(\w+,? )?(\d\d?[ .-]*(?!days?\b){WORD}[ .,-]*\d\d|{WORD}\.? +\d\d?,? \d)"
 TIME_FIRST = r"^(\d\d?:\d\d\S*(?: [AP]M)?) +(\d\S+)$"  # as LabVIEW writes stamps
+# A zone's name after its offset, as in +0100 CET or +01:00[Europe/Berlin].
+ZONE_NAME = r"(:\d\d[^-+]*[-+]\d\d:?\d\d) ?[(\[]?[A-Z].*$"
 DATE = rf"{YEAR_FIRST}|{YEAR_LAST}(\b|_)|{WORDED}|^\d{{8}}[T _]\d|^20\d\d[01]\d{{9}}$"
 DURATION = r"^(?:(\d+)(?: ?days?,? |d |\.))?(\d+):(\d\d):(\d\d(?:\.\d+)?) ?([AaPp])?[Mm]?$"
 # What becomes which strptime code, in this order.
@@ -66,7 +68,7 @@ def is_stamp(cell: Any) -> bool:
 
 def zone_of(cell: Any) -> tzinfo | None:
     """The offset from UTC that a time stamp states, unless that is zero."""
-    offset = re.search(r":\d\d[^-+]*([-+][01]\d(:?[0-5]\d)?)\s*$", str(cell))
+    offset = re.search(r":\d\d[^-+]*([-+][01]\d(:?[0-5]\d)?)\s*$", re.sub(ZONE_NAME, r"\1", str(cell)))
     zone = datetime.fromisoformat(f"2000-01-01T00:00{offset[1]}").tzinfo if offset else None
     return None if zone == UTC else zone
 
@@ -81,7 +83,10 @@ def hours_since(started_at: datetime, moment: datetime) -> float:
 
 def _date_first(cells: pl.Series) -> pl.Series:
     text = cells.cast(pl.String).str.strip_chars()
-    return text.str.replace(TIME_FIRST, "$2 $1") if text.head(1000).str.contains(TIME_FIRST).any() else text
+    for written, wanted in (TIME_FIRST, "$2 $1"), (ZONE_NAME, "$1"):
+        if text.head(1000).str.contains(written).any():
+            text = text.str.replace(written, wanted)
+    return text
 
 
 def date_order(chunks: Iterable[pl.Series]) -> str:
