@@ -19,8 +19,8 @@ def private_connection() -> Iterator[dict[str, str]]:
     in between, and the kernel dies. Sockets in a folder of our own have no such race. Windows lacks them.
     """
     with TemporaryDirectory(prefix="pemlife-") as folder:
-        socket = Path(folder, "kernel")
+        socket, own_file = Path(folder, "kernel"), {"connection_file": str(Path(folder, "kernel.json"))}
         if os.name == "posix" and len(bytes(socket)) <= LONGEST_SOCKET_PATH:
-            yield {"transport": "ipc", "ip": str(socket)}
+            yield own_file | {"transport": "ipc", "ip": str(socket)}
         else:
-            yield {"transport_encryption": "auto" if zmq.has("curve") else "disabled"}
+            yield own_file | {"transport_encryption": "auto" if zmq.has("curve") else "disabled"}

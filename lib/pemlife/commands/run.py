@@ -5,6 +5,7 @@ import logging
 import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -185,13 +186,14 @@ def execute(notebook: NotebookNode, values: dict[str, Any], label: str) -> Noteb
     """The executed notebook. Its progress bars and warnings go to the terminal, not into the file."""
     notebook.metadata.kernelspec = {"name": "python3", "display_name": "Python 3", "language": "python"}
     logging.getLogger("papermill").setLevel(logging.ERROR)  # it takes `x: int | None` for an unknown name
+    logging.getLogger("asyncio").setLevel(logging.CRITICAL)  # it reports the tasks that a signal cut short
     try:
-        with private_connection() as connection:
+        with own_kernel() as manager:
             executed = papermill.execute_notebook(
                 notebook,
                 None,
                 values,
-                kernel_manager_class=own_kernel(connection),
+                kernel_manager_class=manager,
                 extra_arguments=[*KERNEL_OPTIONS, lending_flags(parameter_kinds(notebook))],
                 progress_bar={"desc": label},
                 stderr_file=sys.stderr,
@@ -223,14 +225,23 @@ def cut_at_exit(executed: NotebookNode) -> str:
     return ""
 
 
-def own_kernel(connection: Mapping[str, str]) -> type[AsyncKernelManager]:
+@contextmanager
+def own_kernel() -> Iterator[type[AsyncKernelManager]]:
     """A manager of this interpreter's kernel, whatever else the user has registered as python3."""
+    managers: list[Any] = []
 
     class OwnKernel(AsyncKernelManager):
         def __init__(self, **options: Any) -> None:
             super().__init__(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]), **connection, **options)
+            managers.append(self)
 
-    return OwnKernel
+    with private_connection() as connection:
+        try:
+            yield OwnKernel
+        finally:  # papermill leaves a kernel that was still starting when a signal came
+            for manager in managers:
+                if process := getattr(manager.provisioner, "process", None):
+                    process.kill()
 
 
 def lending_flags(parameters: Iterable[str]) -> str:

@@ -1,9 +1,10 @@
 """One training loop for every voltage network: Adam, a stepped rate, and checkpoints without pickle."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
 from pathlib import Path
+from threading import Event
 from typing import Any
 
 import joblib
@@ -116,21 +117,30 @@ def train(
             order = rng.choice(targets, drawn) if drawn else rng.permutation(targets)
             rate = schedule.rate * schedule.drop_factor ** (epoch // schedule.drop_every)
             for first in range(0, len(order), schedule.batch):
-                # Only the backward passes are spread, so that dropout is drawn in one order.
-                losses = _losses(network, task, order[first : first + schedule.batch])
-                of_chunks = spread(lambda loss: torch.autograd.grad(loss, adam.weights), losses)
-                adam.step([reduce(torch.add, parts) for parts in zip(*of_chunks, strict=True)], rate)
+                adam.step(_gradients(network, task, order[first : first + schedule.batch], spread), rate)
             if checkpoint:
                 _save(adam, epoch + 1, checkpoint)
 
 
-def _losses(network: nn.Module, task: Task, batch: Rows) -> Iterator[Tensor]:
-    """Each chunk's share of the batch's loss."""
-    device, chunk = _device_and_chunk(network)
-    windows = torch.as_tensor(task.windows[batch], dtype=torch.float32, device=device)
-    answers = torch.as_tensor(task.answers[batch], dtype=torch.float32, device=device)
-    for x, y in zip(windows.split(chunk), answers.split(chunk), strict=True):
-        yield task.loss(network(x), y) * (len(y) / len(batch))
+def _gradients(network: nn.Module, task: Task, batch: Rows, spread: Callable[..., Any]) -> list[Tensor]:
+    """The gradient of the batch's loss, summed over its chunks in their order."""
+    device, size = _device_and_chunk(network)
+    chunks = np.split(batch, range(size, len(batch), size))
+    turns = [Event() for _ in range(len(chunks) + 1)]
+    turns[0].set()
+
+    def of_chunk(number: int, rows: Rows) -> tuple[Tensor, ...]:
+        turns[number].wait()  # forward passes take turns, so that dropout is drawn in one order
+        try:
+            windows = torch.as_tensor(task.windows[rows], dtype=torch.float32, device=device)
+            answers = torch.as_tensor(task.answers[rows], dtype=torch.float32, device=device)
+            loss = task.loss(network(windows), answers) * (len(rows) / len(batch))
+        finally:
+            turns[number + 1].set()
+        return torch.autograd.grad(loss, list(network.parameters()))
+
+    of_chunks = spread(of_chunk, range(len(chunks)), chunks)
+    return [reduce(torch.add, parts) for parts in zip(*of_chunks, strict=True)]
 
 
 def outputs(network: nn.Module, windows: Windows, targets: Rows) -> FloatArray:
