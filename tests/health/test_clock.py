@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from pemlife.core import InputError
 from pemlife.health.duty import planned_duty
 from pemlife.health.rplr import indicator
 from pemlife.logs.read import read_log
@@ -101,3 +102,43 @@ def test_the_duty_of_a_plan_worked_by_hand():
 def test_short_trips_are_not_a_loggers_bursts():
     found = indicator(simulate_bench(Bench(hours=20, step_h=1 / 60, run_h=0.4, stop_h=1.6)).log)
     assert (len(found.starts_h), found.operating_h) == (49, pytest.approx(20, abs=0.1))
+
+
+@pytest.mark.parametrize("noise_v", [5e-4, 0], ids=["live", "no noise anywhere"])
+def test_a_line_drawn_through_a_standstill_is_a_gap(noise_v):
+    log = simulate_bench(Bench(hours=700, run_h=400, stop_h=500, noise_v=noise_v)).log.iloc[:, :3]
+    every_h = np.arange(0, 1200, 0.25)
+    filled = pd.DataFrame({name: np.interp(every_h, log["time_h"], log[name]) for name in log})
+    found = indicator(filled.round(5) if noise_v else filled.assign(current_a=70))
+    expected = (700, ["filled_gap"]) if noise_v else (1200, [])
+    assert (found.operating_h, [each.kind for each in found.findings]) == (
+        pytest.approx(expected[0], abs=1),
+        expected[1],
+    )
+
+
+@pytest.mark.parametrize("stop_h", [0, 100])
+def test_a_row_on_each_change_and_at_least_every_six_hours(stop_h):
+    log = simulate_bench(Bench(hours=600, step_h=1 / 30, run_h=300, stop_h=stop_h, noise_v=2e-4)).log
+    kept = [0]
+    for row, (time_h, voltage_v) in enumerate(log[["time_h", "voltage_v"]].to_numpy()):
+        if time_h - log["time_h"][kept[-1]] > 5.99 or abs(voltage_v - log["voltage_v"][kept[-1]]) > 0.008:
+            kept.append(row)
+    found = indicator(log.iloc[kept])
+    assert (len(found.starts_h), found.operating_h) == (bool(stop_h), pytest.approx(600, abs=12))
+
+
+def test_two_rows_a_day_cannot_show_the_nights():
+    log = simulate_bench(Bench(hours=2400, step_h=1)).log
+    twice = log[(log["time_h"] % 24).isin([8, 16])]
+    with pytest.raises(InputError, match=r"two rows a day.*operating hours"):
+        indicator(twice)
+    assert indicator(twice, gaps="running").operating_h == pytest.approx(2400, abs=10)
+
+
+def test_a_stop_shows_in_the_voltage_while_the_current_is_unread():
+    log = simulate_bench(Bench(hours=300)).log
+    log.loc[log["time_h"].between(100, 200, inclusive="left"), "current_a"] = -999
+    log.loc[log["time_h"].between(120, 170, inclusive="left"), "voltage_v"] *= 1.45
+    found = indicator(log)
+    assert (found.starts_h, found.operating_h) == ((170,), pytest.approx(250, abs=0.5))

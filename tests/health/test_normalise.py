@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pemlife.core import InputError
+from pemlife.health.causes import COOLANT_INLET, OWN_TEMPERATURE, causes_among
 from pemlife.health.rplr import indicator
-from pemlife.health.sensitivity import conditions_among
 from pemlife.logs.read import read_log
 from pemlife.logs.simulate import constant_load_log, simulate_life, simulate_rough_life
 from pemlife.logs.simulate_bench import Bench, simulate_bench
@@ -173,7 +173,9 @@ def test_a_step_put_into_a_real_record(real, cause, from_h):
     ],
 )
 def test_the_coolants_inlet_stands_for_the_stack(names):
-    assert conditions_among(names) == names[-1:]
+    assert (
+        next(n for n, c in causes_among(names).items() if c in (COOLANT_INLET, OWN_TEMPERATURE)) == names[-1]
+    )
 
 
 @pytest.mark.parametrize("ramp_h", [12, 100])

@@ -75,7 +75,11 @@ def test_real_recoveries_and_dips_are_left_as_measured(real, stack, until_h):
     rows = pd.concat(pd.read_csv(path, usecols=[0, 6 if stack == "FC1" else 9]) for path in paths)
     found = indicator(paths, until_h=until_h)
     assert len(found.hourly) == (until_h or {"FC1": 1155, "FC2": 1020}[stack])
-    np.testing.assert_allclose(found.hourly["rplr"], plain(rows)[: len(found.hourly)], atol=1e-9)
+    # FC1 settles upwards in its first hours, so its reference lies above the first one.
+    over_first_hour = 1 / (1 + found.hourly["rplr"][0])
+    assert over_first_hour == (pytest.approx(1.007, abs=0.002) if stack == "FC1" else 1)
+    as_measured = (1 + found.hourly["rplr"]) * over_first_hour - 1
+    np.testing.assert_allclose(as_measured, plain(rows)[: len(found.hourly)], atol=1e-9)
     assert found.findings == ()
 
 

@@ -14,11 +14,10 @@ from pemlife.health.duty import hourly_duty
 from pemlife.health.failing import FAILING_MV, failing_cells
 from pemlife.health.normalise import Normalised
 from pemlife.health.readings import REASONS, USED, Readings
-from pemlife.health.robust import numbered, steady_slope
+from pemlife.health.reference import SHORT_HOUR, Reference, reference_of
+from pemlife.health.robust import DAY, numbered
 from pemlife.logs.scan import left_out_notes
 
-SHORT_HOUR = 0.5  # of the usual rows: such a first hour shares the reference with the second
-STALE_H = 24
 CELL_RANGE_V = (0.25, 1.25)
 
 
@@ -58,7 +57,7 @@ def aggregate(
     short_hour: float = SHORT_HOUR,
     failing_mv: float = FAILING_MV,
 ) -> Indicator:
-    """Average each hour, and divide by `reference_voltage_v` or else by the first hour.
+    """Average each hour, and divide by `reference_voltage_v` or else by the new stack's voltage.
 
     A first hour with under `short_hour` of the usual rows is joined by the second. A failing cell has fallen
     at least `failing_mv` further than the median cell.
@@ -68,22 +67,12 @@ def aggregate(
     number, weight = numbered(used["hour"].to_numpy())[0], used["weight"].to_numpy()
     voltage_v = np.bincount(number, weight * used["normal_v"]) / np.bincount(number, weight)
     done = normalised.hourly
-    notes = [*readings.notes, clock.note]
     if reference_voltage_v is None:
-        rows = np.bincount(number, used["rows"])[:10]
-        joined = rows[0] < short_hour * np.median(rows) and done["time_h"][1] == done["time_h"][0] + 1
-        first = number <= int(joined)
-        reference_voltage_v = float(np.average(used["normal_v"][first], weights=weight[first]))
-        notes.append(
-            f"The reference is the first sound hour under load, from {done['time_h'][0] - 0.5:,.0f} h: "
-            f"{reference_voltage_v:.4g} V at the rated current, {rated_a:g} A."
-        )
-        if unseen := _unseen_loss(done["operating_h"].to_numpy(), voltage_v, clock.operating_h[0]):
-            reference_voltage_v *= float(np.exp(unseen))
-            notes.append(
-                f"The stack had run for a while by then, so the reference is raised by {100 * unseen:.2f} %: "
-                "what it would have lost at its later rate."
-            )
+        reference = reference_of(normalised, voltage_v, np.bincount(number, used["rows"]), short_hour)
+    else:
+        reference = Reference(reference_voltage_v)
+    readings, reference_voltage_v = readings.saying(clock.note, *reference.said), reference.voltage_v
+    notes = list(readings.notes)
 
     ratio, age_h = voltage_v / reference_voltage_v, float(clock.age_h(readings.origin_h))
     hourly = pd.DataFrame(
@@ -92,7 +81,7 @@ def aggregate(
             "rplr": ratio - 1,
             "operating_h": np.minimum(done["operating_h"], age_h),
             "step": ratio * -np.expm1(-done["step"]),
-            "doubt": done["doubt"],
+            "doubt": np.hypot(done["doubt"], reference.error),
         }
     )
     ended = (hourly["time_h"] <= readings.origin_h).to_numpy()
@@ -106,7 +95,7 @@ def aggregate(
     left_out = Counter({why: int(rows) for why, rows in zip(REASONS, rows_by_reason, strict=False) if rows})
     rows_used = left_out.pop(USED)
     notes += left_out_notes(left_out)
-    if age_h - hourly["operating_h"].iloc[-1] > max(STALE_H, 2 * readings.scan.step_h):
+    if age_h - hourly["operating_h"].iloc[-1] > max(DAY, 2 * readings.scan.step_h):
         notes.append(
             f"No row after {hourly['time_h'].iloc[-1]:,.1f} h could be used, "
             "so the indicator ends well before the origin."
@@ -140,14 +129,6 @@ def aggregate(
     )
 
 
-def _unseen_loss(age_h: FloatArray, voltage_v: FloatArray, first_age_h: float) -> float:
-    """The loss in ln V before the first sound hour, where a fault hid more than the log's first day."""
-    unseen_h = age_h[0] - first_age_h
-    if not STALE_H < unseen_h < np.ptp(age_h):
-        return 0.0
-    return max(-steady_slope(age_h, np.log(voltage_v)), 0) * float(unseen_h)
-
-
 def _channels(readings: Readings, number: np.ndarray, time_h: FloatArray) -> pd.DataFrame:
     """Hourly means of the load, and of the cells and sensors weighted by charge."""
     used = readings.used
@@ -174,6 +155,6 @@ def _cells(given: int | None, counted: int | None, stack_v: float) -> int | None
     if given < 1 or not CELL_RANGE_V[0] < stack_v / given < CELL_RANGE_V[1]:
         raise InputError(
             f"{argument('cells', given)} does not fit a stack voltage of {stack_v:.3g} V under load. "
-            "Check both."
+            "Check both, and that this is no electrolyser."
         )
     return given

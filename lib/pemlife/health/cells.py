@@ -5,15 +5,16 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from pemlife.core import Finding, FloatArray
+from pemlife.core import Finding, FloatArray, InputError
 from pemlife.health.faults import episodes, hours, reported
-from pemlife.health.parted import CABLE_DROP, FIRST_HOURS, ONSET_READINGS, PARTED, with_cells_for_stack
+from pemlife.health.parted import CABLE_DROP, PARTED, with_cells_for_stack
 from pemlife.health.readings import Readings
-from pemlife.health.robust import running_median, widened
+from pemlife.health.robust import DAY, FEW, running_median, widened
 from pemlife.logs.read import cell_voltages
 
 NOTABLE_DIFFERENCE = 0.005  # between the stack and the sum of its cells
 IN_USE_SHARE = 0.1  # of the readings: a channel with fewer possible values is not wired
+HIGHEST_CELL_V = 1.3
 CELL_DROPOUT_V = 0.1  # a cell that leaves the others by more, while the stack shows nothing, is misread
 
 
@@ -38,8 +39,10 @@ def screen_cells(readings: Readings, parted: float = PARTED) -> Readings:
     table = readings.table.iloc[loaded]
     first_h, last_h, stack_v = (table[name].to_numpy() for name in ("first_h", "last_h", "sampled_v"))
     cells_v = logged.to_numpy()[loaded]
-    possible = np.isfinite(cells_v).sum(axis=0)
-    wired = possible > IN_USE_SHARE * possible.max()
+    _refuse_an_electrolyser(cells_v, stack_v)
+    cells_v[cells_v > HIGHEST_CELL_V] = np.nan
+    possible = np.isfinite(cells_v)
+    wired = (possible.sum(axis=0) > IN_USE_SHARE * possible.sum(axis=0).max()) | possible[:FEW].all(axis=0)
     readings = replace(readings, channels=readings.channels.drop(columns=logged.columns[~wired]))
     if not wired.all():
         readings = readings.saying(_unused(logged.columns[~wired], first_h[0]))
@@ -52,12 +55,18 @@ def screen_cells(readings: Readings, parted: float = PARTED) -> Readings:
     usual_offsets_v = pd.DataFrame(offsets_v[:: max(len(loaded) // 2000, 1)]).median().fillna(0).to_numpy()
     departures_v = offsets_v - usual_offsets_v.astype(np.float32)
     alike_v = len(names) * middle_v + usual_offsets_v.sum()  # the sum if each cell kept its usual place
-    adds_up = np.abs(stack_v / alike_v - 1) < CABLE_DROP
-    complete = adds_up.mean() > IN_USE_SHARE
-
+    excess_v = stack_v - alike_v - np.nansum(departures_v, axis=1)
     misread = np.isnan(cells_v) & np.isfinite(middle_v)[:, None]
+    # Only channels that cover the whole stack can speak for it. Its cables may cost it a little.
+    all_read = ~misread.any(axis=1)
+    adds_up = all_read & (excess_v > -CABLE_DROP * stack_v) & (excess_v < middle_v / 2)
+    complete = 2 * adds_up.sum() > all_read.sum() or adds_up[:DAY].mean() > 1 / 2
     if complete:
-        misread |= _dropouts(departures_v, stack_v - alike_v, adds_up)
+        misread, departures_v = _checked_by_the_stack(departures_v, excess_v - np.median(excess_v[adds_up]))
+        misread &= np.isfinite(middle_v)[:, None]
+        for column in np.flatnonzero(np.any(np.isnan(cells_v) & ~misread, axis=0)):
+            implied_v = middle_v + usual_offsets_v[column] + departures_v[:, column]
+            readings.channels.loc[loaded, names[column]] = implied_v.astype(np.float32)
     for column in np.flatnonzero(misread.any(axis=0)):
         spans_h = [(first_h[at[0]], last_h[at].max()) for at in episodes(first_h, last_h, misread[:, column])]
         what = f"the channel of cell {cell_number(names[column])} is faulty"
@@ -67,19 +76,30 @@ def screen_cells(readings: Readings, parted: float = PARTED) -> Readings:
         readings.channels.loc[loaded[misread[:, column]], names[column]] = np.nan
 
     # A channel may be on its way out just before and after it is seen to be faulty.
-    suspect = widened(misread.any(axis=1), ONSET_READINGS)
-    sum_v = alike_v + np.where(suspect, 0, departures_v.sum(axis=1))
+    for column in np.flatnonzero(misread.any(axis=0)):
+        departures_v[widened(misread[:, column], FEW), column] = 0
+    sum_v = alike_v + departures_v.sum(axis=1)
     readings = replace(readings, cells=_count(stack_v, sum_v, len(names), len(wired)))
-    if complete:
-        readings = readings.saying(
-            *_difference_note((sum_v - stack_v)[adds_up], stack_v[adds_up], first_h[adds_up])
+    if not complete:
+        return readings
+    notes = _difference_note((sum_v - stack_v)[adds_up], stack_v[adds_up], first_h[adds_up])
+    return with_cells_for_stack(readings.saying(*notes), sum_v, parted)
+
+
+def _refuse_an_electrolyser(cells_v: np.ndarray, stack_v: FloatArray) -> None:
+    """A channel that spans several fuel cells reads as high, but does not rise with age."""
+    first_v, last_v = np.median(stack_v[:DAY]), np.median(stack_v[-DAY:])
+    cell_v = pd.Series(ranked_cell_v(cells_v[:DAY], 0.5)).median()
+    if cell_v > HIGHEST_CELL_V and last_v >= first_v:
+        raise InputError(
+            f"The cells read {cell_v:.2g} V under load, and rise with age, as an electrolyser's do. "
+            "pemlife is for fuel cells, which give under 1.3 V."
         )
-    return with_cells_for_stack(readings, sum_v, complete, parted)
 
 
 def _difference_note(excess_v: FloatArray, stack_v: FloatArray, time_h: FloatArray) -> list[str]:
     """A sentence if the cells do not quite add up, throughout or from some time on."""
-    differs = np.abs(running_median(excess_v, FIRST_HOURS + 1)) > NOTABLE_DIFFERENCE * stack_v
+    differs = np.abs(running_median(excess_v, DAY + 1)) > NOTABLE_DIFFERENCE * stack_v
     if differs.mean() < IN_USE_SHARE:
         return []
     excess = np.median(excess_v[differs])
@@ -98,13 +118,19 @@ def _unused(names: pd.Index, time_h: float) -> Finding:
     return Finding("unused_channels", float(time_h), text)
 
 
-def _dropouts(departures_v: np.ndarray, stack_departure_v: FloatArray, adds_up: np.ndarray) -> np.ndarray:
-    """Cells that leave their usual place by far, in readings whose stack voltage does not move with them."""
-    far = np.abs(departures_v) > CELL_DROPOUT_V
-    cells_say_v = np.where(far, departures_v, 0).sum(axis=1)
-    stack_says_v = stack_departure_v - np.median(stack_departure_v[adds_up])
-    confirmed = np.abs(stack_says_v - cells_say_v) < np.abs(cells_say_v) / 2
-    return far & ~confirmed[:, None]
+def _checked_by_the_stack(departures_v: np.ndarray, excess_v: FloatArray) -> tuple[np.ndarray, np.ndarray]:
+    """Which cells are misread, and each one's departure from its usual place.
+
+    A cell that leaves that place by far is misread if the stack, by its `excess_v` over the cells, has not
+    moved with it. One that falls out of its channel's range with the stack is dying, by as much as the stack.
+    """
+    blank, far = np.isnan(departures_v), np.abs(departures_v) > CELL_DROPOUT_V
+    denied = -excess_v[:, None] / np.where(far, departures_v, np.inf)  # the share that the stack lacks
+    alone = np.abs(denied - 1) < 1 / 4
+    misread = np.where(alone.any(axis=1, keepdims=True), alone, denied > 1 / 2)
+    implied_v = (excess_v / blank.sum(axis=1).clip(min=1))[:, None]
+    dying = blank & (implied_v < -3 * CELL_DROPOUT_V) & (implied_v > -2 * HIGHEST_CELL_V)
+    return misread | (blank & ~dying), np.where(dying, implied_v, departures_v)
 
 
 def _count(stack_v: FloatArray, sum_v: FloatArray, wired: int, channels: int) -> int | None:

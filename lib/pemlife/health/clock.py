@@ -1,6 +1,6 @@
 """Step 2, the clock: a stack's age is the hours that it has run."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 
 from pemlife.arguments import argument
 from pemlife.core import FloatArray, InputError
-from pemlife.health.readings import IDLE, Readings
-from pemlife.health.robust import spread
+from pemlife.health.readings import DRAWN, IDLE, Readings
+from pemlife.health.robust import DAY, spread
 from pemlife.health.tally import PAUSE_H
 from pemlife.logs.clock import hour_of
 
@@ -30,13 +30,15 @@ COUNTER_SLACK_H = 0.15  # an hour counter that falls behind the clock by more ha
 class Clock:
     """Age against the log's clock, as the corners of a line that is flat while the stack stands.
 
-    `starts_h` are the times, on the log's clock, of each start after a stop.
+    `starts_h` are the times, on the log's clock, of each start after a stop. `resets_h` are those at which
+    its hour meter began again; None without a meter.
     """
 
     time_h: FloatArray
     operating_h: FloatArray
     starts_h: FloatArray
     note: str
+    resets_h: FloatArray | None = None
 
     def age_h(self, time_h: ArrayLike) -> FloatArray:
         """Operating hours at these times on the log's clock."""
@@ -46,7 +48,9 @@ class Clock:
         """The clock of a stack that was new at this time."""
         corners_h = np.r_[time_h, self.time_h[self.time_h > time_h]]
         age_h = self.age_h(corners_h) - self.age_h(time_h)
-        return Clock(corners_h, age_h, self.starts_h[self.starts_h >= time_h + 1], self.note)
+        return replace(
+            self, time_h=corners_h, operating_h=age_h, starts_h=self.starts_h[self.starts_h >= time_h + 1]
+        )
 
 
 def clock(
@@ -65,7 +69,8 @@ def clock(
     if gaps not in ("stopped", "running"):
         raise InputError(f"{argument('gaps')} must be 'stopped' or 'running', not {gaps!r}.")
     idle = readings.left_out_as(IDLE)
-    spells = _spells(readings.table[~idle])  # a stack runs on while its sensors fail
+    # A stack runs on while its sensors fail.
+    spells = _spells(readings.table[~idle & ~readings.left_out_as(DRAWN)])
     first_h, last_h = spells["first_h"].to_numpy(), spells["last_h"].to_numpy()
 
     # The pause after each spell. The last one ends at the origin.
@@ -77,6 +82,7 @@ def clock(
         stopped &= idle_h > np.minimum(pause_h / 2, np.maximum(longest_step_h, shortest_stop_h))
     elif _logged_in_bursts(spells, stopped & (idle_h == 0)):
         stopped &= (idle_h > 0) | (pause_h > steps_in_a_stop * np.median(pause_h[stopped]))
+    stopped &= (idle_h > 0) | ~_within_heartbeat(spells, pause_h)
     stopped |= dead & (pause_h > PAUSE_H + step_h)
     stood_h = np.where(stopped, np.maximum(pause_h - step_h, 0), 0)  # the last row stands for one more step
 
@@ -85,14 +91,21 @@ def clock(
     begins_h = log_opens_h if stack_opens_h == log_opens_h else first_h[0]
     first_age_h = max(log_opens_h, 0)
     counted = "first_counter_h" in spells and bool((spells["first_counter_h"] >= 0).any())
+    resets_h = None
+    if not counted and gaps == "stopped":
+        _check_rows_in_a_shift(spells, pause_h, stopped)
     if counted:
         begins_h = first_h[0]
+        resets_h = first_h[1:][np.diff(spells["first_counter_h"]) < -DAY]
         first_age_h, stood_h, stopped = _by_the_counter(spells, pause_h, step_h, stood_h, stopped)
 
     time_h, lost_h = _corners(begins_h, last_h + pause_h, stood_h, ends_running=not stopped[-1])
     age_h = first_age_h + time_h - begins_h - lost_h
     starts_h = first_h[1:][stopped[:-1]]
-    return Clock(time_h, age_h, starts_h, _note(stood_h[stopped], last_h[stopped], counted))
+    note = _note(stood_h[stopped], last_h[stopped], counted)
+    if not counted and np.median(step_h) > BURSTS_WITHIN_H:
+        note += f" Its rows lie {np.median(step_h):.3g} h apart, and the stack is taken to run between them."
+    return Clock(time_h, age_h, starts_h, note, resets_h)
 
 
 def _corners(
@@ -183,6 +196,35 @@ def _logged_in_bursts(spells: pd.DataFrame, gap: np.ndarray) -> bool:
     regular = spread(asleep_h) < REGULAR * np.median(asleep_h)
     brief = awake_h < BURST_H or rows <= BURST_ROWS
     return bool(regular and brief and awake_h < np.median(asleep_h) < BURSTS_WITHIN_H)
+
+
+def _within_heartbeat(spells: pd.DataFrame, pause_h: FloatArray) -> np.ndarray:
+    """The pauses of a logger that writes on each change, and otherwise at a fixed step.
+
+    That step shows as two like pauses around a lone row, for which no stack is started.
+    """
+    lone = (spells["rows"].to_numpy()[1:] == 1) & (np.abs(np.diff(pause_h)) < REGULAR / 5 * pause_h[1:])
+    beats = np.flatnonzero(lone & (pause_h[1:] > SHORTEST_STOP_H))
+    if len(beats) < BURST_ROWS:
+        return np.zeros(len(spells), bool)
+    place = np.arange(len(spells))
+    in_force = (place > beats[0] - NEIGHBOURS * 5) & (place < beats[-1] + NEIGHBOURS * 5)
+    # Between the beats of a logger that only changed its step, there are no quicker rows.
+    on_change = np.mean(pause_h[beats[0] : beats[-1]] < 0.9 * np.median(pause_h[beats])) > REGULAR
+    return in_force & on_change & (pause_h < (1 + REGULAR) * np.median(pause_h[beats]))
+
+
+def _check_rows_in_a_shift(spells: pd.DataFrame, pause_h: FloatArray, stopped: np.ndarray) -> None:
+    """Refuse two rows a day at uneven steps: they may open and close a shift, or sample a steady run."""
+    inner_h = pause_h[:-1]
+    if len(inner_h) < NEIGHBOURS or spells["rows"].median() > 1 or stopped.mean() > 1 / 4:
+        return
+    daily = np.abs(inner_h[1:] + inner_h[:-1] - DAY) < 1
+    if np.mean(daily & (np.abs(np.diff(inner_h)) > DAY / 4)) > 1 / 2:
+        raise InputError(
+            "The log has two rows a day, which cannot show whether the stack stood overnight. "
+            f"Add a column of operating hours or, if it ran on, give {argument('gaps', 'running')}."
+        )
 
 
 def _by_the_counter(

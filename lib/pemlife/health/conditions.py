@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from pemlife.health.cells import cell_number
+from pemlife.health.robust import DAY
 from pemlife.logs.read import cell_voltages
 
-WINDOW_H = 24  # whole days, so that a daily cycle is no shift
 # By the end of a channel's name: its unit, and a change that moves a cell's voltage by a few millivolts.
 NOTABLE = {"c": ("°C", 2.0), "kpa": ("kPa", 5.0), "percent": ("%", 5.0)}
 RELATIVE = {"a": ("A", 0.03), "nlpm": ("NLPM", 0.1), "slpm": ("SLPM", 0.1), "lpm": ("l/min", 0.1)}
@@ -17,7 +17,7 @@ RELATIVE = {"a": ("A", 0.03), "nlpm": ("NLPM", 0.1), "slpm": ("SLPM", 0.1), "lpm
 
 def _windows(channels: pd.DataFrame) -> pd.DataFrame:
     """Means over a moving day of running, or over a third of a shorter log, indexed by their middles."""
-    count = min(WINDOW_H, max(len(channels) // 3, 1))
+    count = min(DAY, max(len(channels) // 3, 1))
     means = channels.set_index("time_h").rolling(count, min_periods=1).mean().iloc[count - 1 :]
     return means.set_axis(channels["time_h"].rolling(count).median().dropna())
 

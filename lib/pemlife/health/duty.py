@@ -6,15 +6,13 @@ import pandas as pd
 from pemlife.arguments import argument
 from pemlife.core import InputError
 from pemlife.health.clock import Clock, Gaps, clock
-from pemlife.health.readings import IDLE, SENTINEL, Readings, idling, readings_of
-from pemlife.health.robust import numbered, quantile
-from pemlife.health.tally import load_change_a, tally
+from pemlife.health.readings import DRAWN, IDLE, SENTINEL, Readings, idling, readings_of
+from pemlife.health.robust import DAY, numbered, quantile
+from pemlife.health.tally import LOAD_CHANGE, load_change_a, tally
 from pemlife.logs.scan import Scan
 
 LOW_LOAD, HIGH_LOAD = 0.1, 0.9  # of the rated current
 REGULAR_HOURS, REGULAR_ROWS = 0.05, 0.005  # a load in regular use has at least these shares of the log
-SAME_SET_POINT = 0.05
-FIRST_DAY_H = 24
 
 
 def highest_regular_load_a(used: pd.DataFrame) -> float:
@@ -26,8 +24,8 @@ def highest_regular_load_a(used: pd.DataFrame) -> float:
         np.quantile(hourly_top_a, 1 - REGULAR_HOURS, method="higher"),
         quantile(current_a, rows, 1 - REGULAR_ROWS),
     )
-    near = np.flatnonzero(np.abs(current_a / top_a - 1) < SAME_SET_POINT)
-    early = near[numbered(hour[near])[0] < FIRST_DAY_H]
+    near = np.flatnonzero(np.abs(current_a / top_a - 1) < LOAD_CHANGE)
+    early = near[numbered(hour[near])[0] < DAY]
     return float(f"{quantile(current_a[early], rows[early]):.3g}")
 
 
@@ -48,7 +46,7 @@ def hourly_duty(readings: Readings, timing: Clock, rated_current_a: float) -> pd
     edges_h = np.arange(np.floor(timing.time_h[0] + 1e-8), np.ceil(timing.time_h[-1]) + 1)
     running_h = np.diff(timing.age_h(np.minimum(edges_h, readings.origin_h)))
 
-    table = readings.table[~readings.left_out_as(SENTINEL)]
+    table = readings.table[~readings.left_out_as(SENTINEL) & ~readings.left_out_as(DRAWN)]
     first_h, last_h = table["first_h"].to_numpy(), table["last_h"].to_numpy()
     # Idle rows of a stop are no duty. Those that the clock runs through are.
     ran_through = timing.age_h(last_h + 1e-6) > timing.age_h(first_h)

@@ -4,13 +4,13 @@ import numpy as np
 import pandas as pd
 
 from pemlife.health.cells import cell_number
-from pemlife.health.robust import spread
+from pemlife.health.robust import DAY, SEVERAL, spread
 
 FAILING_MV = 8.0  # the least by which a failing cell has fallen further than the median cell
 FAILING_SPREADS = 3.5  # and the least, in standard deviations of all cells' falls
 AHEAD_OF_THE_NEXT = 2.0  # or, where all cells scatter widely, as a multiple of the next one's
 LATEST_SHARES = (1, 1 / 2, 1 / 4, 1 / 8)  # of the test: a cell may have begun to fail late
-END_SHARE, FEWEST_HOURS = 1 / 8, 3  # a fall is measured between the two ends of such a span
+END_SHARE = 1 / 8  # a fall is measured between the two ends of such a span
 
 
 def failing_cells(
@@ -23,13 +23,13 @@ def failing_cells(
     by twice the next cell's.
     """
     count = len(offsets_v)
-    if offsets_v.shape[1] < 3 or count < 2 * FEWEST_HOURS:
+    if offsets_v.shape[1] < 3 or count < 2 * SEVERAL:
         return ()
     pace = pd.Series(0.0, offsets_v.columns)
     for share in LATEST_SHARES:
-        latest = offsets_v.iloc[-max(round(share * count), 2 * FEWEST_HOURS) :]
-        end = max(round(END_SHARE * len(latest)), FEWEST_HOURS)
-        fall_mv = 1e3 * (latest.iloc[:end].median() - latest.iloc[-end:].median()).dropna()
+        latest = offsets_v.iloc[-max(round(share * count), 2 * SEVERAL) :]
+        end = max(round(END_SHARE * len(latest)), SEVERAL)
+        fall_mv = 1e3 * (latest.iloc[: min(end, DAY)].median() - latest.iloc[-end:].median()).dropna()
         fall_mv = (fall_mv - fall_mv.median()).sort_values(ascending=False)
         outlying = fall_mv > spreads * spread(fall_mv)
         ahead = fall_mv > AHEAD_OF_THE_NEXT * fall_mv.shift(-1)

@@ -1,17 +1,17 @@
-"""A frozen voltage, told from one that is steady and coarsely rounded."""
+"""A voltage without live noise: frozen, clipped or drawn by an export, and not just coarsely rounded."""
 
 import numpy as np
+import pandas as pd
 
 from pemlife.core import FloatArray
 from pemlife.health.faults import load_bands
-from pemlife.health.robust import numbered, steady_slope
+from pemlife.health.robust import DAY, FEW, LEAST_NOISE, numbered, steady_slope, stretches
 from pemlife.health.tally import LOAD_CHANGE
 
 FROZEN_CHANCE = 1e-9
 FEWEST_ROWS = 6
 ROWS_OF_EVIDENCE = 8  # the most that one hour counts for, since a logger may repeat each value for a while
 LIVELY_DIGITS = 1.5  # a reading that moves by fewer of its last digits is coarsely rounded
-MANY_STANDSTILLS = 5
 OUTLASTS = 4  # times as long as the log's other stretches of one value
 DIGITS_MISSED = 3  # that ageing should have moved a coarse reading by
 LOAD_RANGE = 1.5  # the highest current over the lowest, that no voltage can ignore
@@ -35,7 +35,7 @@ def rows_to_freeze(current_a: FloatArray, low_v: FloatArray, high_v: FloatArray,
     digits = moves_v[(np.abs(np.diff(log_a)) < LOAD_CHANGE) & ~in_question] / digit_v
     # A reading that often creeps to a standstill, a digit at a time, is coarse however it leaps elsewhere.
     last_digits = moves_v[:-1][~in_question[:-1] & in_question[1:]] / digit_v
-    creeps = len(last_digits) >= MANY_STANDSTILLS and np.median(last_digits) < LIVELY_DIGITS
+    creeps = len(last_digits) >= FEW and np.median(last_digits) < LIVELY_DIGITS
     if len(digits) == 0 or creeps:
         return np.inf
     usual_digits = np.mean(np.minimum(digits, np.quantile(digits, 0.9)))  # recoveries and spikes aside
@@ -90,7 +90,44 @@ def _stands_against_ageing(
     rest = (stretch != longest) & np.isfinite(voltage_v)
     digits_v = np.diff(np.unique(voltage_v[rest]))
     stands = np.zeros(len(hours), bool)
-    if len(digits_v) > DIGITS_MISSED and hours[longest] > max(OUTLASTS * np.delete(hours, longest).max(), 24):
+    if len(digits_v) > DIGITS_MISSED and hours[longest] > max(
+        OUTLASTS * np.delete(hours, longest).max(), DAY
+    ):
         missed_v = abs(steady_slope(hour[rest], voltage_v[rest])) * hours[longest]
         stands[longest] = missed_v > DIGITS_MISSED * 2 * digits_v.min()  # mid-ranges come in half digits
     return stands
+
+
+def clipped_readings(hour: FloatArray, high_v: FloatArray, frozen: np.ndarray) -> np.ndarray:
+    """The hours in which the voltage stands at the log's highest value, or keeps touching it from below."""
+    at_top = high_v == np.nanmax(high_v, initial=0)
+    if not np.any(at_top & frozen) or np.sum(at_top & ~frozen) < FEWEST_ROWS:
+        return np.zeros(len(hour), bool)
+    touched = np.r_[-np.inf, hour[at_top], np.inf]
+    return (
+        touched[np.searchsorted(touched, hour)] - touched[np.searchsorted(touched, hour, "right") - 1]
+        < 3 * DAY
+    )
+
+
+def drawn_readings(used: pd.DataFrame) -> np.ndarray:
+    """Half a day or more in which the current and the voltage follow lines without noise, and one slopes."""
+    time_h, drawn = (used["first_h"] + used["last_h"]).to_numpy() / 2, np.zeros(len(used), bool)
+    if len(used) < DAY:
+        return drawn
+    values = used[["voltage_v", "current_a"]].to_numpy()
+    share = (time_h[1:-1] - time_h[:-2]) / np.maximum(time_h[2:] - time_h[:-2], 1e-9)
+    off_line = np.abs(values[:-2] + share[:, None] * (values[2:] - values[:-2]) - values[1:-1]) / values[1:-1]
+    usual = np.quantile(off_line[:: len(used) // 10_000 + 1], 0.75, axis=0)
+    if usual[0] < 5 * LEAST_NOISE:  # a log without noise anywhere is simulated, or smoothed
+        return drawn
+    limit = np.minimum(usual / 5, 10 * LEAST_NOISE) + 1e-12
+    drawn[1:-1] = np.all(off_line <= limit, axis=1) & np.isfinite(used["low_v"].to_numpy()[1:-1])
+    for part in stretches(drawn):
+        drawn[part] = part.stop - part.start >= DAY / 2 and _is_a_slope(time_h[part], values[part], limit)
+    return drawn
+
+
+def _is_a_slope(time_h: FloatArray, values: FloatArray, limit: FloatArray) -> bool:
+    line = values[0] + np.outer((time_h - time_h[0]) / (time_h[-1] - time_h[0]), values[-1] - values[0])
+    return bool(np.all(np.abs(line / values - 1) <= limit)) and len(np.unique(values, axis=0)) > FEWEST_ROWS

@@ -8,22 +8,24 @@ import pandas as pd
 
 from pemlife.arguments import argument
 from pemlife.core import Finding, FloatArray, InputError
+from pemlife.health import findings
+from pemlife.health.causes import COOLANT_INLET, OWN_TEMPERATURE, Cause, causes_among
 from pemlife.health.cells import ranked_cell_v
 from pemlife.health.clock import Clock
-from pemlife.health.conditions import NOTABLE
-from pemlife.health.corrections import correct
+from pemlife.health.curve import FLAT, check_without_curve, curve_v, needs_curve
 from pemlife.health.duty import check_rated_current, highest_regular_load_a
-from pemlife.health.loads import SAME_LOAD, LoadFit, check_without_curve, curve_v, fit_loads
+from pemlife.health.hours import Hours, hours_of
 from pemlife.health.readings import EARLIER_STACK, OTHER_LOAD, WARM_UP, Readings
-from pemlife.health.robust import numbered
-from pemlife.health.steps import SMALLEST_STEP
-from pemlife.health.tally import LOAD_CHANGE
-from pemlife.health.warm_up import COLD_K, WARM_UP_RISE
+from pemlife.health.regression import Regression, regress
+from pemlife.health.robust import DAY, SEVERAL
+from pemlife.health.steps import SMALLEST_STEP, Step, find_steps, is_back_to_new
+from pemlife.health.terms import CURVE, SAME_LOAD
+from pemlife.health.warm_up import COLD_K, WARM_UP_RISE, cold, rising
 from pemlife.logs.read import cell_voltages
 
 LossAt = Literal["rated", "duty"]
 
-MIXED_LOADS = 0.2  # of the rows lie away from their hour's mean current
+MOST_LOAD_DOUBT = 0.015  # of the voltage: a less certain correction for the load needs a curve
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,8 @@ class Normalised:
     """Readings whose table has `normal_v`, the normalised voltage, and its `weight` in the hour.
 
     `hourly` has what was done in each hour, in ln V: the `conditions` taken out, the unexplained `step` left
-    in, and their `doubt`. `cell_offsets_v` has each cell's voltage above the median cell's, at one load.
+    in, and the corrections' standard error, `doubt`. `terms` are the regression's.
+    `cell_offsets_v` has each cell's voltage above the median cell's.
     """
 
     readings: Readings
@@ -39,6 +42,8 @@ class Normalised:
     rated_current_a: float
     hourly: pd.DataFrame
     cell_offsets_v: pd.DataFrame
+    terms: pd.DataFrame
+    loss_at: LossAt
 
 
 def normalise(
@@ -65,99 +70,160 @@ def normalise(
     if rated_current_a is None:
         rated_current_a = highest_regular_load_a(readings.table[readings.used])
     check_rated_current(rated_current_a)
-    findings: list[Finding] = []
-    while True:
-        readings, log_v = _on_curve(readings, curve, rated_current_a)
-        used = readings.table[readings.used]
-        hourly = _hours(used, clock)
-        loads = fit_loads(
-            used, log_v, hourly, rated_current_a, curve is not None, same_load, at_rated=loss_at == "rated"
-        )
-        if loss_at == "duty":
-            hourly = hourly.assign(conditions=0.0, step=0.0, doubt=0.0)
-            break
-        hourly = hourly.assign(log_v=loads.contrasts.hourly(loads.log_v), doubt=loads.doubt)
-        sensors = _sensors(readings, loads)
-        hourly, findings, renewed_h = correct(
-            hourly,
-            sensors,
-            {name: readings.scan.names.get(name, name) for name in map(str, sensors)},
-            with_curve=curve is not None,
+    at_rated, with_curve = loss_at == "rated", curve is not None
+    readings = _covered(readings, curve, rated_current_a)
+    causes = causes_among(readings.channels.dropna(axis=1, how="all")) if at_rated else {}
+
+    every = hours_of(readings.table[readings.used], clock, rated_current_a, at_rated)
+    warm = _without_cold_hours(readings, every, causes, cold_k)
+    used = warm.table[warm.used]
+    hours = every if warm is readings else hours_of(used, clock, rated_current_a, at_rated)
+    log_v = np.log(used["voltage_v"].to_numpy())
+    on_curve = log_v
+    if curve is not None:
+        new_v = curve_v(curve, np.r_[used["current_a"], rated_current_a])
+        on_curve = log_v - np.log(new_v[:-1] / new_v[-1])
+    sensors = _sensors(warm, hours, causes)
+    causes, filled = {name: causes[name] for name in sensors}, sensors.interpolate(limit_direction="both")
+    fit = regress(
+        hours, on_curve, filled, causes, with_curve=with_curve, same_load=same_load, at_rated=at_rated
+    )
+    if not with_curve:
+        _check_the_curve(fit, hours, rated_current_a)
+    effect = fit.effects.sum(axis=1).to_numpy(float)
+    level = hours.mean(fit.log_v) - effect
+
+    kept, steps = np.ones(len(level), bool), []
+    if at_rated:
+        kept = ~rising(level, hours.age_h, hours.run, warm_up_rise)
+        steps = find_steps(level[kept], fit.routine.only(kept), smallest_step)
+    first_h = hours.first_h[kept]
+    if step := _renewal(steps, level[kept], first_h, clock):
+        new_h = first_h[step.at + int(step.shape[step.at] < 0.9)]  # not an hour that holds both stacks
+        earlier = readings.table["hour"].to_numpy() < np.floor(new_h)
+        return normalise(
+            readings.without(earlier, EARLIER_STACK).saying(findings.renewal_finding(step, first_h[step.at])),
+            clock.since(new_h),
+            rated_current_a=rated_current_a,
+            curve=curve,
             same_load=same_load,
             cold_k=cold_k,
             warm_up_rise=warm_up_rise,
             smallest_step=smallest_step,
         )
-        if renewed_h is None:
-            break
-        earlier = readings.table["hour"].to_numpy() < np.floor(renewed_h)
-        readings, clock = readings.without(earlier, EARLIER_STACK).saying(*findings), clock.since(renewed_h)
 
-    offsets_v = _cell_offsets_v(readings, loads).loc[hourly.index].reset_index(drop=True)
-    effect = hourly["conditions"].reindex(range(len(loads.doubt))).to_numpy()[loads.contrasts.number]
-    normal_v, weight = np.full(len(readings.table), np.nan), np.zeros(len(readings.table))
-    normal_v[readings.used], weight[readings.used] = np.exp(loads.log_v - effect), loads.weight
-    readings = replace(readings, table=readings.table.assign(normal_v=normal_v, weight=weight))
-    readings = readings.without(np.isnan(normal_v), WARM_UP).saying(*findings)
-    hourly = hourly[["time_h", "operating_h", "conditions", "step", "doubt"]].reset_index(drop=True)
-    return Normalised(readings, clock, rated_current_a, hourly, offsets_v)
+    stepped, said = _steps_outside_the_rate(steps, first_h, hours.run[kept])
+    if at_rated:
+        headers = {name: readings.scan.names.get(name, name) for name in causes}
+        warming = ~np.isin(every.time_h, hours.time_h[kept])
+        said += findings.warm_up_findings(every.first_h[warming], every.run[warming])
+        said += findings.load_findings(fit, hours, log_v, rated_current_a, with_curve)
+        said += findings.condition_findings(fit, filled, causes, headers, hours.first_h)
+        for name, header in headers.items():
+            missing = sensors[name].isna().to_numpy()
+            said += findings.sensor_findings(header, missing, fit.false_leaps[name], hours.first_h)
+
+    offsets_v = _cell_offsets_v(warm, hours)[kept].reset_index(drop=True)
+    normal_v, weight = np.full(len(warm.table), np.nan), np.zeros(len(warm.table))
+    normal_v[warm.used] = np.where(kept[hours.number], np.exp(fit.log_v - effect[hours.number]), np.nan)
+    weight[warm.used] = hours.weight
+    readings = replace(warm, table=warm.table.assign(normal_v=normal_v, weight=weight))
+    readings = readings.without(np.isnan(normal_v), WARM_UP).saying(*said)
+    hourly = pd.DataFrame(
+        {
+            "time_h": hours.time_h,
+            "operating_h": hours.age_h,
+            "conditions": effect,
+            "doubt": fit.doubt * at_rated,
+        }
+    )
+    hourly = hourly[kept].reset_index(drop=True).assign(step=stepped)
+    return Normalised(readings, clock, rated_current_a, hourly, offsets_v, fit.terms, loss_at)
 
 
-def _on_curve(readings: Readings, curve: pd.DataFrame | None, rated_a: float) -> tuple[Readings, FloatArray]:
-    """The readings that the curve covers, and their ln V moved along it to the rated current."""
+def _covered(readings: Readings, curve: pd.DataFrame | None, rated_a: float) -> Readings:
+    """The readings that the curve covers."""
     used = readings.table[readings.used]
     if curve is None:
         check_without_curve(used, rated_a)
-        return readings, np.log(used["voltage_v"].to_numpy())
-    *_, rated_v = new_v = curve_v(curve, np.r_[used["current_a"], rated_a])
-    covered = np.isfinite(new_v[:-1])
-    if np.isnan(rated_v) or np.average(covered, weights=used["rows"]) < 0.5:
+        return readings
+    covered = np.isfinite(curve_v(curve, np.r_[used["current_a"], rated_a]))
+    if not covered[-1] or np.average(covered[:-1], weights=used["rows"]) < 0.5:
         raise InputError(
             f"The polarization curve ends at {curve['current_a'].max():.3g} A and does not cover the "
             f"log's loads and its rated current, {rated_a:g} A. Check the units of current in both, or set "
             f"{argument('rated_current_a')}."
         )
-    outside = readings.used
-    outside[outside] = ~covered
-    log_v = np.log(used["voltage_v"].to_numpy() / new_v[:-1] * rated_v)
-    return readings.without(outside, OTHER_LOAD), log_v[covered]
+    return readings.without(readings.among_used(~covered[:-1]), OTHER_LOAD)
 
 
-def _hours(used: pd.DataFrame, clock: Clock) -> pd.DataFrame:
-    """For each hour in use: its middle, its first row's time, its age, its run and its load.
-
-    The load is NaN in a log that mixes loads within its hours.
-    """
-    number, opens = numbered(used["hour"].to_numpy())
-    hour, first_h = used["hour"].to_numpy()[opens], used["first_h"].to_numpy()[opens]
-    last_h = np.maximum.reduceat(used["last_h"].to_numpy(), opens)
-    current_a, rows = used["current_a"].to_numpy(), used["rows"].to_numpy()
-    load_a = np.bincount(number, rows * current_a) / np.bincount(number, rows)
-    mixed = np.average(np.abs(current_a / load_a[number] - 1) > LOAD_CHANGE, weights=rows) > MIXED_LOADS
-    return pd.DataFrame(
-        {
-            "time_h": hour + 0.5,
-            "first_h": first_h,
-            "operating_h": (clock.age_h(hour) + clock.age_h(hour + 1)) / 2,
-            "run": np.searchsorted(clock.starts_h, (first_h + last_h) / 2, "right"),
-            "load_a": np.nan if mixed else load_a,
-        }
-    )
+def _sensors(readings: Readings, hours: Hours, names: dict[str, Cause]) -> pd.DataFrame:
+    """Hourly means at the rated current, of those sensors that have any."""
+    used, follow = readings.used, bool(names) and hours.load_swings
+    means = {name: hours.at_rated(readings.channels[name].to_numpy(float)[used], follow) for name in names}
+    return pd.DataFrame(means, index=range(len(hours.age_h))).dropna(axis=1, how="all")
 
 
-def _sensors(readings: Readings, loads: LoadFit) -> pd.DataFrame:
-    """Hourly temperatures, pressures and humidities at the rated current."""
-    used = readings.used
-    names = [name for name in map(str, readings.channels) if name.rsplit("_", 1)[-1] in NOTABLE]
-    means = {name: loads.hourly_at_rated(readings.channels[name].to_numpy()[used]) for name in names}
-    return pd.DataFrame(means, index=range(len(loads.doubt))).dropna(axis=1, how="all")
+def _without_cold_hours(
+    readings: Readings, hours: Hours, causes: dict[str, Cause], cold_k: float
+) -> Readings:
+    of_the_stack = {name: each for name, each in causes.items() if each in (COOLANT_INLET, OWN_TEMPERATURE)}
+    temperatures = _sensors(readings, hours, of_the_stack).interpolate(limit_direction="both")
+    if not temperatures.empty:
+        temperature_c = temperatures.iloc[:, 0]
+        is_cold = cold(temperature_c.to_numpy(), hours.age_h, hours.run, cold_k)
+        readings = readings.without(readings.among_used(is_cold[hours.number]), WARM_UP)
+    return readings
 
 
-def _cell_offsets_v(readings: Readings, loads: LoadFit) -> pd.DataFrame:
+def _check_the_curve(fit: Regression, hours: Hours, rated_a: float) -> None:
+    """Refuse a curve that rises, and one that the log cannot show, unless it shows damage all the same."""
+    on_curve = hours.curve_terms @ fit.terms["estimate"][CURVE].to_numpy()
+    if hours.load_swings and on_curve @ (hours.load - 1) > FLAT * np.sum((hours.load - 1) ** 2):
+        raise InputError(
+            "The voltage rises with the current, as in an electrolyser or across a fixed resistor. "
+            "pemlife is for fuel cells under a controlled load; check the columns."
+        )
+    doubt = np.median(fit.load_doubt[-DAY:])
+    if doubt > MOST_LOAD_DOUBT and all(change.verdict != "worse" for change in fit.changes):
+        first_a, last_a = rated_a * np.exp(hours.log_load[[0, -1]])
+        raise needs_curve(
+            f"The load moves from {first_a:.3g} to {last_a:.3g} A too slowly for its effect to be told from "
+            f"ageing: the loss would have a standard error of {100 * doubt:.1f} points."
+        )
+
+
+def _renewal(steps: list[Step], level: FloatArray, first_h: FloatArray, clock: Clock) -> Step | None:
+    """The first rise that is a new stack's: by its hour meter or, without one, by its voltage."""
+    for step in steps:
+        if clock.resets_h is None:
+            renews = step.size > 0 and is_back_to_new(level, clock.age_h(first_h), step, steps)
+        else:
+            renews = step.size > 0 and bool(np.any(np.abs(clock.resets_h - first_h[step.at]) < 2))
+        if renews:
+            return step
+    return None
+
+
+def _steps_outside_the_rate(
+    steps: list[Step], first_h: FloatArray, run: np.ndarray
+) -> tuple[FloatArray, list[Finding]]:
+    """The sum of the steps that say nothing of the future, and a finding for each step."""
+    falls = sum(step.size < 0 for step in steps) - sum(step.size > 0 for step in steps)
+    stepped, said = np.zeros(len(first_h)), []
+    for step in steps:
+        in_the_rate = falls >= SEVERAL
+        if step.proven and not in_the_rate:
+            stepped += step.size * step.shape
+        said.append(
+            findings.step_finding(step, first_h[step.at], in_the_rate, run[step.at] > run[step.at - 1])
+        )
+    return stepped, said
+
+
+def _cell_offsets_v(readings: Readings, hours: Hours) -> pd.DataFrame:
     cells = cell_voltages(readings.channels)
     cells_v = cells.to_numpy()[readings.used]
     middle_v = ranked_cell_v(cells_v) if cells.shape[1] else 0
-    offsets = {
-        name: loads.hourly_at_rated(cell_v - middle_v) for name, cell_v in zip(cells, cells_v.T, strict=True)
-    }
-    return pd.DataFrame(offsets, index=range(len(loads.doubt)))
+    offsets = {name: hours.at_rated(cell_v - middle_v) for name, cell_v in zip(cells, cells_v.T, strict=True)}
+    return pd.DataFrame(offsets, index=range(len(hours.age_h)))

@@ -20,13 +20,30 @@ USED = ""
 IDLE = "at open circuit, near zero current or shut down"
 SENTINEL = "with a value that no stack gives"
 FROZEN = "with a frozen voltage"
+CLIPPED = "at the top of the voltmeter's range"
+DRAWN = "on a straight line through a gap"
+PULSE = "from short-circuit pulses"
 OFF_CURVE = "whose voltage does not fit their current"
 SPIKE = "with a spike or a brief collapse"
 PASSING = "from ramps and sweeps"
 WARM_UP = "from a warm-up"
 OTHER_LOAD = "at loads outside the reference"
 EARLIER_STACK = "from before the leap back to new"
-REASONS = (USED, IDLE, SENTINEL, FROZEN, OFF_CURVE, SPIKE, PASSING, WARM_UP, OTHER_LOAD, EARLIER_STACK)
+REASONS = (
+    USED,
+    IDLE,
+    SENTINEL,
+    FROZEN,
+    CLIPPED,
+    DRAWN,
+    PULSE,
+    OFF_CURVE,
+    SPIKE,
+    PASSING,
+    WARM_UP,
+    OTHER_LOAD,
+    EARLIER_STACK,
+)
 
 TALLIED = (
     "hour",
@@ -70,6 +87,21 @@ class Readings:
 
     def left_out_as(self, reason: str) -> np.ndarray:
         return self._codes == REASONS.index(reason)
+
+    def in_use(self, *names: str) -> list[np.ndarray]:
+        """These columns of the readings in use."""
+        used = self.used
+        if not used.any():
+            raise InputError(
+                "The log has no row with both a current and a positive voltage that a stack could give."
+            )
+        return [self.table[name].to_numpy()[used] for name in names]
+
+    def among_used(self, marked: np.ndarray) -> np.ndarray:
+        """A mask over the readings in use, as one over all."""
+        mask = self.used
+        mask[mask] = marked
+        return mask
 
     def without(self, unwanted: np.ndarray, reason: str) -> "Readings":
         """Leave out these readings too. One that is out already keeps its first reason."""

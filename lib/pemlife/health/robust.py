@@ -10,7 +10,10 @@ from pemlife.core import FloatArray
 
 LEAST_NOISE = 2e-5  # of a voltage: no model here is better than that
 OUTLIER_SPREADS = 2.4  # where Cauchy's weight halves; it keeps 95 % of the efficiency on normal noise
-REWEIGHTINGS = 5
+REWEIGHTINGS = 6
+DAY = 24  # hours
+SEVERAL = 3  # times, for something to be no accident
+FEW = 5  # values that make a median
 
 
 def median(values: FloatArray) -> float:
@@ -55,7 +58,7 @@ def stretches(mask: np.ndarray) -> list[slice]:
 
 def widened(mask: np.ndarray, by: int) -> np.ndarray:
     """True also within `by` places of any True."""
-    return np.convolve(mask, np.ones(2 * by + 1))[by:-by] > 0
+    return np.convolve(mask, np.ones(2 * by + 1))[by:-by] > 0 if len(mask) else mask
 
 
 def numbered(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -67,37 +70,68 @@ def numbered(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def steady_slope(time_h: FloatArray, values: FloatArray) -> float:
     """The median slope between values an eighth of the series apart, which a step or two do not move."""
     lag = max(len(values) // 8, 1)
-    if lag > 24:
-        lag -= lag % 24  # whole days, so that a daily swing cancels
+    if lag > DAY:
+        lag -= lag % DAY  # whole days, so that a daily swing cancels
     slopes = (values[lag:] - values[:-lag]) / (time_h[lag:] - time_h[:-lag])
     return median(slopes) if len(slopes) else 0.0
 
 
+def window_shifts(values: FloatArray, before: np.ndarray, after: np.ndarray, count: int) -> FloatArray:
+    """The mean of `count` values from each place in `after`, less that of as many up to each in `before`."""
+    total = np.concatenate([np.zeros_like(values[:1]), np.cumsum(values, axis=0)])
+    begin, end = (before + 1 - count).clip(min=0), (after + count).clip(max=len(values))
+    later = (total[end] - total[after]).T / (end - after)
+    earlier = (total[before + 1] - total[begin]).T / (before + 1 - begin)
+    return (later - earlier).T
+
+
+def white_noise(values: FloatArray) -> float:
+    """The standard deviation of what changes from one value to the next, and is no trend or swing."""
+    return spread(np.diff(values, 2)) / np.sqrt(6)
+
+
 @dataclass(frozen=True)
-class Fit:
-    """Coefficients, their covariance, and the inverse variance that each observation was given."""
+class Estimate:
+    """Coefficients and their covariance."""
 
-    coefficients: FloatArray
+    mean: FloatArray
     covariance: np.ndarray
-    precision: FloatArray
 
-    def solver(self, design: FloatArray, doubts: FloatArray) -> np.ndarray:
-        """The matrix that fits other observations with the same weights."""
-        weighted = design.T * self.precision
-        return np.linalg.solve(weighted @ design + np.diag(doubts**-2.0), weighted)
+    def variance_of(self, design: FloatArray) -> FloatArray:
+        return np.sum(design @ self.covariance * design, axis=-1).clip(min=0)
+
+    def given(self, row: FloatArray, observed: float, noise: float) -> "Estimate":
+        """The estimate after one more observation: a Kalman update."""
+        shared = self.covariance @ row
+        gain = shared / (row @ shared + noise**2)
+        return Estimate(
+            self.mean + gain * (observed - row @ self.mean), self.covariance - np.outer(gain, shared)
+        )
 
 
 def robust_fit(
-    design: FloatArray, observed: FloatArray, trust: FloatArray, doubts: FloatArray, least_noise: float = 0.0
-) -> Fit:
-    """Least squares with Cauchy's weights. Without evidence, a coefficient is zero ± its doubt."""
-    noise, weight = max(least_noise, 50 * LEAST_NOISE), trust
-    for _ in range(REWEIGHTINGS if len(observed) else 1):
-        precision = weight / noise**2
+    design: FloatArray,
+    observed: FloatArray,
+    trust: FloatArray,
+    groups: list[tuple[int, float]],
+    prior: Estimate,
+) -> Estimate:
+    """Bayesian least squares with Cauchy's weights, on rows that come in groups, each with its own noise.
+
+    A group is its number of rows, and how many of them overlap. Those share whatever noise the last group
+    without overlap does not have, and count as one for that part.
+    """
+    prior_precision, estimate = np.diag(1 / np.diag(prior.covariance)), prior
+    precision = np.zeros(len(observed))
+    for _ in range(REWEIGHTINGS):
+        residual, first, own = observed - design @ estimate.mean, 0, 0.0
+        for count, overlap in (group for group in groups if group[0]):
+            rows, first = slice(first, first + count), first + count
+            variance = max(1.4826 * median(np.abs(residual[rows])), LEAST_NOISE) ** 2
+            own = variance if overlap == 1 else own
+            cauchy = 1 / (1 + residual[rows] ** 2 / (OUTLIER_SPREADS**2 * variance))
+            precision[rows] = trust[rows] * cauchy / (variance + (overlap - 1) * max(variance - own, 0))
         weighted = design.T * precision
-        covariance = np.linalg.inv(weighted @ design + np.diag(doubts**-2.0))
-        coefficients = covariance @ (weighted @ observed)
-        residual = (observed - design @ coefficients) * np.sqrt(trust)
-        noise = max(1.4826 * np.median(np.abs(residual)) if len(residual) else 0, least_noise, LEAST_NOISE)
-        weight = trust / (1 + (residual / (OUTLIER_SPREADS * noise)) ** 2)
-    return Fit(coefficients, covariance, precision)
+        covariance = np.linalg.inv(weighted @ design + prior_precision)
+        estimate = Estimate(covariance @ (weighted @ observed + prior_precision @ prior.mean), covariance)
+    return estimate

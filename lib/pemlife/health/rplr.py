@@ -14,7 +14,7 @@ from pemlife.arguments import argument
 from pemlife.core import InputError
 from pemlife.health.aggregate import Indicator, aggregate
 from pemlife.health.clock import Clock, Gaps, clock
-from pemlife.health.loads import curve_v
+from pemlife.health.curve import curve_v
 from pemlife.health.normalise import LossAt, Normalised, normalise
 from pemlife.health.readings import OTHER_LOAD, Readings, gather
 from pemlife.health.robust import quantile

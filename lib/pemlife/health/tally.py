@@ -23,7 +23,7 @@ SAMPLES_PER_HOUR = 60  # rows that are enough for the mean of a cell or a sensor
 CURRENT_BITS, VOLTAGE_BITS = 3, 5
 NO_CURRENT_A, NO_VOLTAGE_V = 0.005, 0.2  # all that is smaller is one band
 # What a working channel can read, by the end of its name. Loose ones read 0 V, −999 or 65535.
-POSSIBLE = {"v": (0.05, 1.3), "c": (-60, 200), "kpa": (-100, 900), "percent": (-5, 120)}
+POSSIBLE = {"v": (0.05, 2.7), "c": (-60, 200), "kpa": (-100, 900), "percent": (-5, 120)}
 ANY_SENSOR = (-900, 9000)
 
 

@@ -1,0 +1,164 @@
+"""Each correction and step in words, with what to check where the log cannot settle it."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from pemlife.arguments import argument
+from pemlife.core import Finding, FloatArray
+from pemlife.health.causes import CELL_MV, Cause
+from pemlife.health.changes import Change
+from pemlife.health.faults import MOST_FINDINGS, hours, reported
+from pemlife.health.hours import Hours
+from pemlife.health.regression import LEVEL_H, Regression
+from pemlife.health.robust import SEVERAL, running_median, stretches
+from pemlife.health.steps import Step
+from pemlife.health.terms import NOTABLE_EFFECT, SAME_LOAD
+
+NOTABLE_DRIFT = 0.02  # of the current
+
+
+def _moved(values: FloatArray, change: Change) -> float:
+    before = values[max(change.before + 1 - LEVEL_H, 0) : change.before + 1]
+    return float(np.mean(values[change.after : change.after + LEVEL_H]) - np.mean(before))
+
+
+def _outcome(change: Change, effect: float, check: str) -> str:
+    if change.verdict != "worse":
+        return f"Its effect on the voltage, {100 * effect:+.2f} %, is taken out."
+    return (
+        f"The voltage moved by {100 * change.moved:+.2f} %, which that cannot explain. Its likely effect, "
+        f"{100 * effect:+.2f} %, is taken out, and the rest counts as loss. Check {check}."
+    )
+
+
+def condition_findings(
+    fit: Regression,
+    sensors: pd.DataFrame,
+    causes: dict[str, Cause],
+    headers: Mapping[str, str],
+    time_h: FloatArray,
+) -> list[Finding]:
+    """One for each one-off change that was corrected, and one for the swings and drifts."""
+    findings, rest = [], fit.effects.sum(axis=1).to_numpy().copy()
+    for change in fit.changes if len(fit.changes) <= MOST_FINDINGS else []:
+        effects = {str(name): _moved(effect.to_numpy(), change) for name, effect in fit.effects.items()}
+        moves = [
+            f"{headers[name]!r} moved by {_moved(sensors[name].to_numpy(), change):+.3g} {causes[name].unit}"
+            for name, effect in effects.items()
+            if abs(effect) > NOTABLE_EFFECT / 2
+        ]
+        if moves:
+            outcome = _outcome(change, sum(effects.values()), "that sensor, and the stack for damage")
+            text = f"At {hours(time_h[change.at])} h, {' and '.join(moves)}. {outcome}"
+            findings.append(Finding("conditions", float(time_h[change.at]), text))
+            rest[change.before + 1 : change.after] = rest[change.before]
+            rest[change.after :] -= sum(effects.values())
+    notable = np.abs(running_median(rest, 3)) > NOTABLE_EFFECT / (1 if findings else 2)
+    if not notable.any():
+        return findings
+    rates, first_h = [], float(time_h[notable.argmax()])
+    for name in map(str, fit.effects):
+        size_mv, unit = CELL_MV * fit.terms["estimate"][name], causes[name].unit
+        worth = (
+            f"{size_mv / 10:+.2g} mV a cell for each 10 %"
+            if causes[name].logarithmic
+            else f"{size_mv:+.2g} mV a cell per {unit}"
+        )
+        assumed = " (a typical value, since the log cannot show it: check that sensor for drift)"
+        rates.append(
+            f"{worth} of {headers[name]!r}{assumed if fit.terms['evidence'][name] == 'physics' else ''}"
+        )
+    text = (
+        f"From {hours(first_h)} h on, the voltage moves with its conditions, by about {' and '.join(rates)}. "
+        f"That is taken out: at most {100 * np.abs(rest).max():.2f} %."
+    )
+    return [*findings, Finding("conditions", first_h, text)]
+
+
+def sensor_findings(header: str, missing: np.ndarray, leaps: list[int], time_h: FloatArray) -> list[Finding]:
+    spans_h = [(time_h[part][0], time_h[part][-1]) for part in stretches(missing) if len(time_h[part]) > 2]
+    outcome = "A change of conditions there would go unseen."
+    return [
+        *reported("sensor", f"{header!r} has no possible value", outcome, spans_h),
+        *reported(
+            "sensor",
+            f"{header!r} leaps while the voltage does not",
+            "That is taken as its fault. Check it: a real change there would hide a step of the loss.",
+            [(at_h, at_h) for at_h in time_h[leaps]],
+        ),
+    ]
+
+
+def load_findings(
+    fit: Regression, grouped: Hours, log_v: FloatArray, rated_a: float, with_curve: bool
+) -> list[Finding]:
+    """The few times that a test at one load moved to another, and a slow drift of its current."""
+    if grouped.load_swings:
+        return []
+    log_load, time_h, effect = grouped.log_load.copy(), grouped.first_h, grouped.mean(log_v - fit.log_v)
+    brief = [change for change in fit.changes if change.after - change.before < len(time_h) / 8]
+    changes = [change for change in brief if abs(_moved(log_load, change)) > SAME_LOAD]
+    findings, curve = [], f"a beginning-of-life curve ({argument('polarization')})"
+    for change in changes:
+        outcome = _outcome(
+            change, _moved(effect, change), f"the current's sensor; {curve} would sharpen this"
+        )
+        moved_a = rated_a * _moved(np.exp(grouped.log_load), change)
+        if change.verdict == "worse" or (
+            len(changes) <= SEVERAL and abs(_moved(effect, change)) > NOTABLE_EFFECT / 2
+        ):
+            text = f"At {hours(time_h[change.at])} h, the load moved by {moved_a:+.3g} A. {outcome}"
+            findings.append(Finding("load_change", float(time_h[change.at]), text))
+        log_load[change.after :] -= _moved(log_load, change)
+    drift = running_median(log_load, 5) - np.median(log_load[:3])
+    if abs(drift[-1]) > NOTABLE_DRIFT and not with_curve:
+        first_h = float(time_h[np.argmax(np.abs(drift) > SAME_LOAD)])
+        taken = (
+            "its sensor's doing"
+            if fit.terms["evidence"].iloc[0] == "left out"
+            else "real, with its typical effect"
+        )
+        text = (
+            f"From {hours(first_h)} h on, the current drifts, by {100 * np.expm1(drift[-1]):+.1f} % in all. "
+            f"That is taken as {taken}. Check that sensor; if the load did drift, give {curve}."
+        )
+        findings.append(Finding("current_drift", first_h, text))
+    return findings
+
+
+def warm_up_findings(first_h: FloatArray, run: np.ndarray) -> list[Finding]:
+    """From the first row's time and the run of each hour that is left out."""
+    if len(first_h) == 0:
+        return []
+    starts, from_h = len(np.unique(run)), float(first_h.min())
+    when = (
+        f"the start at {hours(from_h)} h" if starts == 1 else f"{starts:,} starts, from {hours(from_h)} h on"
+    )
+    text = f"The stack warms up after {when}. That leaves out {len(first_h):,} h, which count as running."
+    return [Finding("warm_up", from_h, text)]
+
+
+def step_finding(step: Step, time_h: float, in_the_rate: bool, after_a_gap: bool) -> Finding:
+    text = f"At {hours(time_h)} h, the voltage stepped by {100 * np.expm1(step.size):+.2f} %"
+    if not step.proven:
+        text += ". It is too early to tell whether that will last."
+    elif in_the_rate:
+        text += " and stayed there. Such falls keep coming, so more are expected."
+    else:
+        text += " and stayed there. Nothing in the log explains it, so it counts, but is not expected again."
+    if step.size < 0:
+        text += " Check the stack for damage, and its voltmeter."
+    if step.size < 0 and after_a_gap:
+        text += f" If the stack ran on while the logger was off, say so with {argument('gaps', 'running')}."
+    return Finding("step", float(time_h), text)
+
+
+def renewal_finding(step: Step, time_h: float) -> Finding:
+    text = (
+        f"At {hours(time_h)} h, the voltage leapt by {100 * np.expm1(step.size):.2f} %, back to that of a "
+        "new stack. Was the stack replaced? The answer is for the one that has run since; "
+        f"{argument('until_h', np.floor(time_h))} gives the earlier one's."
+    )
+    return Finding("stack_replaced", float(time_h), text)

@@ -1,0 +1,162 @@
+"""Readings by the hour, and what an hour's loads together say about the rated one."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from pemlife.core import FloatArray
+from pemlife.health.changes import swings
+from pemlife.health.clock import Clock
+from pemlife.health.curve import HELD_POWER, curve_terms
+from pemlife.health.recoveries import usual_step_h
+from pemlife.health.robust import DAY, numbered, widened, window_shifts
+from pemlife.health.tally import LOAD_CHANGE
+
+LAGS_H = (1, 5, DAY, 4 * DAY)  # between the hours that are compared
+MOST_CONTRASTS = 8_000  # of one kind; more are sampled
+
+
+@dataclass(frozen=True)
+class Hours:
+    """For each reading: the `number` of its hour, its `load` over the rated one, its `rows` and `weight`.
+
+    For each hour: its middle, its first row's time, its age and its `run`, the number of starts so far.
+    If the test `holds_power`, the current answers the voltage, and its swings say nothing of the curve.
+    """
+
+    number: np.ndarray
+    load: FloatArray
+    rows: np.ndarray
+    weight: FloatArray
+    time_h: FloatArray
+    first_h: FloatArray
+    age_h: FloatArray
+    run: np.ndarray
+    holds_power: bool
+
+    @cached_property
+    def _shares(self) -> tuple[np.ndarray, FloatArray]:
+        return numbered(self.number)[1], self.weight / np.bincount(self.number, self.weight)[self.number]
+
+    def mean(self, values: FloatArray) -> FloatArray:
+        """The weighted hourly mean of one value, or of one row of values, for each reading."""
+        opens, share = self._shares
+        return np.add.reduceat((values.T * share).T, opens)
+
+    @cached_property
+    def log_load(self) -> FloatArray:
+        return self.mean(np.log(self.load))
+
+    @cached_property
+    def at_other_loads(self) -> np.ndarray:
+        """The readings whose load differs from their hour's."""
+        at = np.flatnonzero(np.abs(np.log(self.load) - self.log_load[self.number]) > LOAD_CHANGE / 2)
+        return at[self.number[at] % (len(at) // MOST_CONTRASTS + 1) == 0]
+
+    @cached_property
+    def day(self) -> int:
+        """A day, in values."""
+        return max(round(DAY / usual_step_h(self.age_h)), 1)
+
+    @cached_property
+    def lags(self) -> list[int]:
+        """`LAGS_H` in values."""
+        lags = {max(round(lag_h / usual_step_h(self.age_h)), 1) for lag_h in LAGS_H}
+        return sorted(lag for lag in lags if 2 * lag < len(self.age_h))
+
+    @cached_property
+    def load_swings(self) -> bool:
+        """Whether the log shows its own curve again and again."""
+        mixed = len(self.at_other_loads) > len(self.age_h) / 4
+        often = mixed or swings(self.log_load, self.lags, LOAD_CHANGE / 2, noisy=False)
+        return often and not self.holds_power
+
+    @property
+    def logged_starts(self) -> np.ndarray:
+        """The hours that open a run by the clock."""
+        return numbered(self.run)[1]
+
+    @cached_property
+    def curve_terms(self) -> FloatArray:
+        return np.column_stack(list(curve_terms(self.load).values()))
+
+    def _contrasts(self, values: FloatArray, means: FloatArray) -> FloatArray:
+        within, moved = self.at_other_loads, np.abs(np.diff(self.log_load)) > LOAD_CHANGE
+        return np.concatenate([values[within] - means[self.number[within]], np.diff(means, axis=0)[moved]])
+
+    @cached_property
+    def _load_solver(self) -> tuple[FloatArray, np.ndarray]:
+        hourly = self.mean(self.curve_terms)
+        design = self._contrasts(self.curve_terms, hourly)
+        return hourly, np.linalg.solve(design.T @ design + 1e-4 * np.eye(design.shape[1]), design.T)
+
+    def at_rated(self, values: FloatArray, follows_load: bool = True) -> FloatArray:
+        """Hourly means of a sensor or a cell, less what follows from the load alone. NaN is passed over."""
+        known = np.isfinite(values)
+        with np.errstate(invalid="ignore"):
+            means = self.mean(np.where(known, values, 0)) / self.mean(known)
+        if not follows_load:
+            return means
+        hourly_terms, solver = self._load_solver
+        return means - hourly_terms @ (solver @ np.nan_to_num(self._contrasts(values, means)))
+
+    def ties_to_rated(self, log_v: FloatArray, starts: np.ndarray, breaks: list[int]) -> FloatArray:
+        """For each reading at another load: how far its ln V lay above the rated load's on the same day.
+
+        So the rated load has the last word, however steeply or suddenly its loss outgrows the others'.
+        No comparison reaches across one of the `starts`, and no day's mean across the one-off `breaks`.
+        """
+        rated, ties = np.abs(self.load - 1) < LOAD_CHANGE, np.zeros(len(log_v))
+        rated_rows = np.bincount(self.number, self.rows * rated)
+        seen, every = np.flatnonzero(rated_rows), np.arange(len(rated_rows))
+        if rated.all() or len(seen) == 0 or self.holds_power:
+            return ties
+        level = np.bincount(self.number, self.rows * rated * log_v)[seen] / rated_rows[seen]
+        nearest = np.interp(every, seen, np.arange(len(seen))).round().astype(int)
+        excess, run = log_v - level[nearest][self.number], np.searchsorted(starts, every, "right")
+        near = (np.abs(every - seen[nearest]) <= DAY // 2) & (run == run[seen[nearest]])
+        # A fall just as the load changes for good may be damage, and is no difference between loads.
+        moved = window_shifts(self.log_load, np.array(breaks, int) - 1, np.array(breaks, int), DAY // 2)
+        reloaded = np.isin(every, np.array(breaks)[np.abs(moved) > LOAD_CHANGE])
+        in_doubt = widened(reloaded, DAY // 2 + 1) | (every >= seen[-1])
+        compared = near[self.number] & (~in_doubt[self.number] | (excess > 0))
+        compared &= np.abs(self.load - 1) > 2 * LOAD_CHANGE
+        if not compared.any():
+            return ties
+
+        edges = np.r_[0, breaks, len(every)].astype(int)
+        part = np.searchsorted(edges, every, "right")
+        begin, end = (
+            np.maximum(every - DAY // 2, edges[part - 1]),
+            np.minimum(every + DAY // 2 + 1, edges[part]),
+        )
+        tenths = np.round(10 * self.load)
+        bands = np.unique(tenths[compared])
+        band_of = np.interp(tenths, bands, np.arange(len(bands))).round()  # or the closest that was compared
+        for band in range(len(bands)):
+            at, tied = compared & (band_of == band), ~rated & (band_of == band)
+            rows, sums = (
+                np.r_[0, np.cumsum(np.bincount(self.number[at], each[at], len(every)))]
+                for each in (self.rows, self.rows * excess)
+            )
+            known = np.flatnonzero(np.diff(rows))
+            means = (sums[end] - sums[begin])[known] / (rows[end] - rows[begin])[known]
+            ties[tied] = np.interp(self.number[tied], known, means)
+        return ties
+
+
+def hours_of(used: pd.DataFrame, clock: Clock, rated_a: float, favour_rated: bool = True) -> Hours:
+    """Group readings by the hour. Loads near the rated one say most about it, and weigh most."""
+    number, opens = numbered(used["hour"].to_numpy())
+    hour, first_h = used["hour"].to_numpy()[opens], used["first_h"].to_numpy()[opens]
+    last_h = np.maximum.reduceat(used["last_h"].to_numpy(), opens)
+    load, rows = used["current_a"].to_numpy() / rated_a, used["rows"].to_numpy()
+    tenths = np.round(load, 1).clip(min=0.1)  # so that a steady load keeps its plain mean
+    log_v = np.log(used["voltage_v"].to_numpy())
+    holds_power = bool(np.std(np.log(load) + log_v) < HELD_POWER * np.std(log_v))
+    nearness = np.minimum(tenths, 1 / tenths) ** 6 if favour_rated and not holds_power else 1.0
+    age_h = (clock.age_h(hour) + clock.age_h(hour + 1)) / 2
+    run = np.searchsorted(clock.starts_h, (first_h + last_h) / 2, "right")
+    return Hours(number, load, rows, rows * nearness, hour + 0.5, first_h, age_h, run, holds_power)
