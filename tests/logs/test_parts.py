@@ -101,19 +101,27 @@ def test_names_give_the_order_where_recoveries_hide_it(tmp_path, names):
     assert_clean(log, CLEAN.assign(voltage_v=SAWTOOTH["Voltage (V)"]))
 
 
-@pytest.mark.parametrize("restart", [True, False])
-@pytest.mark.parametrize(
-    "names", ["styczeń luty marzec kwiecień", "log.3 log.2 log.1 log", "old/b old/a b a"]
-)
-def test_the_data_give_the_order_where_names_do_not(tmp_path, names, restart):
-    assert_clean(read_log(folder_of(tmp_path, names.split(), quarters(restart=restart))))
+UNORDERED = ["styczeń luty marzec kwiecień", "log.3 log.2 log.1 log", "old/b old/a b a"]
 
 
-def test_an_order_that_stays_in_doubt_is_refused(tmp_path):
-    folder_of(tmp_path, ["ash", "birch", "cedar", "elm"], quarters(SAWTOOTH))
-    with pytest.raises(InputError, match="neither names nor voltage"):
-        read_log(tmp_path)
+@pytest.mark.parametrize("names", UNORDERED)
+def test_times_give_the_order_where_names_do_not(tmp_path, names):
+    assert_clean(read_log(folder_of(tmp_path, names.split(), quarters(restart=False))))
+
+
+@pytest.mark.parametrize("names", UNORDERED)
+def test_the_order_is_asked_for_where_neither_names_nor_times_give_it(tmp_path, names):
+    folder_of(tmp_path, names.split(), quarters())
+    for source in tmp_path, sorted(tmp_path.rglob("*.csv")):
+        with pytest.raises(InputError, match="names give no order"):
+            read_log(source)
+    assert_clean(read_log([tmp_path / f"{name}.csv" for name in names.split()]))
     assert len(read_log(tmp_path, {"clock": "restarts"}).frame) == ROWS
+
+
+def test_a_voltage_that_rises_does_not_turn_the_parts_round(tmp_path):
+    rising = CLEAN.assign(voltage_v=CLEAN["voltage_v"].to_numpy()[::-1])
+    assert_clean(read_log(folder_of(tmp_path, ["log1", "log2", "log3", "log4"], quarters(rising))), rising)
 
 
 @pytest.mark.parametrize("names", ["A1 A2 B1", "stack1 stack2 stack3", "a/log b/log c/log"])
@@ -181,9 +189,14 @@ def test_a_test_stands_own_summary_does_not_hide_its_folder(tmp_path):
 
 
 def test_a_loggers_rotated_files_are_parts(tmp_path):
-    for name, part in zip(["log.csv.3", "log.csv.2", "log.csv.1", "log.csv"], quarters(), strict=True):
+    names = ["log.csv.3", "log.csv.2", "log.csv.1", "log.csv"]
+    for name, part in zip(names, quarters(restart=False), strict=True):
         saved(tmp_path, part, name)
     assert_clean(read_log(tmp_path))
+    paths = [saved(tmp_path, part, name) for name, part in zip(names, quarters(), strict=True)]
+    assert_clean(read_log(paths))
+    with pytest.raises(InputError, match="names give no order"):
+        read_log(tmp_path)
 
 
 def test_names_with_am_and_pm_are_put_in_order():

@@ -1,49 +1,25 @@
-"""Whether parts belong together, and in which order: an ageing stack takes up where it left off."""
+"""Whether parts belong together. Their voltage can get them refused, and never puts them in order."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 
 from pemlife.arguments import column_setting
-from pemlife.core import FloatArray, InputError
+from pemlife.core import InputError
 from pemlife.logs.clock.laps import SEVERAL_STACKS, Lap, span_h
 from pemlife.logs.clock.names import Naming
 from pemlife.logs.headers import listed
 from pemlife.logs.rows.channels import joined
-from pemlife.logs.rows.runs import Run
+from pemlife.logs.rows.runs import Part, Run
 
 CLEAR_CHANGE = 0.003  # of the voltage; a smaller change proves nothing
-JOIN_TOLERANCE = 0.2  # of the loss in the two laps
 TEST_H = 48  # a shorter part is no ageing test of its own
 SAME_LOAD, MOST_CHANGE = 0.02, 0.3
 MAX_CURRENT_A, MAX_VOLTAGE_V = 5000, 2000
 ERROR_CODES_A = (99.9, 99.99, 999, 999.9, 999.99, 1000)
 LASTING_SAMPLES = 15
-
-
-@dataclass(frozen=True)
-class Levels:
-    """The voltage in the first and last tenth of each lap, over the whole log's at the same load."""
-
-    starts: FloatArray
-    ends: FloatArray
-
-    @property
-    def losses(self) -> FloatArray:
-        return self.starts - self.ends
-
-    def chain(self, order: np.ndarray) -> bool:
-        """Whether, in this order, each lap starts about where the one before it ended."""
-        starts, ends, losses = self.starts[order], self.ends[order], self.losses[order]
-        close = np.abs(starts[1:] - ends[:-1]) < JOIN_TOLERANCE * (losses[1:] + losses[:-1])
-        return bool(close.all() and losses.sum() > CLEAR_CHANGE)
-
-    def start_afresh(self) -> bool:
-        """Whether the laps jump by half their loss or more, while their starts fall by less in all."""
-        loss, jump = np.median(self.losses), np.median(np.abs(self.starts[1:] - self.ends[:-1]))
-        return bool(loss > CLEAR_CHANGE and jump > loss / 2 > self.starts[0] - self.starts[-1])
 
 
 def _samples(groups: list[list[Run]]) -> pd.DataFrame:
@@ -61,7 +37,11 @@ def _samples(groups: list[list[Run]]) -> pd.DataFrame:
     return rows[sound & (size_a > 0.05 * size_a[sound].quantile(0.9))]
 
 
-def levels_of(laps: list[Lap]) -> Levels:
+def _start_afresh(laps: list[Lap]) -> bool:
+    """Whether the voltage jumps between laps by over half of what they lose, while their starts fall by less.
+
+    A lap's start and end are its first and last tenth, over the whole log's voltage at the same load.
+    """
     rows = _samples(laps)
     voltage_v = rows.get("voltage_v", rows["time_h"] * np.nan)
     ratio = voltage_v / voltage_v.groupby(np.log(rows["current_a"].abs()) // SAME_LOAD).transform("median")
@@ -74,25 +54,28 @@ def levels_of(laps: list[Lap]) -> Levels:
         ratio[tenth].groupby(rows["group"][tenth]).median().reindex(range(len(laps))).to_numpy()
         for tenth in (share <= 0.1, share >= 0.9)
     )
-    return Levels(starts, ends)
+    loss, jump = np.median(starts - ends), np.median(np.abs(starts[1:] - ends[:-1]))
+    return bool(loss > CLEAR_CHANGE and jump > loss / 2 > starts[0] - starts[-1])
 
 
-def in_order(laps: list[Lap], naming: Naming, named_in_order: bool) -> list[Lap]:
-    """Laps that each restart the clock, in the order of their names unless their voltage shows another."""
-    levels = levels_of(laps)
-    as_named, falling = np.arange(len(laps)), np.argsort(-(levels.starts + levels.ends), kind="stable")
-    if levels.chain(as_named):
-        return laps
-    if levels.chain(falling):
-        return [laps[n] for n in falling]
+def check_order(laps: list[Lap], naming: Naming) -> None:
+    """Refuse parts that each restart the clock, if nothing orders them or they look like several stacks."""
+    if len(laps) == 1 or any(before[-1].part is lap[0].part for before, lap in pairwise(laps)):
+        return
+    if not naming.series and not _arranged([lap[0].part for lap in laps]):
+        raise _refusal(laps, "each start their clock again, and their names give no order", "restarts")
     may_be_stacks = len(set(naming.stacks.values())) > 1
-    if levels.start_afresh() and (may_be_stacks or _are_long(laps)):
+    if (may_be_stacks or _are_long(laps)) and _start_afresh(laps):
         raise _refusal(laps, "each start their clock again, and their voltage too", "restarts")
-    if not named_in_order:
-        raise _refusal(
-            laps, "each start their clock again, and neither names nor voltage give an order", "restarts"
-        )
-    return laps
+
+
+def _arranged(parts: list[Part]) -> bool:
+    """Whether someone chose this order of like tables. A folder or a shell's *.csv is only alphabetical."""
+    if len({frozenset(part.channels.columns) for part in parts}) > 1:
+        return False
+    names = list(dict.fromkeys(part.file.name for part in parts))
+    alphabetical = names in (sorted(names), sorted(names, key=str.casefold))
+    return len(names) == 1 or not (alphabetical or any(part.file.found for part in parts))
 
 
 def check_one_stack(runs: list[Run], naming: Naming, restarts: bool) -> None:
@@ -106,7 +89,7 @@ def check_one_stack(runs: list[Run], naming: Naming, restarts: bool) -> None:
         return
     if naming.count_stacks and restarts:  # a weaker stack can start where a better one ended
         raise _refusal(stacks, "each start their clock again, and are named as stacks", "restarts")
-    if levels_of(stacks).start_afresh():
+    if _start_afresh(stacks):
         raise _refusal(
             stacks, "each start at the voltage of a new stack", "restarts" if restarts else "continues"
         )

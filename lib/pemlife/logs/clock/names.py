@@ -18,6 +18,7 @@ FIELDS = {
 }
 DATE_LAYOUTS = ("Ymd", "dmY", "mdY", "ymd", "dmy", "mdy", "Ym", "mY", "My", "yM", "dM", "Md", "M")
 HALF_DAY = r"(?<=[ _t])(?P<hour>\d\d?)(?P<rest>([-.]\d\d){1,2})[ _]?(?P<half>[ap]m)(?![a-z])"
+ROTATION = re.compile(r"\.\d+(\.gz)?(?=\.\D+$|$)")  # as in log.csv.1, log.csv.2.gz and log.1.csv
 PART_WORDS = r"(part|teil|day|week|month)\W*$"  # before the number that varies
 # The number of stack2 or "SN 104", but not of a date or of hours. That of A1 or cell2 may be a stack's too.
 NUMBER = rf"(?:\d{{1,5}}(?![\dh])|[ -]\d{{1,3}}(?![ .-]?[\dh{MONTH_SIGNS}]))"
@@ -56,7 +57,7 @@ def naming_of(names: Sequence[str]) -> Naming:
     in_full = [signed[name] for name in names]
     own = [name.rpartition("/")[2] for name in in_full]
     for stems in (own, in_full) if len(set(own)) == len(set(in_full)) else (in_full,):
-        if len({re.sub(COUNTING, "", stem) for stem in stems}) > 1:
+        if len({re.sub(COUNTING, "", stem) for stem in stems}) > 1 or _are_rotated(names):
             continue
         (layout, days), keys = _days(stems), [natural(stem) for stem in stems]
         has_full_dates = len(layout) == 3 and "Y" in layout
@@ -69,6 +70,12 @@ def naming_of(names: Sequence[str]) -> Naming:
             days=dict(zip(names, days, strict=True)) if has_full_dates else {},
         )
     return Naming(list(range(len(names))), _found(STACK, signed) if count_stacks else signed, count_stacks)
+
+
+def _are_rotated(names: Sequence[str]) -> bool:
+    """Whether there is a log.csv.1 beside a log.csv. Some loggers count these up, and others down."""
+    unnumbered = {ROTATION.sub("", name) for name in names if ROTATION.search(name)}
+    return not unnumbered.isdisjoint(names)
 
 
 def _found(pattern: str, signed: dict[str, str]) -> dict[str, str]:

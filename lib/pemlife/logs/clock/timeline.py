@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
-from itertools import groupby, pairwise
+from itertools import groupby
 
 import numpy as np
 
@@ -11,7 +11,6 @@ from pemlife.logs.clock import joins
 from pemlife.logs.clock.laps import (
     EPOCH,
     OVERLAP_H,
-    Lap,
     count_days,
     follow_on,
     laps_of,
@@ -20,7 +19,7 @@ from pemlife.logs.clock.laps import (
     span_h,
     step_h,
 )
-from pemlife.logs.clock.names import Naming, naming_of
+from pemlife.logs.clock.names import naming_of
 from pemlife.logs.headers import listed
 from pemlife.logs.rows.reading import Reading
 from pemlife.logs.rows.runs import CALENDAR_H, LEAP_H, Run
@@ -54,7 +53,7 @@ def timeline_of(reading: Reading) -> Timeline:
         timeline.notes.append("The clock is a time of day, so each midnight adds a day.")
     laps = laps_of(runs, rule)
     if not rule and not naming.certain:
-        laps = _checked(laps, naming, timeline)
+        joins.check_order(laps, naming)
     follow_on(laps)
     if restarts := len(laps) - 1:
         timeline.notes.append(f"Restarts of the clock: {restarts}. Each follows straight on from the last.")
@@ -76,19 +75,6 @@ def timeline_of(reading: Reading) -> Timeline:
             f"The load has both signs, so the current in {listed(changed, 6)} was made positive."
         )
     return timeline
-
-
-def _checked(laps: list[Lap], naming: Naming, timeline: Timeline) -> list[Lap]:
-    """The laps in an order that their voltage bears out. Within one part, the order is not in doubt."""
-    if len(laps) == 1 or any(before[-1].part is lap[0].part for before, lap in pairwise(laps)):
-        return laps
-    parts = [lap[0].part for lap in laps]
-    listed_by_user = not any(part.file.found or part.name != part.file.name for part in parts)
-    same_columns = len({frozenset(part.channels.columns) for part in parts}) == 1
-    ordered = joins.in_order(laps, naming, named_in_order=(naming.series or listed_by_user) and same_columns)
-    if ordered != laps:
-        timeline.notes.append("The parts were put in the order of their falling voltage, not of their names.")
-    return ordered
 
 
 def _never_set(runs: list[Run]) -> set[Run]:
