@@ -18,6 +18,7 @@ _HOMES = {
     "read_log": "logs.read",
     "indicator": "health.rplr",
     "backtest": "forecast.backtest",
+    "benchmark": "studies.benchmark",
     "history_of": "forecast.outlook",
     "outlook": "forecast.outlook",
     "sentences": "forecast.words",
@@ -52,6 +53,7 @@ if TYPE_CHECKING:  # the same names, for editors and type checkers
     from pemlife.logs.registry import fetch as fetch
     from pemlife.plots.forecast import plot_outlook as plot_outlook
     from pemlife.report.stack import stack_report as stack_report
+    from pemlife.studies.benchmark import benchmark as benchmark
     from pemlife.voltage.ageing import fit_series as fit_series
     from pemlife.voltage.ageing import forecast_curve as forecast_curve
     from pemlife.voltage.ageing import track_losses as track_losses

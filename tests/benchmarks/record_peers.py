@@ -79,5 +79,5 @@ if __name__ == "__main__":
                 table = pd.concat(tables).assign(model=peer, quantity="rplr", crps=np.nan)
                 scores.append(scorecard.near_and_far(table, whole).assign(stack=stack))
     about = f"{scorecard.CREDIT} Peers at the versions in tests/benchmarks/requirements-peers.txt."
-    table = pd.concat(scores).drop(columns=["mape", "crps"])
+    table = pd.concat(scores).drop(columns=["mape", "crps", "end_h"])
     record(ROOT / "data", scorecard.PEERS_FILE, table, about, "python tests/benchmarks/record_peers.py")

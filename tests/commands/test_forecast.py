@@ -39,8 +39,8 @@ def test_files_defaults_and_each_kind_of_answer(tmp_path):
     assert summary["rul"][1]["low_h"] < 400 < (summary["rul"][1]["high_h"] or 800)
     assert summary["rul"][1]["median_h"] == pytest.approx(400, rel=0.3)
     assert summary["ageing"]["rate_uv_per_h_per_cell"][0] == pytest.approx(0.1 / 800 * 0.66e6, rel=0.25)
-    assert set(summary["backtest"]) == {"recovery", "last-value", "drift"}
-    assert "for a straight line" in text
+    assert set(summary["backtest"]) == {"recovery", "last-value", "drift", "line"}
+    assert "for a least-squares line" in text
     assert (summary["operating_h"], summary["starts"], summary["rated_current_a"]) == (400, 0, 70)
     assert summary["failing_cells"] == []
     assert summary["rul"][1]["median_operating_h"] == summary["rul"][1]["median_h"]

@@ -6,9 +6,10 @@ import pandas as pd
 import pytest
 from distributed import Client
 
+from pemlife.core import InputError
 from pemlife.forecast.backtest import backtest
 from pemlife.forecast.history import History
-from pemlife.forecast.scores import life_scores, model_scores, origin_scores, phm_score
+from pemlife.forecast.scores import error_ratio, life_scores, model_scores, origin_scores, phm_score
 from pemlife.logs.simulate import simulate_life
 
 LIFE = simulate_life(3, life_h=800)
@@ -61,3 +62,48 @@ def test_prognostic_scores_worked_by_hand():
         "in_cone": 0.6,
         "prognostic_horizon_h": 450,
     }
+
+
+def test_a_users_function_is_scored_like_a_named_model_and_can_neither_see_nor_change_the_record():
+    def mine(past, time_h):
+        assert past.time_h[-1] < past.origin_h < time_h[0] and past.rplr.base is None
+        last = past.rplr[-1]
+        past.rplr[:] = 1
+        return np.full(len(time_h), last)
+
+    table = backtest(
+        RECORD, {"mine": mine, "theirs": "last-value"}, [200, 300], 100, loss_percent=[5], workers=1
+    )
+    ours, theirs = (rows.drop(columns="model").reset_index(drop=True) for _, rows in table.groupby("model"))
+    pd.testing.assert_frame_equal(ours, theirs)
+
+
+def test_rows_of_paths_give_the_band():
+    paths = np.linspace(-1, 1, 101)[:, None]
+    table = backtest(RECORD, [lambda past, time_h: paths + 0 * time_h], [200], 3, workers=2)
+    assert table[["low", "predicted", "high"]].to_numpy() == pytest.approx(np.tile([-0.9, 0, 0.9], (3, 1)))
+
+
+@pytest.mark.parametrize(
+    ("models", "cause"),
+    [
+        ([lambda past, time_h: time_h[1:]], "shape"),
+        ([lambda past, time_h: time_h * np.nan], "not finite"),
+        ([lambda past, time_h: time_h, lambda past, time_h: -time_h], "same name"),
+    ],
+)
+def test_a_function_that_gives_no_forecast_is_refused(models, cause):
+    with pytest.raises(InputError, match=cause):
+        backtest(RECORD, models, [200], 10, workers=1)
+
+
+@pytest.mark.parametrize("horizon_h", [10, 100])
+def test_the_interval_of_a_difference_holds_however_far_the_origins_overlap(horizon_h):
+    rng, origins_h, held = np.random.default_rng(0), np.arange(0, 400, 10), []
+    for _ in range(200):  # two equally good models, whose errors differ from hour to hour
+        errors = np.lib.stride_tricks.sliding_window_view(rng.exponential(size=(2, 500)), horizon_h, axis=1)
+        rmse = np.sqrt(errors.mean(axis=2))[:, origins_h]
+        rows = pd.DataFrame({"model": np.repeat(["a", "b"], 40), "origin_h": np.tile(origins_h, 2)})
+        ratio = error_ratio(rows.assign(rmse=rmse.ravel(), end_h=rows.origin_h + horizon_h), "a", "b")
+        held.append(ratio.low < 1 < ratio.high)
+    assert 0.85 <= np.mean(held) <= 0.96

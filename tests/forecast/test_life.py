@@ -17,7 +17,9 @@ def low_between(*spells):
 def life_at_100(*paths, hold_h=24, **options):
     history = History(TIME_H, paths[0], 200).until(100)
     future = np.array(paths)[:, 100:]
-    return remaining_life(history, Forecast(TIME_H[100:], future[0], future), 5, hold_h, **options)
+    return remaining_life(
+        history, Forecast(TIME_H[100:], np.median(future, axis=0), future, future), 5, hold_h, **options
+    )
 
 
 def test_a_brief_dip_ends_life_only_without_a_hold():
@@ -65,3 +67,10 @@ def test_a_shutdown_between_two_low_hours_is_not_time_spent_low():
 def test_a_rule_without_meaning_is_refused(loss, hold_h, cause):
     with pytest.raises(InputError, match=cause):
         end_of_life_h(TIME_H, TIME_H, loss, hold_h)
+
+
+def test_life_is_where_the_curve_meets_the_loss_whatever_dips_the_paths_have():
+    history, curve = History(TIME_H, 0 * TIME_H, 200).until(100), low_between((160, 200))[100:]
+    dipping = np.tile(curve + low_between((110, 140))[100:], (10, 1))
+    life = remaining_life(history, Forecast(TIME_H[100:], curve, dipping, np.tile(curve, (10, 1))), 5)
+    assert (life.low_h, life.median_h, life.high_h) == (60.5, 60.5, 60.5)

@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from pemlife.campaign.duty import plan_of
 from pemlife.forecast.life import remaining_life
 from pemlife.forecast.outlook import history_of, outlook
 from pemlife.forecast.words import life_sentence, sentences
@@ -71,11 +72,12 @@ def test_the_horizon_and_the_stops_are_on_the_logs_clock():
     assert table.rplr[2:60].nunique() == 1  # the weekend
 
 
-def test_a_lasting_step_moves_the_level_and_not_the_rate(bench):
+def test_a_lasting_step_counts_in_the_whole_tests_rate_and_not_in_the_present_one(bench):
     step = np.where(bench.hourly.time_h > 700, -0.01, 0)
     stepped = replace(bench, hourly=bench.hourly.assign(rplr=bench.hourly.rplr + step, step=step))
     result = outlook(stepped, loss_percent=5, with_backtest=False)
     assert result.ageing.rate_percent_per_kh.median == pytest.approx(3, rel=0.05)
+    assert result.ageing.mean_rate_percent_per_kh.median == pytest.approx(3.4 / 0.8, rel=0.05)
     assert result.ageing.loss_percent == pytest.approx(3.4, abs=0.05)
     assert result.lives[0].median_h == pytest.approx(0.016 / RATE_PER_H, rel=0.1)
 
@@ -144,3 +146,52 @@ def test_results_print_in_a_few_lines_and_display_as_tables(bench):
         assert "<table" in part._repr_html_()
     rate = result.ageing.rate_percent_per_kh
     assert tuple(rate) == (rate.median, rate.low, rate.high)
+
+
+def with_fall(health, fall, **more):
+    return replace(health, hourly=health.hourly.assign(rplr=health.hourly.rplr - fall, **more))
+
+
+def test_a_collapse_is_no_dip(bench):
+    since_h = np.maximum(bench.hourly.time_h - 600, 0)
+    result = outlook(with_fall(bench, 0.05 * (since_h / 200) ** 2), loss_percent=10, with_backtest=False)
+    (finding,) = result.findings
+    assert (finding.kind, result.ageing.in_dip) == ("faster_ageing", False)
+    assert finding.time_h == pytest.approx(600, abs=40)
+    assert result.ageing.rate_percent_per_kh.median == pytest.approx(53, rel=0.1)
+    assert result.ageing.mean_rate_percent_per_kh.median == pytest.approx(7.4 / 0.8, rel=0.05)
+    assert result.lives[0].median_h == pytest.approx(45, rel=0.15)
+
+
+@pytest.mark.parametrize(("stops_each_h", "kinds"), [(None, []), (8, ["lasting_drop"])])
+def test_a_fall_is_a_dip_until_it_has_outlasted_several_stops(bench, stops_each_h, kinds):
+    stops_h = stops_each_h and list(range(0, 800, stops_each_h))
+    fallen = with_fall(bench, 0.02 * (bench.hourly.time_h > 760))
+    result = outlook(fallen, loss_percent=6, stops_h=stops_h, with_backtest=False)
+    assert [finding.kind for finding in result.findings] == kinds
+    assert result.ageing.in_dip == (not kinds)
+    assert result.lives[0].median_h == pytest.approx(533 if kinds else 1200, rel=0.2)
+
+
+def test_the_drawn_curve_meets_the_loss_where_the_text_says():
+    result = outlook(indicator(steady(stops_each_h=150)), loss_percent=5, hold_h=0, with_backtest=False)
+    table = result.forecast_table()
+    assert table.time_h[table.rplr <= -0.05].iloc[0] == pytest.approx(800 + result.lives[0].median_h, abs=1)
+
+
+def test_the_doubt_of_a_loss_before_the_log_began_reaches_the_life(bench):
+    sure, unsure = (
+        outlook(with_fall(bench, 0.06, doubt=doubt), loss_percent=10, with_backtest=False).lives[0]
+        for doubt in (0.0, 0.01)
+    )
+    assert unsure.median_h == pytest.approx(sure.median_h, rel=0.01)
+    assert unsure.low_h < 100 < 400 < sure.low_h and unsure.high_h > 1000
+
+
+@pytest.mark.parametrize(("current_a", "shorter"), [(70, False), (71, False), (105, True)])
+def test_a_plan_beyond_the_loads_seen_shortens_life_and_says_that_it_is_a_guess(bench, current_a, shorter):
+    plan = plan_of(pd.DataFrame({"time_h": np.arange(0, 10, 0.1), "current_a": current_a}), 70)
+    result = outlook(bench, loss_percent=10, duty=plan, with_backtest=False)
+    ratio = result.lives[0].median_h / result.at_present_duty.lives[0].median_h
+    assert ratio < 0.7 if shorter else ratio == pytest.approx(1, abs=0.02)
+    assert [finding.kind for finding in result.findings] == ["load_not_seen"] * shorter

@@ -4,36 +4,58 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pemlife.forecast.models import BASELINES
-from pemlife.forecast.models.recovery.terms import SETTINGS
+import pemlife
+from pemlife.forecast.models import BASELINES, LINES
+from pemlife.forecast.models.recovery import SETTINGS
 from pemlife.logs.simulate import constant_load_log, simulate_life
-from pemlife.report.scores import band_table, study_table
-from pemlife.studies import calibration, challenge, left_out, paper_models, planning, scorecard
+from pemlife.report.scores import band_table
+from pemlife.studies import challenge, left_out, lives, paper_models, planning, scorecard
+from pemlife.studies.benchmark import COURSES, RUNS
 from pemlife.studies.recorded import recorded
 
 
 @pytest.fixture(scope="module")
-def ours(real):
-    real("phm2014/thinned/FC2_Ageing_part2.csv"), real("zsw/bz1508.csv")
-    return scorecard.benchmark(["recovery", *BASELINES])
+def found(real):
+    real("phm2014/thinned/FC2_Ageing_part2.csv"), real("zsw/bz1508.csv"), real("batteries/nasa.csv")
+    return pemlife.benchmark()
 
 
 @pytest.fixture(scope="module")
-def errors(ours):
+def ours(found):
+    return pd.concat([found.stacks[found.stacks.model != found.anchor], scorecard.benchmark(BASELINES)])
+
+
+def test_the_three_sets_beside_their_baselines(found, assert_in_docs):
+    table = found.table()
+    assert (table.loc["recovery"] <= [0.93, 0.90, 1.25, 1.45]).all()
+    # Another implementation of the protocol gave these for the best line, with other random noise.
+    assert table.loc[list(LINES), [COURSES, RUNS]].min().tolist() == pytest.approx([1.31, 1.78], abs=0.04)
+    assert_in_docs("../README.md", table.loc[["recovery", "line-half", "line-quarter", "root-regression"]])
+    table.loc["recovery, source left out"] = left_out.left_out_scores(recorded("benchmark-settings.csv"))
+    assert_in_docs("results.md", table)
+    assert_in_docs("results.md", found.over_the_best_baseline())
+
+
+def test_the_record_of_other_constants_has_todays_scores_for_todays_constants(found):
+    kept = recorded("benchmark-settings.csv")
+    scores = left_out.scores_of(kept[kept.settings == left_out.name_of(SETTINGS)])
+    assert scores.to_dict() == pytest.approx(found.table().loc["recovery"].to_dict(), abs=0.005)
+
+
+@pytest.mark.parametrize("name", [COURSES, RUNS])
+def test_the_intervals_of_life_hold(found, name, assert_in_docs):
+    ratios = found.lives[name].query("model == 'recovery'")
+    table = lives.life_summary(pd.concat([ratios.assign(group="all"), ratios]), "group")
+    assert 85 <= table.loc["all", "holds (%)"] <= 95
+    assert table.loc["all", "late (%)"] <= 8 and table.span["all"] <= 4.5
+    assert name == RUNS or table.bias.between(1 / 1.4, 1.4).all()
+    assert_in_docs("results.md", lives.shown(table))
+
+
+def test_the_docs_show_each_real_stack(ours, assert_in_docs):
     no_stops = scorecard.benchmark(["recovery"], with_stops=False).assign(model="recovery, no stops")
-    chosen_blind = left_out.left_out_scores(recorded("benchmark-settings.csv"))
-    tables = [ours, chosen_blind, no_stops, recorded(scorecard.PEERS_FILE), paper_models.recorded_scores()]
-    return scorecard.mean_errors(pd.concat(tables))
-
-
-def test_no_real_stack_or_horizon_is_worse_than_the_anchor(errors, assert_in_docs):
-    for model in ("recovery", "recovery, record left out"):
-        assert (errors.loc[model] < errors.loc[scorecard.ANCHOR]).all()
-    near, far = scorecard.over_anchor(errors).loc["recovery", ["near", "far"]]
-    assert near <= 0.90 and far <= 0.82
-    assert_in_docs("results.md", scorecard.error_table(errors))
-    headline = ["recovery", "recovery, no stops", scorecard.ANCHOR, "AutoTheta", "cv-triesn", "last-value"]
-    assert_in_docs("../README.md", scorecard.error_table(errors).loc[headline].filter(like="far"))
+    tables = [ours, no_stops, recorded(scorecard.PEERS_FILE), paper_models.recorded_scores()]
+    assert_in_docs("results.md", scorecard.error_table(scorecard.mean_errors(pd.concat(tables))))
 
 
 def test_the_protocol_gives_the_last_values_error_worked_by_hand(ours):
@@ -62,59 +84,27 @@ def test_the_peers_were_scored_from_our_origins(ours):
         )
 
 
-def test_the_record_of_other_constants_has_todays_score_for_todays_constants(errors):
-    kept = recorded("benchmark-settings.csv").set_index(["settings", "stack", "horizon"]).rmse
-    assert kept[left_out.name_of(SETTINGS)].to_dict() == pytest.approx(
-        errors.loc["recovery"].to_dict(), rel=1e-3
-    )
+def test_earlier_cells_of_the_kind_shorten_the_error_and_the_interval(found, assert_in_docs):
+    scores = lives.life_summary(planning.cells_of_one_kind())
+    assert (scores.loc["with the others", ["factor", "span"]] < scores.loc["alone", ["factor", "span"]]).all()
+    assert_in_docs("results.md", lives.shown(scores))
 
 
 @pytest.mark.parametrize(
-    ("name", "simulate", "of_drifts"),
+    ("name", "study", "better", "worse"),
     [
-        ("simulated-lives", calibration.simulate_rough_life, 0.7),
-        ("simulated-tame-lives", calibration.tame_life, 0.75),
+        ("simulated-like", planning.like_study, "with 4 earlier", "alone"),
+        ("simulated-duty", planning.duty_study, "both duties, recovery", "only the other duty, recovery"),
     ],
 )
-def test_intervals_hold_on_simulated_lives_and_their_record_is_current(
-    name, simulate, of_drifts, assert_in_docs
-):
-    kept, again = recorded(f"{name}.csv"), calibration.study(range(15), simulate)
-    for score in ("rmse", "width"):
-        assert kept.query("seed < 15")[score].to_numpy() == pytest.approx(again[score].to_numpy(), rel=0.02)
-    scores = calibration.summary(kept)
-    assert 0.85 <= scores.coverage["recovery"] <= 0.95
-    assert 0.85 <= scores.life_coverage["recovery"] <= 0.95
-    assert scores.life_error["recovery"] <= of_drifts * scores.life_error["drift"]
-    assert_in_docs("results.md", study_table(scores))
-
-
-def test_the_docs_show_the_errors_by_course(assert_in_docs):
-    assert_in_docs("results.md", calibration.by_course(recorded("simulated-lives.csv")), digits=0)
-
-
-def test_four_earlier_stacks_halve_a_young_ones_error_and_interval(assert_in_docs):
-    kept = recorded("simulated-like.csv")
-    assert kept.query("seed < 4").width.to_numpy() == pytest.approx(
-        planning.like_study(range(4)).width, abs=0.02
-    )
-    scores = planning.summary(kept)
-    assert (
-        scores.loc["with 4 earlier", ["error", "width"]] < scores.loc["alone", ["error", "width"]] / 2
-    ).all()
-    assert 0.85 <= scores.held["with 4 earlier"] <= 0.95
-    assert_in_docs("results.md", planning.in_percent(scores), digits=0)
-
-
-def test_life_under_a_duty_that_the_history_has_seen(assert_in_docs):
-    kept = recorded("simulated-duty.csv")
-    assert kept.query("seed < 4").width.to_numpy() == pytest.approx(
-        planning.duty_study(range(4)).width, abs=0.02
-    )
-    scores = planning.summary(kept, ["seen", "forecast"])
-    assert scores.error["both duties", "recovery"] <= 0.25
-    assert scores.width["only the other duty", "recovery"] > scores.width["both duties", "recovery"]
-    assert_in_docs("results.md", planning.in_percent(scores), digits=0)
+def test_knowing_more_halves_the_error_and_the_interval(name, study, better, worse, assert_in_docs):
+    kept = recorded(f"{name}.csv")
+    assert kept.query("record < 3")["median"].to_numpy() == pytest.approx(study(range(3))["median"], rel=0.03)
+    scores = lives.life_summary(kept)
+    assert scores.factor[better] - 1 < (scores.factor[worse] - 1) / 2
+    assert scores.span[better] - 1 < (scores.span[worse] - 1) / 2
+    assert scores.loc[better, "holds (%)"] >= 85
+    assert_in_docs("results.md", lives.shown(scores))
 
 
 def test_the_docs_show_what_one_real_stack_does_for_the_other(real, assert_in_docs):

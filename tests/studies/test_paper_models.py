@@ -27,7 +27,7 @@ def test_a_recorded_origin_comes_out_the_same_again(real, stack, models):
 
 def test_scoring_without_a_band_gives_the_benchmarks_errors(real):
     real("zsw/bz1508.csv")
-    expected = scorecard.benchmark(["drift"], ["BZ1508"], every=25)
+    expected = scorecard.benchmark(["drift"], {"BZ1508": scorecard.stack_record("BZ1508")}, every=25)
     found = paper_models.score_origin(scorecard.stack_record("BZ1508"), ["drift"], expected.origin_h[0], 0)
     np.testing.assert_allclose(found.rmse, expected.rmse)
 

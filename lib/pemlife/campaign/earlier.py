@@ -1,18 +1,19 @@
-"""What finished stacks teach a young one of the same kind: their course of ageing, and their scatter."""
+"""What finished stacks teach a young one of the same kind: their trend, and their scatter."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from pemlife.arguments import argument
-from pemlife.core import FloatArray, InputError
+from pemlife.core import InputError
 from pemlife.forecast.history import History
 from pemlife.forecast.knowledge import Earlier, EarlierStack
-from pemlife.forecast.models.recovery import fade_time_h, sample_of, wear
+from pemlife.forecast.models.recovery import fit_recovery
+from pemlife.forecast.models.recovery.reversible import fade_time_h
+from pemlife.forecast.models.recovery.wear import exposure_at
 from pemlife.forecast.stops import restarts_h
 
-# Shares of a record at which its course may bend. They are close at first, to follow a break-in.
-KNOTS = np.array([0, 0.03, 0.08, 0.18, 0.35, 0.55, 0.78, 1])
+SHARES = np.linspace(0, 1, 60) ** 2  # of a record, at which its trend is kept: close at first, for a break-in
 FEWEST_VALUES = 48
 
 
@@ -26,27 +27,19 @@ def learn_from(histories: Sequence[History]) -> Earlier:
                 f"Earlier stack {number} has {len(history.rplr)} hourly values, and {argument('like')} "
                 f"needs {FEWEST_VALUES} from each."
             )
-    starts_h = [restarts_h(history) for history in histories]
-    fade_h = float(np.median([fade_time_h(*pair) for pair in zip(histories, starts_h, strict=True)]))
-    return Earlier(tuple(_stack(*pair, fade_h) for pair in zip(histories, starts_h, strict=True)), fade_h)
+    fade_h = float(np.median([fade_time_h(history, restarts_h(history)) for history in histories]))
+    return Earlier(tuple(_stack(history, fade_h) for history in histories), fade_h)
 
 
-def _stack(history: History, starts_h: FloatArray, fade_h: float) -> EarlierStack:
-    """A broken line through the knots, fitted together with the recoveries."""
-    sample = sample_of(history, starts_h, fade_h)
-    knots = np.unique(np.quantile(sample.age, KNOTS))
-    segments = np.clip(sample.age[:, None] - knots[:-1], 0, np.diff(knots))
-    fit = sample.fit([segments], sample.rplr)
-    rates, level, recovery = np.split(fit.coefficients[0], [len(knots) - 1, len(knots)])
-    ages_h = (knots - knots[0]) * history.span_h
-    _, excess = wear.changes_of_duty(sample.time_h, wear.exposure_at(history, starts_h, sample.time_h))
+def _stack(history: History, fade_h: float) -> EarlierStack:
+    """The default model's mean trend, and the duty that went with it."""
+    model = fit_recovery(history, fade_h=fade_h)
+    ages_h, starts_h = history.time_h[0] + SHARES * np.ptp(history.time_h), model.recoveries.starts_h
     return EarlierStack(
         ages_h=ages_h,
-        trend=level + np.cumsum([0, *(rates * np.diff(knots))]),
-        exposure=wear.exposure_at(history, starts_h, sample.time_h[0] + ages_h),
-        wear_evidence=wear.evidence(sample.age, sample.shared, sample.rplr, excess, fit.weights[0]),
-        recovery=recovery,
-        residuals=fit.residuals[0],
-        step_h=history.span_h / len(sample.rplr),
+        trend=model.trends.at(ages_h).mean(axis=0) + model.wear.at(ages_h),
+        exposure=exposure_at(history, starts_h, ages_h),
+        wear_evidence=model.wear.evidence,
+        recovery=model.recoveries.sizes,
         runs_h=np.diff(starts_h[starts_h < history.time_h[-1]]),
     )

@@ -6,10 +6,16 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from pemlife.core import FloatArray
+from pemlife.core import Finding, FloatArray
 from pemlife.forecast.models.recovery import RecoveryModel
+from pemlife.forecast.models.recovery.reversible import TINY
+from pemlife.forecast.models.recovery.trend import KNEE
+from pemlife.forecast.timeline import Timeline
+from pemlife.health.robust import spread
 
 LATEST_H = 5  # the loss so far is the median of these hours, as far as they lie in the present run
+DIP_SPREADS = 4
+FASTER, SURE = 2.0, 0.8  # a rate this many times the usual one is a finding, if so many paths are faster
 SHARPEST_RATE = 0.02  # of itself, either way
 
 
@@ -82,32 +88,72 @@ class Ageing:
 
 
 def ageing(
-    model: RecoveryModel, cell_voltage_v: float | None = None, stack_voltage_v: float | None = None
+    model: RecoveryModel,
+    cell_voltage_v: float | None = None,
+    stack_voltage_v: float | None = None,
+    step_loss: float = 0.0,
 ) -> Ageing:
-    """Read a fitted model. The voltages, of one cell and of the stack, are those at an RPLR of zero."""
+    """Read a fitted model. The voltages, of one cell and of the stack, are those at an RPLR of zero.
+
+    `step_loss` is what the lasting steps cost that were taken out of the model's history.
+    """
     history, stops_h = model.history, model.past_stops_h
     latest = history.time_h > max(history.time_h[-1] - LATEST_H, stops_h.max(initial=-np.inf))
     loss = -float(np.median(history.rplr[latest]))
     share = reversible = None
     if model.gain_is_known:
-        reversible = max(float(model.irreversible(history.time_h[-1:]).mean()) + loss, 0)
+        reversible = max(float(model.irreversible(history.time_h[-1:], with_dips=True).mean()) + loss, 0)
         if loss > 0:
             reversible = min(reversible, loss)
             share = reversible / loss
-    rate, mean_rate = _no_sharper(model.rate_per_h()), _no_sharper(model.mean_rate_per_h())
+    rate = _no_sharper(model.rate_per_h())
+    mean_rate = _no_sharper(model.mean_rate_per_h() + step_loss / history.span_h)
     return Ageing(
         loss_percent=100 * loss,
         rate_percent_per_kh=rate.times(1e5),
         rate_uv_per_h_per_cell=rate.times(1e6 * cell_voltage_v) if cell_voltage_v else None,
         recoverable_share=share,
         past_stops_h=tuple(stops_h.tolist()),
-        in_dip=bool(model.in_dip[-1]),
+        in_dip=ends_in_dip(model),
         mean_rate_percent_per_kh=mean_rate.times(1e5),
         mean_rate_uv_per_h_per_cell=mean_rate.times(1e6 * cell_voltage_v) if cell_voltage_v else None,
         irreversible_percent=100 * (loss - (reversible or 0)),
         reversible_mv=_in_mv(reversible, stack_voltage_v),
         reversible_mv_per_cell=_in_mv(reversible, cell_voltage_v),
     )
+
+
+def ends_in_dip(model: RecoveryModel) -> bool:
+    """Whether the last value lies far below the trend on at least a quarter of the paths."""
+    now_h, noise = model.history.time_h[-1:], max(spread(model.residuals), TINY)
+    depth = model.trends.at(now_h) - model.trends.at(now_h, with_dips=True) - model.residuals[-1]
+    return bool(np.quantile(depth, 0.75) > DIP_SPREADS * noise)
+
+
+def fall_findings(model: RecoveryModel, timeline: Timeline) -> list[Finding]:
+    """A finding if the stack now clearly ages faster than it used to, or has dropped for good."""
+    trends, ends_h = model.trends, model.history.time_h[-1] - np.array([0.25, 0])
+    usual, rates = trends.usual_rate_per_h, -np.diff(trends.at(ends_h)) / np.diff(ends_h)
+    rate = np.median(rates)
+    dropped = (trends.fall_kind < KNEE) & ~trends.heals & (trends.fall < -DIP_SPREADS * trends.noise)
+    if rate > FASTER * usual and np.mean(rates > usual) > SURE:
+        slower = np.flatnonzero(trends.past_rates_per_h <= (1 + FASTER) / 2 * usual)
+        kind, age_h = "faster_ageing", trends.stretches.time_h[slower[-1] + 1]
+        text = (
+            f"the loss has sped up, from {1e5 * usual:.2f} to {1e5 * rate:.2f} % in 1,000 operating "
+            "hours. It does not look like a dip that heals, so the forecast goes on from the new rate."
+        )
+    elif dropped.mean() > 0.5:
+        kind, age_h = "lasting_drop", np.median(trends.onset_h[dropped])
+        text = (
+            f"the power has been {-100 * np.median(trends.fall[dropped]):.1f} % below its trend. That has "
+            "lasted too long for a dip, so it counts as lost."
+        )
+    else:
+        return []
+    time_h = float(timeline.log_h(age_h))
+    advice = "Check the cells' voltages, the gas supply and for leaks."
+    return [Finding(kind, time_h, f"Since about {time_h:,.0f} h, {text} {advice}")]
 
 
 def _no_sharper(draws: FloatArray) -> Interval:

@@ -11,14 +11,14 @@ import pandas as pd
 from pemlife.core import FloatArray, InputError, Profile
 from pemlife.forecast.history import Forecast, History, band_of
 from pemlife.forecast.life import HOLD_H, life_samples_h, remaining_life
-from pemlife.forecast.models import check_model, fit
+from pemlife.forecast.models import Model, Models, fit, named_models
 from pemlife.metrics import sorted_crps
 from pemlife.parallel import parallel_map
 
 
 def backtest(
     record: History,
-    models: Sequence[str],
+    models: Models,
     origins_h: Sequence[float],
     horizon_h: float,
     *,
@@ -31,19 +31,20 @@ def backtest(
 ) -> pd.DataFrame:
     """Fit each model at each origin, and set what it forecast beside what the record then did.
 
+    A model is a name, or a `function(past, time_h)` that gives RPLR at those times, or rows of paths.
+    `models` lists them, or maps your own names to them.
     Each row has `model`, `origin_h`, `measured`, `predicted` and a 90 % interval, `low` to `high`.
     Rows whose `quantity` is "rplr" stand for one measured hour, `time_h`, and have its `crps`. Rows whose
     `quantity` is "life_h" stand for the remaining life to `loss_percent`; infinity means not reached.
     `most_hours` scores no more than that many evenly spread hours of each forecast.
     """
-    for name in models:
-        check_model(name)
-    if not len(models) or not len(origins_h) or max(origins_h) >= record.time_h[-1]:
+    named = named_models(models)
+    if not named or not len(origins_h) or max(origins_h) >= record.time_h[-1]:
         raise InputError(
             f"A backtest needs a model and origins before the record ends at {record.time_h[-1]:g} h."
         )
     work = partial(_trial, record, horizon_h, tuple(loss_percent), hold_h, most_hours, profile, seed)
-    trials = parallel_map(work, list(product(models, origins_h)), "backtest", workers)
+    trials = parallel_map(work, list(product(named.items(), origins_h)), "backtest", workers)
     if not (tables := [table for trial in trials for table in trial]):
         raise InputError(f"The record has no value within {horizon_h:g} h after any origin.")
     return pd.concat(tables, ignore_index=True)
@@ -57,11 +58,11 @@ def _trial(
     most_hours: int | None,
     profile: Profile,
     seed: int,
-    case: tuple[str, float],
+    case: tuple[tuple[str, Model], float],
 ) -> list[pd.DataFrame]:
-    name, origin_h = case
+    (name, chosen), origin_h = case
     past = record.until(origin_h)
-    model, later = fit(name, past, profile, seed), record.time_h > past.origin_h
+    model, later = fit(chosen, past, profile, seed), record.time_h > past.origin_h
     scored = np.flatnonzero(later & (record.time_h < past.future_h(horizon_h)[-1] + 0.5))
     if most_hours and len(scored) > most_hours:
         scored = scored[np.linspace(0, len(scored) - 1, most_hours).astype(int)]

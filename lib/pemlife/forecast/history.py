@@ -13,6 +13,8 @@ PATHS = 500
 MAX_HORIZON_H = 100_000  # 11 years
 MAX_HOLD_H = 2_000
 MAX_HISTORY_H = 200_000
+STRETCH_SPACING = 1.02  # each stretch lies this many times as far ahead as the one before
+SHORTEST_STRETCH_H = 24
 
 
 def check_horizon(horizon_h: float, longest_h: int = MAX_HORIZON_H) -> None:
@@ -60,7 +62,7 @@ class History:
         """From the start of the first hour to the end of the last."""
         return float(self.time_h[-1] - self.time_h[0] + 1)
 
-    @property
+    @cached_property
     def step_h(self) -> float:
         """The usual time from one value to the next."""
         return float(np.median(np.diff(self.time_h))) if len(self.time_h) > 1 else 1.0
@@ -95,14 +97,29 @@ class History:
         first_h = np.floor(max(self.origin_h, self.time_h[-1]) + 0.5) + 0.5
         return first_h + np.arange(round(horizon_h))
 
+    def stretches_h(self, horizon_h: float, hold_h: float, every_hour_h: int) -> FloatArray:
+        """Every future hour at first, then stretches as long as the hold, and one at the horizon's end."""
+        time_h = self.future_h(horizon_h + hold_h)
+        wanted = np.zeros(len(time_h), dtype=bool)
+        wanted[:every_hour_h] = wanted[round(horizon_h) - 1 :] = True
+        first = float(every_hour_h)
+        while first < horizon_h:
+            wanted[round(first) : round(first + max(hold_h, SHORTEST_STRETCH_H))] = True
+            first *= STRETCH_SPACING
+        return time_h[wanted]
+
 
 @dataclass(frozen=True)
 class Forecast:
-    """A best estimate of RPLR for each future hour, and equally likely paths (one a row) around it."""
+    """A best estimate of RPLR for each future hour, and equally likely paths (one a row) around it.
+
+    `smooth` has the same paths without their noise and dips, which end no life.
+    """
 
     time_h: FloatArray
     rplr: FloatArray
     paths: FloatArray
+    smooth: FloatArray
 
     @cached_property
     def band(self) -> FloatArray:
@@ -111,12 +128,18 @@ class Forecast:
 
     def first(self, hours: int) -> "Forecast":
         """The same forecast, cut short."""
-        return Forecast(self.time_h[:hours], self.rplr[:hours], self.paths[:, :hours])
+        return Forecast(self.time_h[:hours], self.rplr[:hours], self.paths[:, :hours], self.smooth[:, :hours])
 
 
 def band_of(ordered: FloatArray) -> FloatArray:
     """The edges of the 90 % band, from paths whose values are sorted at each time."""
     return ordered[np.round(np.array([0.05, 0.95]) * (len(ordered) - 1)).astype(int)]
+
+
+def mirrored(rng: np.random.Generator, *shape: int) -> FloatArray:
+    """Normal draws with a row for each path. They come in opposite pairs, which steadies the median."""
+    half = rng.normal(size=(PATHS // 2, *shape))
+    return np.concatenate([half, -half])
 
 
 def replay(residuals: FloatArray, steps: FloatArray, rng: np.random.Generator) -> FloatArray:

@@ -1,6 +1,8 @@
 """What a forecaster may know besides the history: a planned duty, and finished stacks of the same kind."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+import numpy as np
 
 from pemlife.core import FloatArray
 
@@ -11,7 +13,8 @@ class Plan:
 
     `runs_h` are the hours from one start to the next, and `running_share` the share of the calendar that they
     fill. Without them, stops keep their present rhythm, unless the plan runs far longer than that, for
-    `unbroken_h`.
+    `unbroken_h`. `loads_a` are equally common currents. `overload` is their mean over the highest load that
+    the stack has seen, with the lower ones counted as that load; `outlook` sets it.
     """
 
     load_changes: float
@@ -20,6 +23,8 @@ class Plan:
     runs_h: tuple[float, ...] = ()
     running_share: float | None = None
     unbroken_h: float = 0.0
+    loads_a: tuple[float, ...] = field(default=(), repr=False)
+    overload: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -35,8 +40,6 @@ class EarlierStack:
     exposure: FloatArray
     wear_evidence: FloatArray | None
     recovery: FloatArray
-    residuals: FloatArray
-    step_h: float
     runs_h: FloatArray
 
 
@@ -46,6 +49,11 @@ class Earlier:
 
     stacks: tuple[EarlierStack, ...]
     fade_h: float
+
+    @property
+    def seen_to_h(self) -> float:
+        """The median age at which their records end."""
+        return float(np.median([stack.ages_h[-1] for stack in self.stacks]))
 
     def __repr__(self) -> str:
         lengths = ", ".join(f"{stack.ages_h[-1]:,.0f}" for stack in self.stacks)

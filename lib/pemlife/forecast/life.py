@@ -130,13 +130,17 @@ def remaining_life(
     hold_h: float = HOLD_H,
     horizon_h: float = np.inf,
 ) -> RemainingLife:
-    """Sum up the life on each path, in the history's own hours, as if the stack never paused again.
+    """When the forecast's curve reaches a loss, in the history's hours, as if the stack never paused again.
 
-    Give a forecast `hold_h` longer than `horizon_h` to judge its end.
+    The interval comes from the smooth paths. To judge the horizon's end, forecast `hold_h` further.
     """
-    samples_h = life_samples_h(history, forecast.time_h, forecast.paths, loss_percent, hold_h)
+    samples_h = life_samples_h(history, forecast.time_h, forecast.smooth, loss_percent, hold_h)
     samples_h[samples_h > horizon_h] = np.inf
-    low_h, median_h, high_h = np.quantile(samples_h, [0.05, 0.5, 0.95], method="inverted_cdf")
+    (median_h,) = life_samples_h(history, forecast.time_h, forecast.rplr[None], loss_percent, hold_h)
+    if median_h > horizon_h:
+        median_h = np.inf
+    low_h, high_h = np.quantile(samples_h, [0.05, 0.95], method="inverted_cdf")
+    low_h, high_h = min(low_h, median_h), max(high_h, median_h)
     reached = already_reached(history, loss_percent, hold_h)
     return RemainingLife(
         loss_percent=float(loss_percent),

@@ -9,9 +9,9 @@ import pandas as pd
 
 from pemlife.arguments import argument
 from pemlife.core import Finding, FloatArray, InputError, Profile
-from pemlife.forecast.ageing import Ageing, ageing
+from pemlife.forecast.ageing import Ageing, ageing, fall_findings
 from pemlife.forecast.backtest import backtest
-from pemlife.forecast.history import MAX_HORIZON_H, PATHS, Forecast, History, check_horizon
+from pemlife.forecast.history import MAX_HORIZON_H, Forecast, History, check_horizon, mirrored
 from pemlife.forecast.knowledge import Earlier, Plan
 from pemlife.forecast.life import (
     HOLD_H,
@@ -21,10 +21,9 @@ from pemlife.forecast.life import (
     on_the_logs_clock,
     remaining_life,
 )
-from pemlife.forecast.models import BASELINES, DEFAULT, fit, minimum_hours
-from pemlife.forecast.models.baselines import fit_drift
+from pemlife.forecast.models import BASELINES, DEFAULT, SIMPLE, fit, minimum_hours
 from pemlife.forecast.models.recovery import RecoveryModel, fit_recovery
-from pemlife.forecast.planning_words import like_findings
+from pemlife.forecast.planning_words import planning_findings
 from pemlife.forecast.review import periods, shows_a_stop
 from pemlife.forecast.scores import model_scores, origin_scores
 from pemlife.forecast.timeline import WEEK_H, Moment, Timeline, timeline
@@ -34,7 +33,7 @@ LOSSES_PERCENT = (5.0, 10.0)
 FEWEST_HISTORIES, MOST_HISTORIES = 2, 10  # the default horizon lies between these multiples of the history
 EVERY_HOUR_H = 2_000  # beyond this, a default horizon is forecast in stretches
 EVERY_HOUR_IF_ASKED_H = 10_000
-STRETCH_SPACING = 1.02  # each stretch lies this many times as far ahead as the one before
+REGULAR_LOAD, SAME_LOAD = 0.98, 1.05  # a quantile of the hours, and a factor
 LONG_SILENCE_H = 24
 SCORED_HOURS = 300  # of each trial in the backtest
 
@@ -99,11 +98,6 @@ class Outlook:
         stops_h, time_h = np.array(self.history.stops_h or ()), self.history.time_h
         past_h = stops_h[(stops_h > time_h[0]) & (stops_h < time_h[-1] - 1)]
         return tuple(self.timeline.log_h(past_h[~shows_a_stop(self.history, past_h)]).tolist())
-
-    def drift_at(self, time_h: FloatArray) -> FloatArray:
-        """The naive forecast at these ages: the line through the history's first and last value."""
-        line = fit_drift(self.history.regular())
-        return line.last + line.slope_per_h * (time_h - self.history.time_h[-1])
 
     def forecast_table(self) -> pd.DataFrame:
         """The forecast and its 90 % band at each hour of the log's clock. It stands still during pauses."""
@@ -189,7 +183,7 @@ def trial_origins_h(history: History, model: str) -> tuple[FloatArray, int]:
     first = max(minimum_hours(model) - 1, round(0.35 * len(history.time_h)))
     if last < first + 12:
         return np.array([]), horizon_h
-    ends = np.linspace(first, last, 6 if model in (DEFAULT, *BASELINES) else 2).astype(int)
+    ends = np.linspace(first, last, 6 if model in (DEFAULT, *SIMPLE) else 2).astype(int)
     # Each origin stands just before a measured hour, so that no trial falls wholly in a gap.
     return history.time_h[ends + 1] - 0.5, horizon_h
 
@@ -235,6 +229,7 @@ def outlook(
             with_backtest=False,
             like=like,
         )
+        duty = replace(duty, overload=_overload(duty, indicator))
         if duty.running_share is not None:
             clock = replace(clock, week=np.full(WEEK_H, duty.running_share))
     history, measured = _histories(indicator, clock, stops_h)
@@ -248,14 +243,15 @@ def outlook(
 
     chosen = fit(model, history, profile, seed)
     fitted = chosen if isinstance(chosen, RecoveryModel) else fit_recovery(history, seed)
-    whole = chosen.forecast_at(_forecast_times_h(history, ahead_h, hold_h, every_hour_h))
+    whole = chosen.forecast_at(history.stretches_h(ahead_h, hold_h, every_hour_h))
     whole = _with_doubt_of_the_level(whole, indicator, seed)
     if horizon_h is None:
         ahead_h = _default_horizon_h(history, whole, losses, hold_h, ahead_h)
     lives = [remaining_life(measured, whole, loss, hold_h, ahead_h) for loss in losses]
 
     stack_v = indicator.reference_voltage_v
-    state = ageing(fitted, stack_v / indicator.cells if indicator.cells else None, stack_v)
+    cell_v = stack_v / indicator.cells if indicator.cells else None
+    state = ageing(fitted, cell_v, stack_v, step_loss=measured.rplr[0] - history.rplr[0])
     return Outlook(
         model=model,
         history=history,
@@ -269,9 +265,25 @@ def outlook(
         timeline=clock,
         horizon_operating_h=ahead_h,
         fitted=fitted,
-        findings=(*indicator.findings, *like_findings(fitted, indicator.origin_h)),
+        findings=(
+            *indicator.findings,
+            *fall_findings(fitted, clock),
+            *planning_findings(fitted, indicator.origin_h),
+        ),
         at_present_duty=at_present_duty,
     )
+
+
+def _overload(duty: Plan, indicator: Indicator) -> float:
+    """The plan's mean load over the highest that the stack has seen. Lower loads count as that one."""
+    if not duty.loads_a:
+        return duty.overload
+    hourly = indicator.channels
+    top_a = (hourly.current_a + 2 * hourly.current_spread_a).quantile(REGULAR_LOAD)
+    if indicator.duty.high_load_h.sum() > 0:
+        top_a = max(top_a, indicator.rated_current_a)
+    beyond = np.array(duty.loads_a) / top_a
+    return float(np.where(beyond > SAME_LOAD, beyond, 1).mean())
 
 
 def _longest_default_horizon_h(history: History) -> float:
@@ -280,25 +292,13 @@ def _longest_default_horizon_h(history: History) -> float:
     return float(min(round(MOST_HISTORIES * max([history.span_h, *spans_h])), MAX_HORIZON_H))
 
 
-def _forecast_times_h(history: History, horizon_h: float, hold_h: float, every_hour_h: int) -> FloatArray:
-    """Every hour at first, then stretches as long as the hold, and a last one to judge the horizon's end."""
-    time_h = history.future_h(horizon_h + hold_h)
-    wanted = np.zeros(len(time_h), dtype=bool)
-    wanted[:every_hour_h] = wanted[round(horizon_h) - 1 :] = True
-    first = float(every_hour_h)
-    while first < horizon_h:
-        wanted[round(first) : round(first + max(hold_h, HOLD_H))] = True
-        first *= STRETCH_SPACING
-    return time_h[wanted]
-
-
 def _with_doubt_of_the_level(forecast: Forecast, indicator: Indicator, seed: int) -> Forecast:
     """Shift each path by a draw of how wrong the corrections for load and conditions may now be."""
     doubt = indicator.hourly.doubt.tail(24).median()
     if doubt == 0:
         return forecast
-    shifts = np.random.default_rng([seed, 9]).normal(0, doubt, (PATHS, 1))
-    return replace(forecast, paths=forecast.paths + shifts)
+    shifts = doubt * mirrored(np.random.default_rng([seed, 9]), 1)
+    return replace(forecast, paths=forecast.paths + shifts, smooth=forecast.smooth + shifts)
 
 
 def _default_horizon_h(
@@ -319,11 +319,11 @@ def trials_of(history: History, model: str, profile: Profile, seed: int) -> pd.D
         return None
     return backtest(
         replace(history, plan=None),  # the past followed no plan
-        list(dict.fromkeys([model, *BASELINES])),
+        list(dict.fromkeys([model, *BASELINES, "line"])),
         list(origins_h),
         ahead_h,
         most_hours=SCORED_HOURS,
         profile=profile,
         seed=seed,
-        workers=1 if model in (DEFAULT, *BASELINES) else -1,  # starting workers takes longer than those do
+        workers=1 if model in (DEFAULT, *SIMPLE) else -1,  # starting workers takes longer than those do
     )

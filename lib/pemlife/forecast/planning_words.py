@@ -50,20 +50,27 @@ def like_sentences(model: RecoveryModel) -> list[str]:
     earlier = model.history.earlier
     if earlier is None or not model.follows_earlier:
         return []
-    count, seen_to_h = len(earlier.stacks), np.median([stack.ages_h[-1] for stack in earlier.stacks])
+    count = len(earlier.stacks)
     stacks = "one earlier stack" if count == 1 else f"{count} earlier stacks"
     return [
-        f"The forecast follows the course of {stacks}, seen to about {seen_to_h:,.0f} operating hours, "
-        "scaled to what this one has shown so far."
+        f"The forecast follows the trend of {stacks}, seen to about {earlier.seen_to_h:,.0f} operating "
+        "hours, scaled to what this one has shown so far."
     ]
 
 
-def like_findings(model: RecoveryModel, time_h: float) -> list[Finding]:
-    """A finding, dated `time_h`, if the stack is plainly unlike the earlier ones."""
-    if model.history.earlier is None or model.follows_earlier:
-        return []
-    text = (
-        "This stack ages plainly unlike the earlier ones, so the forecast rests on its own data. "
-        "Check that they are of the same kind, and ran at the same conditions."
-    )
-    return [Finding("unlike_earlier", time_h, text)]
+def planning_findings(model: RecoveryModel, time_h: float) -> list[Finding]:
+    """Findings, dated `time_h`, if the stack is unlike the earlier ones or the plan exceeds its loads."""
+    history, found = model.history, []
+    if history.earlier is not None and not model.follows_earlier:
+        text = (
+            "This stack ages plainly unlike the earlier ones, so the forecast rests on its own data. "
+            "Check that they are of the same kind, and ran at the same conditions."
+        )
+        found.append(Finding("unlike_earlier", time_h, text))
+    if history.plan is not None and history.plan.overload > 1 and history.plan.loads_a:
+        text = (
+            f"The plan runs at up to {max(history.plan.loads_a):.3g} A, beyond the loads in this log. The "
+            "data cannot tell what that costs, so the shorter life under it is a broad guess."
+        )
+        found.append(Finding("load_not_seen", time_h, text))
+    return found

@@ -4,14 +4,44 @@ import numpy as np
 
 from pemlife.core import FloatArray
 from pemlife.forecast.history import History
-from pemlife.health.recoveries import RECENT_RUNS, SAME_STOP_H, find_recoveries_h, merged_stops_h, timetable_h
+from pemlife.health.recoveries import (
+    DIP_H,
+    RECENT_RUNS,
+    SAME_STOP_H,
+    find_recoveries_h,
+    merged_stops_h,
+    timetable_h,
+)
+from pemlife.health.robust import median
 
 SCHEDULES = 20
+EDGE = 5  # values: their median is the level on one side of a rise
+SUDDEN = 0.7  # of a rise, lost within a few times that many values
 
 
 def find_stops_h(history: History) -> FloatArray:
     """The stops that a history shows by its recoveries alone."""
-    return find_recoveries_h(history.time_h, history.rplr)
+    found_h = find_recoveries_h(history.time_h, history.rplr)
+    at = np.searchsorted(history.time_h, found_h)
+    is_stop = np.ones(len(at), dtype=bool)
+    for number in np.flatnonzero(np.diff(found_h, prepend=history.time_h[0]) > DIP_H):
+        first = at[number - 1] if number else 0
+        run, after = history.rplr[first : at[number]], history.rplr[at[number] :][:EDGE]
+        is_stop[number] = not _ends_a_long_dip(run, after, DIP_H / 2 / history.step_h)
+    return found_h[is_stop]
+
+
+def _ends_a_long_dip(run: FloatArray, after: FloatArray, shortest: float) -> bool:
+    """Whether a rise undoes a sudden fall. What a stop gives back was lost from the run's first hour on."""
+    if len(run) < 4 * EDGE or not len(after):
+        return False
+    low, high = median(run[-EDGE:]), median(after)
+    fell = np.flatnonzero(run[:-EDGE] > (low + high) / 2).max(initial=0)
+    if not 4 * EDGE <= fell < len(run) - shortest:
+        return False
+    before, fallen = median(run[fell - 4 * EDGE : fell]), median(run[fell : fell + 4 * EDGE])
+    stayed_down = fallen > low - (high - low) / 2  # and was no brief, deeper dip within the run
+    return bool(before - fallen > SUDDEN * (high - low) and stayed_down)
 
 
 def restarts_h(history: History) -> FloatArray:
@@ -49,6 +79,19 @@ def recent_runs_h(known_h: FloatArray, origin_h: float, step_h: float) -> FloatA
     period_h = timetable_h(runs_h, step_h)
     if period_h is not None and np.ptp(runs_h) < period_h / 2:  # their scatter is only that of rounding
         return np.full(RECENT_RUNS, period_h)
+    return runs_h
+
+
+def future_runs_h(history: History, starts_h: FloatArray) -> FloatArray:
+    """The rhythm of stops: the plan's, the stack's own or, before its first stop, the earlier stacks'."""
+    if history.plan and history.plan.runs_h:
+        return np.tile(history.plan.runs_h, RECENT_RUNS)  # as sure as a rhythm seen that often
+    if history.earlier and len(starts_h) == 1:
+        runs_h = np.concatenate([stack.runs_h for stack in history.earlier.stacks])
+        return runs_h if history.span_h < 2 * runs_h.max(initial=0) else runs_h[:0]
+    runs_h = recent_runs_h(starts_h, history.origin_h, history.step_h)
+    if history.plan and len(runs_h) and history.plan.unbroken_h > 2 * runs_h.mean():
+        return np.array([history.plan.unbroken_h])
     return runs_h
 
 

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from pemlife.arguments import argument
 from pemlife.core import FloatArray, InputError
+from pemlife.logs.values.dates import hours_since
 
 WEEK_H = 168
 RECENT_WEEKS = 4  # the pattern of use is their mean
@@ -81,8 +82,7 @@ class Timeline:
                 f"{argument('stops_h')} has the date {stop:%Y-%m-%d}, but the log has no time stamps. "
                 "Give hours on its own clock."
             )
-        in_utc = stop.replace(tzinfo=None) - (stop.utcoffset() or timedelta(0))
-        return (in_utc - self.started_at) / timedelta(hours=1)
+        return hours_since(self.started_at, stop)
 
     def _week_so_far_h(self) -> FloatArray:
         return np.concatenate([[0], np.cumsum(self.week)])

@@ -8,12 +8,12 @@ import pandas as pd
 from pemlife.arguments import argument
 from pemlife.forecast.life import RemainingLife
 from pemlife.forecast.models import DEFAULT
+from pemlife.forecast.models.recovery.trend import EARLY_H
 from pemlife.forecast.outlook import Outlook
 from pemlife.forecast.planning_words import duty_sentences, like_sentences
 
 MOST_LISTED = 8
 SAME_RATE = 1.15  # two rates within this factor need no remark
-CLEAR_COURSE = 0.5
 NEW_H = 100  # a log that begins later has missed some of the stack's life
 SHOWN_PERCENT = 0.005  # a smaller loss prints as 0.00
 
@@ -150,18 +150,18 @@ def _when(life: RemainingLife, result: Outlook) -> str:
 def _sum(life: RemainingLife, result: Outlook) -> str:
     """The loss at the end of life as a sum: what is lost for good, what will be, and what is reversible."""
     so_far, hours = round(result.ageing.irreversible_percent, 2), life.median_operating_h
-    if result.model != DEFAULT or not hours or so_far >= life.loss_percent:
+    if result.model != DEFAULT or not hours or so_far >= life.loss_percent or result.ageing.in_dip:
         return ""
     ends_h = np.array([result.history.time_h[-1], result.history.origin_h + hours])
     hours = float(np.ptp(ends_h))
-    now, then = result.fitted.parts(ends_h)["trend"].rplr
+    now, then = result.fitted.trend_at(ends_h)
     to_come = round(float(np.clip(100 * (now - then), 0, life.loss_percent - so_far)), 2)
     parts = [
         f"the {so_far:z.2f} % lost for good so far",
         f"{to_come:.2f} % more at a mean rate of {1000 * to_come / hours:.2f} % in 1,000 h",
     ]
     if (rest := life.loss_percent - so_far - to_come) > SHOWN_PERCENT:
-        parts.append(f"{rest:.2f} % of reversible loss and scatter")
+        parts.append(f"{rest:.2f} % of reversible loss")
     text = f" It is made up of {listed(parts)}."
     present_rate = result.ageing.rate_percent_per_kh.median
     if present_rate > 0 and not 1 / SAME_RATE < 1000 * to_come / hours / present_rate < SAME_RATE:
@@ -185,13 +185,13 @@ def trust_sentences(result: Outlook) -> list[str]:
     said = [*_test_sentences(result), *_stop_sentences(result)]
     if from_earlier := like_sentences(result.fitted):
         said += from_earlier
-    elif result.model == DEFAULT and result.fitted.clearness < CLEAR_COURSE:
+    elif result.model == DEFAULT and result.history.origin_h < EARLY_H:
         said.append(
-            "The history does not yet show clearly how the loss goes on, so the forecast takes the course "
-            "that is usual on real stacks, where loss slows with age."
+            f"Real stacks often age ever more slowly in their first {EARLY_H:,} operating hours. "
+            "The forecast allows for that, as far as this log does not rule it out."
         )
     if result.ageing.in_dip:
-        said.append("The log ends in a dip, which may heal or may last. A later forecast will tell which.")
+        said.append("The log ends in a dip, which may heal or may last. The interval allows for both.")
     if result.loss_known_at_h < result.health.origin_h:
         said.append(
             f"No hour after {result.loss_known_at_h:,.0f} h could be used. Life counts from "
@@ -222,7 +222,7 @@ def _test_sentences(result: Outlook) -> list[str]:
     said = [
         f"As a test, the {result.model} model forecast {result.tested_ahead_h:,} operating hours ahead from "
         f"{result.trials.origin_h.nunique()} earlier points in this log. It was typically off by "
-        f"{error[result.model]:.2f} % of power, beside {error['drift']:.2f} % for a straight line and "
+        f"{error[result.model]:.2f} % of power, beside {error['line']:.2f} % for a least-squares line and "
         f"{error['last-value']:.2f} % for no change. Its 90 % band held "
         f"{100 * result.scores.coverage[result.model]:.0f} % of the hours."
     ]

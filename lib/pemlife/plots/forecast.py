@@ -33,7 +33,7 @@ def plot_life(result: Outlook, title: str = "") -> Figure:
     ahead_h = np.linspace(0, max(result.horizon_operating_h - result.hold_h, 1), 400)
     for life in result.lives:
         samples_h = life_samples_h(
-            result.history, forecast.time_h, forecast.paths, life.loss_percent, result.hold_h
+            result.history, forecast.time_h, forecast.smooth, life.loss_percent, result.hold_h
         )
         reached = np.searchsorted(np.sort(samples_h), ahead_h, side="right") / len(samples_h)
         axes.plot(ahead_h, 100 * reached, label=f"{life.loss_percent:g} % loss")

@@ -22,7 +22,7 @@ def draw_outlook(sketch: Sketch, title: str = "") -> Figure:
         axes.plot(*sketch.at_present_duty, "-.", color=INK, lw=0.8, label="present duty")
     bottom, top = axes.set_ylim(_power_limits(sketch, *axes.get_ylim()))
     axes.fill_between(time_h, *sketch.band, color=colour, alpha=0.18, lw=0, label="90 % band")
-    axes.plot(*sketch.drift, lw=1, **model_line("drift (a line)"))
+    axes.plot(*sketch.line, lw=1, **model_line("line (least squares)"))
     axes.axvline(sketch.now_h, color=GREY, lw=0.8)
     axes.text(sketch.now_h, top, " now", va="top")
     for loss_percent, ages_h in sketch.lives.items():

@@ -1,9 +1,7 @@
-"""Figures of the default forecaster's insides: its courses, its parts and single paths."""
+"""Figures of the default forecaster's insides: its parts and single paths."""
 
-import numpy as np
 from matplotlib.figure import Figure
 
-from pemlife.forecast.history import Forecast, History
 from pemlife.forecast.models import DEFAULT
 from pemlife.forecast.models.recovery import RecoveryModel
 from pemlife.plots.style import GREEN, GREY, INK, RED, model_colour, panels
@@ -20,42 +18,23 @@ def plot_parts(model: RecoveryModel, title: str = "") -> Figure:
     axes.plot(
         time_h, 100 * model.irreversible(time_h).mean(axis=0), color=GREEN, label="irreversible loss alone"
     )
-    axes.plot(time_h[model.in_dip], percent[model.in_dip], ".", color=RED, ms=3, label="dips")
+    axes.plot(time_h[model.healed], percent[model.healed], ".", color=RED, ms=3, label="dips that healed")
     axes.set(xlabel=TIME, ylabel=CHANGE, title=title)
     axes.legend()
     return figure
 
 
-def plot_courses(model: RecoveryModel, horizon_h: float, title: str = "") -> Figure:
-    """Each course of loss that counts, carried on, and drawn the heavier the more it counts."""
+def plot_paths(model: RecoveryModel, horizon_h: float, count: int = 30, title: str = "") -> Figure:
+    """Some trends that the history allows, each carried on as a smooth path, and the forecast's curve."""
     figure, axes = panels()
-    history = model.history
-    time_h = np.linspace(history.time_h[0], history.origin_h + horizon_h, 200)
-    axes.plot(history.time_h, 100 * history.rplr, color=GREY, lw=0.7)
-    trends = model.fitted_trends(time_h)
-    for course, weight, trend in zip(model.courses, model.weights, trends, strict=True):
-        if weight > 0.05:
-            axes.plot(time_h, 100 * trend, lw=0.5 + 4 * weight, label=f"{course}: {weight:.0%}")
+    history, forecast = model.history, model.forecast(horizon_h)
+    past = model.trends.at(history.time_h)[:count] + model.wear.at(history.time_h)
+    axes.plot(history.time_h, 100 * history.rplr, color=GREY, lw=0.7, label="hourly values")
+    axes.plot(history.time_h, 100 * past.T, color=GREEN, lw=0.4, alpha=0.4)
+    axes.plot(
+        forecast.time_h, 100 * forecast.smooth[:count].T, color=model_colour(DEFAULT), lw=0.4, alpha=0.6
+    )
+    axes.plot(forecast.time_h, 100 * forecast.rplr, color=INK, label="the median of all paths")
     axes.set(xlabel=TIME, ylabel=CHANGE, title=title)
     axes.legend()
-    return figure
-
-
-def plot_paths(history: History, parts: dict[str, Forecast], count: int = 4, title: str = "") -> Figure:
-    """A few paths of each part of a forecast, and of their sum, with the best estimate in black."""
-    figure, rows = panels(len(parts) + 1, 1, height_in=7.5, sharex=True, height_ratios=[*[1] * len(parts), 2])
-    time_h = next(iter(parts.values())).time_h
-    whole = Forecast(
-        time_h,
-        np.sum([part.rplr for part in parts.values()], axis=0),
-        np.sum([part.paths for part in parts.values()], axis=0),
-    )
-    for axes, (name, part) in zip(rows, {**parts, "their sum": whole}.items(), strict=True):
-        axes.plot(time_h, 100 * part.paths[:count].T, lw=0.7)
-        axes.plot(time_h, 100 * part.rplr, color=INK)
-        axes.set_ylabel(f"{name} (%)")
-    rows[-1].plot(history.time_h, 100 * history.rplr, color=GREY, lw=0.7)
-    rows[-1].fill_between(time_h, *100 * whole.band, color=model_colour(DEFAULT), alpha=0.15, lw=0)
-    rows[-1].set_xlabel(TIME)
-    figure.suptitle(title)
     return figure

@@ -29,12 +29,14 @@ class Sketch:
     forecast: Curve
     at_present_duty: Curve | None
     band: FloatArray
-    drift: Curve
+    line: Curve
     lives: dict[float, FloatArray | None]
 
 
 def sketch_of(result: "Outlook", record: "History | None" = None) -> Sketch:
     """An outlook up to some way past its last median life. `record` adds what came after."""
+    from pemlife.forecast.models.baselines import line  # the process that only draws needs no models
+
     history, forecast = result.history, result.forecast
     longest_life_h = max((life.median_operating_h or 0 for life in result.lives), default=0)
     end_h = history.origin_h + max(2 * history.span_h, PAST_THE_LAST_LIFE * longest_life_h)
@@ -63,6 +65,6 @@ def sketch_of(result: "Outlook", record: "History | None" = None) -> Sketch:
         forecast=(time_h, 100 * forecast.rplr[shown]),
         at_present_duty=at_present_duty,
         band=100 * forecast.band[:, shown],
-        drift=(time_h[[0, -1]], 100 * result.drift_at(time_h[[0, -1]])),
+        line=(time_h[[0, -1]], 100 * line(history, time_h[[0, -1]])),
         lives=lives,
     )

@@ -27,7 +27,11 @@ WINE, INDIGO, OLIVE, TEAL = "#882255", "#332288", "#999933", "#44AA99"
 # Ours are blue, and each paper's own is red. Forecasters and trackers never share a figure.
 MODEL_COLOURS = {
     "recovery": BLUE,
-    "drift": ORANGE,
+    "line": ORANGE,
+    "drift": YELLOW,
+    "line-half": "#DDCC77",
+    "line-quarter": "#CC6677",
+    "root-regression": "#117733",
     "last-value": PURPLE,
     "cv-triesn": RED,
     "c-triesn": WINE,
@@ -46,7 +50,8 @@ MODEL_COLOURS = {
     "static model": OLIVE,
 }
 BASELINE_DASHES = {
-    "drift": "--",
+    "line": "--",
+    "drift": "-.",
     "last-value": ":",
     "last voltage": ":",
     "last voltage + model step": "--",

@@ -16,17 +16,6 @@ def band_table(scores: pd.DataFrame) -> pd.DataFrame:
     return percent.assign(coverage=percent.coverage.round().astype(int)).rename(columns=BAND_HEADINGS)
 
 
-def study_table(summary: pd.DataFrame) -> pd.DataFrame:
-    """`band_table` with the scores of life that `calibration.summary` adds."""
-    lives = {
-        "lives in the interval (%)": summary.life_coverage.map(lambda share: f"{100 * share:.0f}"),
-        "error in life (%)": summary.life_error.map(
-            lambda share: f"{100 * share:.1f}" if share < float("inf") else "never foreseen"
-        ),
-    }
-    return band_table(summary).assign(**lives)
-
-
 def life_score_table(scores: pd.DataFrame) -> pd.DataFrame:
     """The prognostic scores from `life_scores`."""
     table = {

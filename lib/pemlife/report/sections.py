@@ -25,7 +25,11 @@ MOST_CELLS = 5
 MOST_CHANNELS = 12
 MOST_PANELS = 4
 MOST_PERIODS = 26  # half a year of weeks, which still fits on one sheet
-BASELINES_IN_WORDS = {"drift": "a straight line (drift)", "last-value": "no change (last-value)"}
+BASELINES_IN_WORDS = {
+    "line": "a least-squares line (line)",
+    "drift": "the mean change so far (drift)",
+    "last-value": "no change (last-value)",
+}
 LOAD_CHANNELS = {"current_a": "current (A)", "current_spread_a": "spread of the current within an hour (A)"}
 
 
@@ -51,7 +55,7 @@ def forecast(result: Outlook, name: str) -> Section:
         f"The figure shows the change in power at {result.health.rated_current_a:.4g} A since the stack's "
         "reference, also called RPLR: −5 % is a loss of 5 %. Its clock pauses while the stack is off.",
         "The shaded band should hold nine in ten of the hours to come.",
-        "The dashed line, called drift, simply carries on from the first hour through the last.",
+        "The dashed line is the least-squares line through the history.",
         "A horizontal bar is the 90 % interval for the end of life; an arrow means that it runs on.",
     )
     course = Picture(

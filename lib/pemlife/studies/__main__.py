@@ -6,7 +6,6 @@ from pathlib import Path
 
 from pemlife.core import InputError, shipped
 from pemlife.studies import (
-    calibration,
     campaigns,
     experiments,
     left_out,
@@ -17,7 +16,7 @@ from pemlife.studies import (
 )
 from pemlife.studies.recorded import COMMAND, record
 
-MODULES = (calibration, campaigns, experiments, left_out, networks, one_step, paper_models, planning)
+MODULES = (campaigns, experiments, left_out, networks, one_step, paper_models, planning)
 RECORDINGS = {each.name: each for module in MODULES for each in module.RECORDINGS}
 
 

@@ -19,8 +19,7 @@ LOSSES_PERCENT = (3.5, 4.0, 4.5, 5.0, 5.5)
 def challenge(log: Source, models: Sequence[str] = (DEFAULT, *BASELINES), seed: int = 0) -> pd.DataFrame:
     """Each model's life and score, by the first touch of hourly power after the origin.
 
-    Entrants were given the planned stops, and so are the models. A life is the median over the paths, which
-    dip as the history did. "Curve alone" is the first touch of the best estimate, which has no dips.
+    Entrants were given the planned stops, and so are the models.
     """
     rows = read_log(log).frame
     whole = hourly_record(rows.time_h, rows.current_a * rows.voltage_v / REFERENCE_W, STOPS_H["FC2"])
@@ -31,9 +30,6 @@ def challenge(log: Source, models: Sequence[str] = (DEFAULT, *BASELINES), seed: 
             true_h = end_of_life_h(whole.time_h[later], whole.rplr[later], loss, 0)[0] - ORIGIN_H
             median_h = remaining_life(past, forecast, loss, hold_h=0).median_h
             lives.append((model, loss, true_h, np.inf if median_h is None else median_h))
-            if model == DEFAULT:
-                curve_h = end_of_life_h(forecast.time_h, forecast.rplr, loss, 0)[0] - ORIGIN_H
-                lives.append((f"{model}, curve alone", loss, true_h, curve_h))
     table = pd.DataFrame(lives, columns=["model", "loss_percent", "true_h", "predicted_h"])
     known = table[np.isfinite(table.true_h)]
     return table.assign(score=pd.Series(phm_score(known.true_h, known.predicted_h), known.index))

@@ -1,67 +1,67 @@
-"""How much of the benchmark's score comes from having seen its records: constants chosen without each one."""
+"""How much of the benchmark's score comes from having seen its data: constants chosen without each source."""
 
-from dataclasses import asdict
+from dataclasses import astuple
+from functools import partial
 from itertools import product
 
 import numpy as np
 import pandas as pd
 
-from pemlife.forecast.models.recovery import fit_recovery
-from pemlife.forecast.models.recovery.terms import Settings
-from pemlife.metrics import rmse
+from pemlife.core import FloatArray
+from pemlife.forecast.history import History
+from pemlife.forecast.models.recovery import Settings, fit_recovery
+from pemlife.forecast.models.recovery.future import future_recoveries
 from pemlife.parallel import parallel_map
+from pemlife.studies import lives, scorecard
+from pemlife.studies.benchmark import COURSES, RUNS, benchmark
 from pemlife.studies.recorded import Recording
-from pemlife.studies.scorecard import CREDIT, FILES, near_h, origins_h, stack_record
 
-GRID = [
-    Settings(*choice)
-    for choice in product(
-        [(0.3, 0.5, 0.7), (0.3, 0.5, 0.7, 1.0), (0.5, 0.7, 1.0)],
-        [1.0, 2.0, 3.0],
-        [0.15, 0.25, 0.4],
-        [0.6, 1.2, 2.4],
-    )
-]
+GRID = [Settings(*choice) for choice in product([0.5, 0.9], [0.25, 0.6], [0.01, 0.5, 2.0], [0.02, 0.2, 0.5])]
 
 
 def name_of(settings: Settings) -> str:
-    return " ".join(map(str, asdict(settings).values()))
+    return " ".join(map(str, astuple(settings)))
+
+
+def _curve(settings: Settings, past: History, time_h: FloatArray) -> FloatArray:
+    """The curve as two like paths, which spares the band."""
+    model = fit_recovery(past, settings=settings)
+    return np.tile(model.trend_at(time_h) + future_recoveries(model, time_h).mean(axis=0), (2, 1))
 
 
 def errors_with(settings: Settings) -> pd.DataFrame:
-    """The benchmark's mean RMSE for each stack and horizon, with these constants."""
-    rows = []
-    for stack in FILES:
-        record = stack_record(stack)
-        for origin_h in origins_h(record):
-            later = record.time_h > origin_h
-            time_h, measured = record.time_h[later], record.rplr[later]
-            predicted = fit_recovery(record.until(origin_h), settings=settings).forecast_at(time_h).rplr
-            near = time_h < origin_h + near_h(record)
-            rows += [
-                (stack, "near", rmse(measured[near], predicted[near])),
-                (stack, "far", rmse(measured, predicted)),
-            ]
-    means = (
-        pd.DataFrame(rows, columns=["stack", "horizon", "rmse"])
-        .groupby(["stack", "horizon"], sort=False)
-        .mean()
-    )
-    return means.reset_index().assign(settings=name_of(settings))
+    """The logarithm of each score on each source, and the share of its set that the source makes up."""
+    found = benchmark({"ours": partial(_curve, settings)}, rivals=())
+    assert found.stacks is not None
+    errors = scorecard.mean_errors(found.stacks)
+    ratios = (errors.loc["ours"] / errors.loc[found.anchor]).items()
+    rows = [(f"real stacks, {horizon}", stack, np.log(ratio), 1) for (stack, horizon), ratio in ratios]
+    sources = {COURSES: found.lives[COURSES].record.str.split(", ").str[1], RUNS: found.lives[RUNS].group}
+    for name, source in sources.items():
+        error = np.log(found.lives[name]["median"]).abs().groupby(source)
+        rows += [(name, each, values.mean(), len(values)) for each, values in error]
+    return pd.DataFrame(rows, columns=["set", "source", "error", "cases"]).assign(settings=name_of(settings))
 
 
 def study() -> pd.DataFrame:
     return pd.concat(parallel_map(errors_with, GRID, "settings"))
 
 
-def left_out_scores(errors: pd.DataFrame) -> pd.DataFrame:
-    """Each stack's rows of `study` for the constants that do best on the other two."""
+def scores_of(errors: pd.DataFrame) -> pd.Series:
+    """The benchmark's score on each set, from one row of `study` for each set and source."""
+    totals = errors.assign(error=errors.error * errors.cases).groupby("set", sort=False)[["error", "cases"]]
+    return np.exp(totals.sum().error / totals.sum().cases)
+
+
+def left_out_scores(errors: pd.DataFrame) -> pd.Series:
+    """The scores if each source, a stack or a laboratory's cells, gets the best constants of the others."""
     chosen = []
-    for stack in FILES:
-        others = errors[errors["stack"] != stack]
-        best = np.log(others.rmse).groupby(others.settings).mean().idxmin()
-        chosen.append(errors[(errors["stack"] == stack) & (errors.settings == best)])
-    return pd.concat(chosen).assign(model="recovery, record left out")
+    for source in errors.source.unique():
+        others = errors[errors.source != source].groupby("settings")
+        best = min(others, key=lambda pair: np.log(scores_of(pair[1])).mean())[0]
+        chosen.append(errors[(errors.source == source) & (errors.settings == best)])
+    return scores_of(pd.concat(chosen))
 
 
-RECORDINGS = (Recording("benchmark-settings", f"The default model with other constants. {CREDIT}", study),)
+ABOUT = f"The default model with other constants. {scorecard.CREDIT} {lives.CREDIT}"
+RECORDINGS = (Recording("benchmark-settings", ABOUT, study),)

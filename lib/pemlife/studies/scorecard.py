@@ -1,10 +1,10 @@
-"""The real benchmark: every forecaster on three real stacks, under one protocol.
+"""The benchmark's first set: every forecaster on three real stacks, under one protocol.
 
 The series is the measured hourly mean voltage over the first hour's, minus one; nothing is filtered or
 corrected. From 25 origins, "near" is the error over the next fifth of the record and "far" that to its end.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,7 +14,7 @@ import pandas as pd
 from pemlife.core import FloatArray, InputError, Profile
 from pemlife.forecast.backtest import backtest
 from pemlife.forecast.history import History
-from pemlife.forecast.models import DEFAULT
+from pemlife.forecast.models import DEFAULT, Models
 from pemlife.forecast.scores import origin_scores
 from pemlife.logs.read import read_log
 from pemlife.logs.registry import data_folder
@@ -64,13 +64,17 @@ def stack_record(stack: str) -> History:
     return hourly_record(time_h, voltage_v / voltage_v[time_h < 1].mean(), stops_h)
 
 
+def real_stacks() -> dict[str, History]:
+    return {stack: stack_record(stack) for stack in FILES}
+
+
 def origins_h(record: History) -> FloatArray:
     """25 origins, from a fifth to four fifths of the record."""
-    return np.round(np.linspace(0.2, 0.8, 25) * record.time_h[-1])
+    return np.round(record.time_h[0] - 0.5 + np.linspace(0.2, 0.8, 25) * (record.span_h - 0.5))
 
 
 def near_h(record: History) -> int:
-    return round(record.time_h[-1] / 5)
+    return round((record.span_h - 0.5) / 5)
 
 
 def near_and_far(table: pd.DataFrame, record: History) -> pd.DataFrame:
@@ -82,8 +86,8 @@ def near_and_far(table: pd.DataFrame, record: History) -> pd.DataFrame:
 
 
 def benchmark(
-    models: Sequence[str],
-    stacks: Sequence[str] = tuple(FILES),
+    models: Models,
+    records: Mapping[str, History] | None = None,
     *,
     with_stops: bool = True,
     every: int = 1,
@@ -93,8 +97,8 @@ def benchmark(
 ) -> pd.DataFrame:
     """Scores for each stack, model, horizon and origin. `every=4` takes every fourth origin."""
     scores = []
-    for stack in stacks:
-        record = stack_record(stack) if with_stops else replace(stack_record(stack), stops_h=None)
+    for stack, whole in (records or real_stacks()).items():
+        record = whole if with_stops else replace(whole, stops_h=None)
         chosen_h = list(origins_h(record)[::every])
         table = backtest(record, models, chosen_h, record.span_h, profile=profile, seed=seed, workers=workers)
         scores.append(near_and_far(table, record).assign(stack=stack))

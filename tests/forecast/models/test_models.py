@@ -59,3 +59,13 @@ def test_a_band_from_trial_errors_holds_what_the_curve_misses():
 def test_refusals_name_their_cause(call, cause):
     with pytest.raises(InputError, match=cause):
         call()
+
+
+def test_the_least_squares_baselines_find_what_they_fit():
+    time_h = np.arange(400) + 0.5
+    bent = History(time_h, -1e-5 * time_h - 2e-5 * np.maximum(time_h - 200, 0), 400)
+    for name, rate_per_h in {"line": -2e-5, "line-half": -3e-5, "line-quarter": -3e-5}.items():
+        assert np.diff(fit(name, bent).predict(2)) == pytest.approx(rate_per_h, rel=1e-3)
+    rplr = -1e-3 * np.sqrt(time_h) + 0.01 * np.exp(-(time_h % 100) / 25)
+    past = History(time_h, rplr, 400, (0, 100, 200, 300)).until(250)
+    assert fit("root-regression", past).predict(150) == pytest.approx(rplr[250:])

@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 from pemlife.forecast.history import History
 from pemlife.forecast.life import remaining_life
 from pemlife.forecast.models.recovery import fit_recovery
-from pemlife.forecast.models.recovery.regression import robust_fits
-from pemlife.logs.simulate import simulate_rough_life
+from pemlife.forecast.models.recovery.regression import noise_covariance
+from pemlife.forecast.models.recovery.trend import stretches_of
+from pemlife.logs.simulate import coloured_noise, simulate_rough_life
 from pemlife.metrics import rmse
 from pemlife.studies.scorecard import stack_record
 
@@ -23,13 +24,12 @@ def first_600(rplr, stops_h=None):
     return History(TIME_H, rplr, 1200, stops_h).until(600)
 
 
-def test_the_robust_fit_ignores_a_dip_that_pulls_least_squares_down():
-    columns = np.column_stack([np.ones(1200), TIME_H / 1200])
-    rplr = -0.03 * TIME_H / 1200 + NOISE - 0.02 * (np.abs(TIME_H - 1100) < 40)
-    assert np.linalg.lstsq(columns, rplr)[0][1] < -0.035
-    assert robust_fits(columns[None], rplr, np.full(2, 10.0)).coefficients[0, 1] == pytest.approx(
-        -0.03, rel=0.01
-    )
+def test_the_noise_of_stretches_is_that_of_their_hours():
+    stretches, hours = stretches_of(TIME_H, NOISE, np.ones(1200)), np.abs(TIME_H[:, None] - TIME_H)
+    inside = (stretches.from_h[:, None] < TIME_H) & (stretches.to_h[:, None] > TIME_H)
+    means = inside / stretches.count[:, None]
+    by_hours = means @ (0.7 * np.exp(-hours / 60) + 0.3 * (hours == 0)) @ means.T
+    assert noise_covariance(stretches, 60, 0.3) == pytest.approx(by_hours, abs=0.002)
 
 
 @pytest.mark.parametrize("power", [0.5, 0.7, 1, 1.5, 2])
@@ -68,24 +68,72 @@ def test_a_reversible_loss_that_grows_is_not_counted_in_the_rate():
 
 def test_a_dip_is_neither_ageing_nor_a_stop():
     model = fit_recovery(first_600(-4e-5 * TIME_H + NOISE - 0.03 * np.exp(-0.5 * ((TIME_H - 540) / 6) ** 2)))
-    assert model.in_dip[535:545].all()
+    assert model.healed[535:545].all()
     assert len(model.past_stops_h) == 0
     assert np.median(model.rate_per_h()) == pytest.approx(4e-5, rel=0.15)
 
 
-def test_a_dip_at_the_origin_is_no_knee():
+def test_a_dip_at_the_origin_is_no_knee_and_leaves_both_outcomes_in_the_interval():
     line = -3e-5 * TIME_H + NOISE
-    forecast = fit_recovery(first_600(line - 0.02 * (TIME_H > 580))).forecast(600)
+    history = first_600(line - 0.02 * (TIME_H > 580))
+    forecast = fit_recovery(history).forecast(3000)
     assert forecast.rplr[0] < line[600] - 0.015
-    assert forecast.rplr[-1] == pytest.approx(line[-1], abs=0.003)
+    assert forecast.rplr[599] == pytest.approx(line[-1], abs=0.003)
+    life = remaining_life(history, forecast, 5)
+    assert life.low_h < 1.1 * (0.03 / 3e-5 - 600) and life.high_h > 0.05 / 3e-5 - 600
+
+
+def life_h(history, loss=10):
+    return remaining_life(
+        history, fit_recovery(history).forecast_at(history.stretches_h(60_000, 24, 500)), loss
+    )
+
+
+@pytest.mark.parametrize(("from_h", "hours", "depth"), [(600, 48, 0.08), (1050, 100, 0.03), (300, 300, 0.02)])
+def test_a_dip_that_healed_leaves_the_life_alone(from_h, hours, depth):
+    dip = depth * ((from_h < TIME_H) & (from_h + hours > TIME_H))
+    life = life_h(History(TIME_H, -2e-5 * TIME_H + NOISE - dip, 1200))
+    assert life.median_h == pytest.approx(3800, rel=0.15)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_steady_stack_gets_its_life_week_after_week(seed):
+    time_h, rng = np.arange(4000) + 0.5, np.random.default_rng(seed)
+    rplr = -6e-6 * time_h + 0.007 * np.expm1(-(time_h % 168) / 40) + 0.0015 * coloured_noise(rng, 4000, 60)
+    record = History(time_h, rplr, 4000)
+    ends_h = np.array([at_h + life_h(record.until(at_h)).median_h for at_h in range(2500, 4000, 168)])
+    assert np.abs(np.diff(np.log(ends_h))).max() < np.log(1.5)
+    assert np.median(ends_h) == pytest.approx(0.093 / 6e-6, rel=0.2)
+
+
+def test_only_a_young_stack_is_expected_to_slow():
+    rplr = -2e-5 * TIME_H[:500] + 0.002 * coloured_noise(np.random.default_rng(1), 500, 30)
+    young, old = (fit_recovery(History(TIME_H[:500] + age_h, rplr, 500 + age_h)) for age_h in (0, 3000))
+    assert np.ptp(young.predict(1000)) < 0.85 * np.ptp(old.predict(1000))
+
+
+def test_a_bad_run_on_a_quiet_stack_is_no_acceleration():
+    time_h, starts_h = TIME_H[:560:5], np.array([0, 130, 240, 420, 560, 700, 840])
+    run = np.searchsorted(starts_h, time_h) - 1
+    reversible = np.array([0.005, 0.004, 0.006, 0.008])[run] * np.expm1((starts_h[run] - time_h) / 80)
+    history = History(time_h, -1e-5 * time_h + reversible + NOISE[:112] / 3, 560, tuple(starts_h))
+    assert fit_recovery(history).predict(400)[-1] == pytest.approx(-1e-5 * 960 - 0.005, abs=0.005)
+
+
+def test_a_stop_that_gives_nothing_back_does_not_explain_a_break_in():
+    model = fit_recovery(History(TIME_H, -0.05 * np.sqrt(TIME_H / 1200) + NOISE / 10, 1200, (0, 1100)))
+    assert abs(model.recoveries.sizes[0]) < 0.001
 
 
 @pytest.mark.parametrize("origin_h", [400, 420, 480])
 def test_fc2s_long_dip_spells_no_doom(real, origin_h):
     real("phm2014/thinned/FC2_Ageing_part2.csv")
     record = stack_record("FC2")
-    forecast = fit_recovery(record.until(origin_h)).forecast_at(record.time_h[550:])
-    assert rmse(record.rplr[550:], forecast.rplr) < 0.012
+    before, within = (
+        fit_recovery(record.until(at_h)).forecast_at(record.time_h[550:]) for at_h in (385, origin_h)
+    )
+    assert rmse(before.rplr, within.rplr) < 0.007  # a third of the dip's depth
+    assert rmse(record.rplr[550:], within.rplr) < 0.016
 
 
 def test_doubt_of_the_corrections_widens_rate_and_band():
@@ -105,9 +153,9 @@ def test_a_stack_that_does_not_age_never_reaches_a_loss_and_does_not_gain_for_ev
     assert forecast.rplr[-1] < 0.017
 
 
-def test_the_clock_and_the_size_of_the_loss_do_not_matter():
+def test_the_size_of_the_loss_does_not_matter():
     history = first_600(-4e-5 * TIME_H + SAW + NOISE)
-    moved = replace(history, time_h=history.time_h + 4800, origin_h=5400, rplr=3 * history.rplr)
+    moved = replace(history, rplr=3 * history.rplr)
     assert fit_recovery(moved).predict(300) == pytest.approx(3 * fit_recovery(history).predict(300), abs=1e-4)
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from pemlife.forecast.history import History
 from pemlife.forecast.knowledge import Plan
-from pemlife.forecast.life import remaining_life
+from pemlife.forecast.life import end_of_life_h, remaining_life
 from pemlife.forecast.models.recovery import fit_recovery
 from pemlife.forecast.planning_words import duty_sentences
 from pemlife.logs.simulate import coloured_noise
@@ -30,10 +30,8 @@ def stopping(stops_h, cost_uv=120, hours=7000):
 def lives_h(record):
     """The forecast life from 1,100 h, its model, and the truth."""
     model = fit_recovery(record.until(1100))
-    true_h = remaining_life(
-        record.until(1100), replace(model.forecast(5900), paths=record.rplr[None, 1100:]), 10
-    )
-    return remaining_life(model.history, model.forecast(15_000), 10), model, true_h.median_h
+    true_h = end_of_life_h(record.time_h, record.rplr, 10, 24)[0] - 1100
+    return remaining_life(model.history, model.forecast(15_000), 10), model, true_h
 
 
 @pytest.mark.parametrize("run_h", [10, 168])

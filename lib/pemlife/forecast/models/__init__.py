@@ -1,18 +1,31 @@
-"""Every forecaster by name, behind one call: fit on a history, then ask for a horizon."""
+"""Every forecaster behind one call: fit on a history, then ask for a horizon."""
 
+from collections.abc import Mapping, Sequence
 from functools import partial
 
 from pemlife.core import InputError, Profile, check_profile
 from pemlife.forecast.history import History
-from pemlife.forecast.models.baselines import fit_drift, fit_last_value
-from pemlife.forecast.models.point import TRIAL_SHARES, Fitter, PointModel
+from pemlife.forecast.models import baselines
+from pemlife.forecast.models.point import TRIAL_SHARES, Function, FunctionModel, stepwise
 from pemlife.forecast.models.recovery import RecoveryModel, fit_recovery
 
 DEFAULT = "recovery"
-BASELINES = ("last-value", "drift")
+BASELINES = ("last-value", "drift")  # skill is measured against these
+LINES = ("line", "line-half", "line-quarter")
+SIMPLE: dict[str, Function] = {
+    "last-value": baselines.last_value,
+    "drift": baselines.drift,
+    "line": baselines.line,
+    "line-half": partial(baselines.line, share=0.5),
+    "line-quarter": partial(baselines.line, share=0.25),
+    "root-regression": baselines.root_regression,
+}
 RESERVOIRS = ("esn", "triesn", "v-triesn", "c-triesn", "cv-triesn")
 NETWORKS = ("lstm", "transformer")
-MODELS = (DEFAULT, *BASELINES, *RESERVOIRS, *NETWORKS)
+MODELS = (DEFAULT, *SIMPLE, *RESERVOIRS, *NETWORKS)
+
+Model = str | Function
+Models = Sequence[Model] | Mapping[str, Model]
 
 
 def check_model(name: str) -> None:
@@ -21,37 +34,61 @@ def check_model(name: str) -> None:
         raise InputError(f"There is no forecast model {name!r}. Choose from {', '.join(MODELS)}.")
 
 
+def named_models(models: Models) -> dict[str, Model]:
+    """Each model under its name. A function in a list goes by its own."""
+    if isinstance(models, Mapping):
+        named = dict(models)
+    else:
+        listed = [models] if isinstance(models, str) or callable(models) else list(dict.fromkeys(models))
+        named = {getattr(model, "__name__", str(model)): model for model in listed}
+        if len(named) < len(listed):
+            raise InputError('Two models have the same name. Name them, as in {"mine": function}.')
+    for model in named.values():
+        if not callable(model):
+            check_model(model)
+    return named
+
+
 def minimum_hours(name: str) -> int:
     """The fewest hourly values from which a model gives a forecast with its band."""
-    if name in (DEFAULT, *BASELINES):
+    if name in (DEFAULT, *SIMPLE):
         return 24
     from pemlife.forecast.models.triesn import MINIMUM_HOURS
 
     return round(MINIMUM_HOURS / min(TRIAL_SHARES))
 
 
-def _fitter(name: str, profile: Profile, seed: int) -> Fitter:
-    # numba and torch take seconds to import, so each loads only for a model that needs it.
-    if name in RESERVOIRS:
-        from pemlife.forecast.models.triesn import fit_triesn
-
-        return partial(fit_triesn, variant=name, profile=profile, seed=seed)
-    if name in NETWORKS:
-        from pemlife.forecast.models.comparators import fit_comparator
-
-        return partial(fit_comparator, kind=name, profile=profile, seed=seed)
-    return fit_drift if name == "drift" else fit_last_value
-
-
-def fit(name: str, history: History, profile: Profile = "quick", seed: int = 0) -> RecoveryModel | PointModel:
+def fit(
+    model: Model, history: History, profile: Profile = "quick", seed: int = 0
+) -> RecoveryModel | FunctionModel:
     """Fit a model. Filtering, scaling, decomposition and tuning all happen here, on the history alone.
 
+    `model` is a name, or a `function(past, time_h)` that gives RPLR at those times, or rows of paths.
     The result has `forecast(horizon_h)`, with paths, and `predict(horizon_h)`, the curve alone.
     """
-    check_model(name)
     check_profile(profile)
-    history.require(minimum_hours(name), name)
-    if name == DEFAULT:
+    if callable(model):
+        history.require(minimum_hours(DEFAULT), "given")
+        return FunctionModel(history, model, model, seed)
+    check_model(model)
+    history.require(minimum_hours(model), model)
+    if model == DEFAULT:
         return fit_recovery(history, seed)
-    predictor = _fitter(name, profile, seed)(history.regular())
-    return PointModel(history, predictor, _fitter(name, "quick", seed), seed)
+    if model in SIMPLE:
+        return FunctionModel(history, SIMPLE[model], SIMPLE[model], seed)
+    # numba and torch take seconds to import, so each loads only for a model that needs it.
+    if model in RESERVOIRS:
+        from pemlife.forecast.models.triesn import fit_triesn
+
+        fitter: partial = partial(fit_triesn, variant=model, seed=seed)
+    else:
+        from pemlife.forecast.models.comparators import fit_comparator
+
+        fitter = partial(fit_comparator, kind=model, seed=seed)
+    predictor = fitter(history.regular(), profile=profile)
+    return FunctionModel(
+        history,
+        lambda past, time_h: stepwise(predictor, past, time_h),
+        lambda past, time_h: stepwise(fitter(past.regular(), profile="quick"), past, time_h),
+        seed,
+    )

@@ -1,135 +1,119 @@
-"""The three parts of the recovery model's forecast: trend, recoveries and noise."""
+"""How each trend goes on, and the recoveries and noise on top of it."""
 
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from pemlife.core import FloatArray
-from pemlife.forecast.history import PATHS, Forecast, replay
-from pemlife.forecast.models.recovery.regression import TINY
-from pemlife.forecast.models.recovery.terms import RECOVERY, recovery_columns
+from pemlife.forecast.history import PATHS, mirrored, replay
+from pemlife.forecast.models.recovery.reversible import TINY, recovery_columns
+from pemlife.forecast.models.recovery.trend import EARLY_H, Trends
 from pemlife.forecast.stops import draw_schedules_h
 
 if TYPE_CHECKING:
     from pemlife.forecast.models.recovery.model import RecoveryModel
 
-STEP = 0.04  # the future trend is built in steps of this share of the age
-SURPRISE = 0.42  # how far the logarithm of the rate may move, unforeseen, while the age grows e-fold
-WANDER = 4.5  # how far the level may move, unforeseen, in the history's length, in units of the misfit
+AHEAD_H = np.append(0, np.geomspace(1, 400_000, 60))  # the future trend is straight between these
+RECENT_SHARE = 0.25  # of the history: the bends that tell whether ageing is speeding up
 GAIN_FADE = 0.25  # of the history: a stack that is improving does not go on for ever
-LASTING_SHARE, LASTING_SPAN = 0.5, 0.05  # of the mean residual over this share of the history, that stays
-PRESENT_SPAN = 0.4  # of the recovery's time constant: the values that give the present residual
+CLEAR_RISE = 0.55  # standard errors, at which half of a rise of the rate counts
+SURPRISE = 0.2  # how far the logarithm of any rate moves while the history's length grows e-fold
+LEAST_RATE = 0.65  # of the history's usual one, in the long run
+SIZE_SPREAD = 0.7  # of the logarithm of a knee's size, or a further rise's
+KNOWN_SURPRISE = 0.5  # of all that is unforeseen, at ages that one earlier stack has seen
+OVERLOAD_POWER, OVERLOAD_SPREAD = 1.5, 0.6  # a guess: wear grows with this power of a load beyond those seen
+PRESENT_VALUES, FADING = 3, 0.5  # their distance from the trend fades in this share of the noise's memory
 WARM_UP_SHARE = 0.03  # of the history: how a log begins does not come again
-HEALING = np.exp(np.linspace(-1.8, 1.8, 10))  # how long the present residual lasts, in that time constant
 
 
-def _mirrored(rng: np.random.Generator, steps: int, count: int) -> FloatArray:
-    """`count` tables of normal draws, paths × steps, whose first steps do not depend on the later ones."""
-    half = rng.normal(size=(steps, PATHS // 2, count)).T
-    return np.concatenate([half, -half], axis=1)
+def _walk(model: "RecoveryModel", rng: np.random.Generator) -> FloatArray:
+    """Steps of a random walk that moves by about 1 while the history's length grows e-fold."""
+    return np.sqrt(np.diff(np.log1p(AHEAD_H / model.history.span_h))) * mirrored(rng, len(AHEAD_H) - 1)
 
 
-def _steps(trend: FloatArray, age: FloatArray, extra_loss: FloatArray, usual_loss: FloatArray) -> FloatArray:
-    """The trend's steps. Gains fade, a harsher duty adds its loss, and a gentler one slows the course."""
-    steps = np.diff(trend)
-    steps = np.where(steps > 0, steps * np.exp((1 - age[1:]) / GAIN_FADE), steps)
-    slowed = np.clip(1 + extra_loss / usual_loss, 0, 1)
-    return steps * slowed - np.maximum(extra_loss, 0)
+def _speeding_up(trends: Trends, now_h: float, span_h: float) -> float:
+    """How much the rate has lately been rising in a history's length, as far as that is clear of noise."""
+    recency = np.exp((trends.stretches.onsets_h - now_h) / (RECENT_SHARE * span_h)) / RECENT_SHARE
+    rises = -trends.bends @ recency
+    rise = max(rises.mean(), 0) * min(now_h / EARLY_H, 1) ** 2
+    return rise * rise**2 / (rise**2 + CLEAR_RISE**2 * rises.var() + TINY**4)
 
 
-def future_trend(
-    model: "RecoveryModel",
-    course: np.ndarray,
-    coefficients: FloatArray,
-    time_h: FloatArray,
-    rng: np.random.Generator,
-) -> Forecast:
-    """Each path's course goes on, while its rate and its level wander."""
-    history = model.history
-    age = np.exp(STEP * np.arange(int(np.log(model.age(time_h)[-1]) / STEP) + 2))
-    nodes_h = model.restarts_h[0] + age * history.span_h
-    fitted = model.fitted_trends(nodes_h)
-    extra_loss = np.diff(model.wear.ahead(nodes_h))
-    at_first = model.fitted_trends(history.time_h[:1])
-    usual_loss = max(model.fit_weights @ (at_first[:, 0] - fitted[:, 0]), TINY) * np.diff(age)
-    best_steps = model.weights @ _steps(fitted, age, np.median(extra_loss, axis=0), usual_loss)
-    best = model.weights @ fitted[:, 0] + np.cumsum([0, *best_steps])
+def future_rates_per_h(model: "RecoveryModel", rng: np.random.Generator) -> FloatArray:
+    """Each path's rate of loss between the times `AHEAD_H`."""
+    history, trends, settings = model.history, model.trends, model.settings
+    time_h, span_h, usual = history.time_h[-1] + AHEAD_H, history.span_h, trends.usual_rate_per_h
+    ahead, unforeseen = AHEAD_H[1:] / span_h, np.ones(len(AHEAD_H) - 1)
+    if history.earlier and model.follows_earlier:
+        unforeseen[time_h[1:] < history.earlier.seen_to_h] = KNOWN_SURPRISE / len(history.earlier.stacks)
 
-    drawn = model.trends(nodes_h, course, coefficients)
-    for_rate, for_level, for_doubt = _mirrored(rng, len(age) - 1, 3)
-    surprise = np.array([each.surprise(age[1:]) for each in model.courses])[course]
-    for_rate, for_level = surprise * for_rate, surprise * for_level
-    steps = _steps(drawn, age, extra_loss, usual_loss)
-    steps *= np.exp(SURPRISE * np.sqrt(STEP) * for_rate.cumsum(axis=1))
-    steps += WANDER * np.sqrt(model.weights @ model.fits.misfit * np.diff(age)) * for_level
-    steps += history.rate_doubt_per_h * for_doubt[:, :1] * np.diff(nodes_h)
-    levels = np.cumsum(np.hstack([drawn[:, :1], steps]), axis=1)
+    # The rate goes on as it has: it wanders, and if it has been rising it rises for a while yet.
+    rates = -np.diff(trends.at(time_h)) / np.diff(time_h)
+    rates += trends.wander[:, None] / span_h * np.cumsum(_walk(model, rng), axis=1)
+    rising = unforeseen * settings.momentum * -np.expm1(-ahead / settings.momentum)
+    rates += _speeding_up(trends, time_h[0], span_h) * rising * np.exp(SIZE_SPREAD * mirrored(rng, 1))
 
-    position = np.interp(time_h, nodes_h, np.arange(len(age)))
-    step = np.minimum(position.astype(int), len(age) - 2)
-    times_in_step = np.bincount(step, minlength=len(age) - 1)  # repeating is faster than indexing
-    paths = np.repeat(steps, times_in_step, axis=1)
-    paths *= position - step
-    paths += np.repeat(levels[:, :-1], times_in_step, axis=1)
-    return Forecast(time_h, np.interp(time_h, nodes_h, best), paths)
+    # What no history shows: any rate may change, gains fade, and a grown stack never stops ageing.
+    rates *= np.exp(SURPRISE * np.cumsum(np.sqrt(unforeseen) * _walk(model, rng), axis=1))
+    rates = np.where(rates < 0, rates * np.exp(-ahead / GAIN_FADE), rates)
+    grown_h = max(time_h[0], EARLY_H)
+    settled = unforeseen * (1 - (grown_h / np.maximum(time_h[1:], grown_h)) ** 2)
+    rates += settled * np.maximum(LEAST_RATE * usual - rates, 0)
+
+    # A knee to come about doubles the rate.
+    knee_h = grown_h * rng.permutation(np.linspace(1, 0.01, PATHS)) ** (-1 / settings.knee_rate)
+    past_the_knee = np.clip((time_h[1:] - knee_h[:, None]) / np.diff(time_h), 0, 1)
+    added = np.maximum(rates, usual) * np.exp(SIZE_SPREAD * mirrored(rng, 1))
+    return rates + unforeseen * past_the_knee * added
 
 
-def future_recoveries(
-    model: "RecoveryModel",
-    coefficients: FloatArray,
-    time_h: FloatArray,
-    rng: np.random.Generator,
-) -> Forecast:
-    """What the last stop and the coming ones give back. Paths share a few schedules of stops."""
-    schedules_h = draw_schedules_h(model.restarts_h, model.runs_h, model.history.origin_h, time_h[-1], rng)
-    best, paths = np.zeros(len(time_h)), np.empty((PATHS, len(time_h)))
-    for number, schedule_h in enumerate(schedules_h):
-        columns = recovery_columns(time_h, schedule_h, model.fade_h)
-        best += columns @ model.coefficients[RECOVERY] / len(schedules_h)
-        rows = slice(number, None, len(schedules_h))
-        paths[rows] = coefficients[rows, RECOVERY] @ columns.T
-    return Forecast(time_h, best, paths)
+def future_trends(model: "RecoveryModel", rng: np.random.Generator) -> FloatArray:
+    """Each path at the times `AHEAD_H`, under the future duty. It sets out from the present level."""
+    history, trends = model.history, model.trends
+    time_h, rates = history.time_h[-1] + AHEAD_H, future_rates_per_h(model, rng)
+    # A harsher duty adds its loss, and a gentler one slows the trend in proportion.
+    extra = np.diff(model.wear.ahead(time_h)) / np.diff(time_h)
+    rates = rates * np.clip(1 + extra / (trends.usual_rate_per_h + TINY**2), 0, 1) + np.maximum(extra, 0)
+    rates += history.rate_doubt_per_h * mirrored(rng, 1)
+    overload = history.plan.overload if history.plan else 1.0
+    faster = overload ** (OVERLOAD_POWER * np.exp(OVERLOAD_SPREAD * mirrored(rng, 1)))
+    rates += (faster - 1) * np.maximum(rates, trends.usual_rate_per_h)
+    # The fit took the slowest noise for trend, so the level also drifts by about the noise's size.
+    steps = trends.noise[:, None] * _walk(model, rng) - rates * np.diff(time_h)
+
+    now = trends.at(time_h[:1]) + model.wear.past[-1]
+    present = (
+        model.fitted[-1] - model.recoveries.at(time_h[:1]) + np.median(model.residuals[-PRESENT_VALUES:])
+    )
+    fading = (present - now) * np.exp(-AHEAD_H / (FADING * trends.memory_h[:, None]))
+    return np.cumsum(np.hstack([now, steps]), axis=1) + fading
 
 
-def _lasting_residual(model: "RecoveryModel") -> FloatArray:
-    """For each course, the part of its recent residual that is taken to stay. Dips hardly count."""
-    fits = model.fits
-    recency = np.exp(np.linspace(-1, 0, fits.weights.shape[1]) / LASTING_SPAN)
-    share = np.interp(model.clearness, [0, 1], [LASTING_SHARE, 1])  # in a clear history it is seldom noise
-    return share * np.average(fits.residuals, axis=1, weights=fits.weights * recency)
+def between(levels: FloatArray, ahead_h: FloatArray) -> FloatArray:
+    """Rows of values at `AHEAD_H`, joined by straight lines and read at rising times."""
+    position = np.interp(ahead_h, AHEAD_H, np.arange(len(AHEAD_H)))
+    piece = np.minimum(position.astype(int), len(AHEAD_H) - 2)
+    counts = np.bincount(piece, minlength=len(AHEAD_H) - 1)  # repeating is faster than indexing
+    values = np.repeat(np.diff(levels), counts, axis=-1)
+    values *= position - piece
+    values += np.repeat(levels[..., :-1], counts, axis=-1)
+    return values
 
 
-def _past_noise(model: "RecoveryModel", residuals: FloatArray) -> tuple[FloatArray, float]:
-    """The noise to replay, and the share of its variance that lasts from one value to the next."""
-    noise = (model.fit_weights @ residuals)[int(WARM_UP_SHARE * residuals.shape[1]) :]
-    white_share = np.var(np.diff(noise)) / (2 * np.var(noise) + TINY**2)
-    return noise - noise.mean(), max(1 - float(white_share), 0)
+def future_recoveries(model: "RecoveryModel", time_h: FloatArray) -> FloatArray:
+    """What the last stop and the coming ones give back: a row for each of a few schedules of stops."""
+    past, rng = model.recoveries, np.random.default_rng([model.seed, 1])
+    schedules_h = draw_schedules_h(past.starts_h, model.runs_h, model.history.origin_h, time_h[-1], rng)
+    return np.array([recovery_columns(time_h, each, past.fade_h) @ past.sizes for each in schedules_h])
 
 
-def future_residuals(
-    model: "RecoveryModel",
-    course: np.ndarray,
-    coefficients: FloatArray,
-    time_h: FloatArray,
-    rng: np.random.Generator,
-) -> Forecast:
-    """The present residual fades, and stretches of the past ones, dips and all, take its place."""
-    history, now_h = model.history, model.history.time_h[-1:]
-    residuals, lasting = history.rplr - model.fitted_courses(history.time_h), _lasting_residual(model)
-    latest = history.time_h >= now_h - PRESENT_SPAN * model.fade_h
-    present = model.weights @ (np.median(residuals[:, latest], axis=1) - lasting)
-
-    # Whatever its own fit, each path sets out from the present level.
-    drawn_now = model.trends(now_h, course, coefficients)[:, 0] + lasting[course]
-    drawn_now += coefficients[:, RECOVERY] @ recovery_columns(now_h, model.restarts_h, model.fade_h)[0]
-    fading = present + drawn_now.mean() - drawn_now
-
-    noise, slow_share = _past_noise(model, residuals)
-    kept = np.exp((now_h - time_h) / (model.fade_h * HEALING[:, None]))
-    fresh = np.sqrt(1 - slow_share * kept**2)
-    paths = replay(noise, (time_h - now_h) / history.step_h, rng)
-    for pace, rows in enumerate(np.array_split(rng.permutation(PATHS), len(HEALING))):
-        soon = slice(np.count_nonzero(kept[pace] > TINY))
-        paths[rows, soon] = paths[rows, soon] * fresh[pace, soon] + np.outer(fading[rows], kept[pace, soon])
-    paths += lasting[course, None]
-    return Forecast(time_h, model.weights @ lasting + present * kept.mean(axis=0), paths)
+def future_noise(model: "RecoveryModel", ahead_h: FloatArray) -> FloatArray:
+    """Stretches of the history's own noise, dips and all. Its slow part takes a while to build up."""
+    noise = model.residuals[int(WARM_UP_SHARE * len(model.residuals)) :]
+    slow_share = max(1 - np.var(np.diff(noise)) / (2 * np.var(noise) + TINY**2), 0)
+    kept = np.exp(-ahead_h / (FADING * np.median(model.trends.memory_h)))
+    paths = replay(
+        noise - np.median(noise), ahead_h / model.history.step_h, np.random.default_rng([model.seed, 5])
+    )
+    paths *= np.sqrt(1 - slow_share * kept**2)
+    return paths

@@ -6,120 +6,66 @@ from functools import cached_property
 import numpy as np
 
 from pemlife.core import FloatArray
-from pemlife.forecast.history import PATHS, Forecast, History
-from pemlife.forecast.models.recovery.future import future_recoveries, future_residuals, future_trend
-from pemlife.forecast.models.recovery.like import EarlierCourse
-from pemlife.forecast.models.recovery.regression import TINY, Fits
-from pemlife.forecast.models.recovery.terms import COURSE, GAIN, LEVEL, RECOVERY, Course, recovery_columns
+from pemlife.forecast.history import Forecast, History, mirrored
+from pemlife.forecast.models.recovery.future import between, future_noise, future_recoveries, future_trends
+from pemlife.forecast.models.recovery.reversible import TINY, Recoveries, robust_weights
+from pemlife.forecast.models.recovery.trend import Settings, Trends
 from pemlife.forecast.models.recovery.wear import Wear
-from pemlife.health.robust import spread
 
-RATE_DOUBT, GROWTH_DOUBT = 2.5, 0.15  # over the history: in units of the misfit, and of the gain
-STOPS_FOR_GROWTH = 3
+STOPS_FOR_GROWTH, GROWTH_DOUBT = 3, 0.1  # the doubt is over the history, as a share of the gain
 STEEP_START = 0.02  # of the history, left out of its rate: a low power of age overshoots there
-DIP_SPREADS = 4
 
 
 @dataclass(frozen=True, repr=False)
 class RecoveryModel:
-    """The fit of each course of loss, and its weight.
+    """The trends that the history allows, and what was taken out to see them.
 
-    `weights` make the forecast, and `fit_weights`, which go by fit alone, describe the past. `clearness`
-    runs from 0, where the usual courses stand, to 1, where the two sets of weights are the same.
-    `likeness` is the share of both that earlier stacks have. Future stops come after runs like `runs_h`.
+    `healed` marks the values in dips that are over. Future stops come after runs like `runs_h`.
     """
 
     history: History
-    restarts_h: FloatArray
-    runs_h: FloatArray
-    fade_h: float
+    recoveries: Recoveries
+    healed: np.ndarray
     wear: Wear
-    courses: tuple[Course | EarlierCourse, ...]
-    fits: Fits
-    weights: FloatArray
-    fit_weights: FloatArray
-    clearness: float
-    likeness: float
+    trends: Trends
+    runs_h: FloatArray
+    follows_earlier: bool
+    settings: Settings
     seed: int
 
     def __repr__(self) -> str:
-        chosen = [
-            f"{course} {weight:.0%}"
-            for course, weight in zip(self.courses, self.weights, strict=True)
-            if weight > 0.05
-        ]
-        seen = f"{self.history.span_h:,.0f} h and {len(self.past_stops_h)} stops"
-        return f"Recovery model of {seen}: {', '.join(chosen)}"
+        return f"Recovery model of {self.history.span_h:,.0f} h and {len(self.past_stops_h)} stops"
 
     @property
     def past_stops_h(self) -> FloatArray:
-        return self.restarts_h[1:][self.restarts_h[1:] < self.history.time_h[-1]]
-
-    @property
-    def follows_earlier(self) -> bool:
-        """Whether earlier stacks have at least half of the say."""
-        return self.likeness >= 0.5
+        stops_h = self.recoveries.starts_h[1:]
+        return stops_h[stops_h < self.history.time_h[-1]]
 
     @property
     def gain_is_known(self) -> bool:
         """Whether a stop of this stack, or of those like it, has shown what comes back."""
         return len(self.past_stops_h) > 0 or self.follows_earlier
 
-    @property
-    def coefficients(self) -> FloatArray:
-        return self.weights @ self.fits.coefficients
-
-    def age(self, time_h: FloatArray) -> FloatArray:
-        """Hours since the history began, as a share of its length."""
-        return np.maximum(time_h - self.restarts_h[0], 0) / self.history.span_h
-
-    def trends(self, time_h: FloatArray, course: np.ndarray, coefficients: FloatArray) -> FloatArray:
-        """RPLR long after any stop (columns are times), for each row of coefficients on its course."""
-        age, trends = self.age(time_h), np.empty((len(course), len(time_h)))
-        for number in np.unique(course):
-            columns = self.courses[number].columns(age)
-            trends[course == number] = coefficients[course == number, COURSE] @ columns.T
-        return trends + coefficients[:, [LEVEL]] + self.wear.at(time_h)
-
-    def fitted_trends(self, time_h: FloatArray) -> FloatArray:
-        """Each course's own best trend, as a row."""
-        return self.trends(time_h, np.arange(len(self.courses)), self.fits.coefficients)
-
-    def fitted_courses(self, time_h: FloatArray) -> FloatArray:
-        """Each course's whole fit, recoveries included, as a row."""
-        trends = self.fitted_trends(time_h)
-        recovery = recovery_columns(time_h, self.restarts_h, self.fade_h)
-        return trends + self.fits.coefficients[:, RECOVERY] @ recovery.T
-
-    @property
+    @cached_property
     def fitted(self) -> FloatArray:
-        """The fit at the history's times."""
-        return self.weights @ self.fitted_courses(self.history.time_h)
+        """The mean fit at the history's times, with any fall that has not healed."""
+        time_h, stretches = self.history.time_h, self.trends.stretches
+        # A step lies between one stretch's end and the next one's beginning.
+        knots_h = np.unique([stretches.from_h + 0.5, stretches.to_h - 0.5])
+        trend = np.interp(time_h, knots_h, self.trends.at(knots_h, with_dips=True).mean(axis=0))
+        return trend + self.wear.at(time_h) + self.recoveries.at(time_h)
 
-    @property
-    def in_dip(self) -> np.ndarray:
-        """Which values of the history lie far below the best fit."""
-        residuals = self.history.rplr - self.fit_weights @ self.fitted_courses(self.history.time_h)
-        return residuals < -DIP_SPREADS * max(spread(residuals), TINY)
+    @cached_property
+    def residuals(self) -> FloatArray:
+        return self.history.rplr - self.fitted
 
-    def draw(self, weights: FloatArray) -> tuple[np.ndarray, FloatArray]:
-        """A course for each path, in proportion to the weights, and coefficients around that course's fit."""
-        rng = np.random.default_rng([self.seed, 0])
-        # Paths come in mirrored pairs, which steadies the median.
-        pairs = np.searchsorted(np.cumsum(weights), (np.arange(PATHS // 2) + 0.5) / (PATHS // 2))
-        pairs = rng.permutation(pairs)
-        root = np.linalg.cholesky(self.fits.covariance)[pairs]
-        errors = (root @ rng.normal(size=(*root.shape[:2], 1)))[..., 0]
-        course = np.tile(pairs, 2)
-        return course, self.fits.coefficients[course] + np.vstack([errors, -errors])
-
-    def irreversible(self, time_h: FloatArray) -> FloatArray:
-        """The RPLR that a stop would restore, on each draw (rows). Times lie in the history."""
-        course, coefficients = self.draw(self.fit_weights)
-        trends = self.trends(time_h, course, coefficients)
+    def irreversible(self, time_h: FloatArray, with_dips: bool = False) -> FloatArray:
+        """The RPLR that a stop would restore, on each path (rows). Times lie in the history."""
+        trends = self.trends.at(time_h, with_dips) + self.wear.at(time_h)
         if not self.gain_is_known:
             return trends
-        return trends + coefficients[:, [GAIN]] + self.gain_growth * (self.age(time_h) - 0.5)
+        from_middle = (time_h - self.history.time_h[0]) / self.history.span_h - 0.5
+        return trends + self.recoveries.sizes[0] + self.gain_growth * from_middle
 
     @cached_property
     def gain_growth(self) -> float:
@@ -129,36 +75,30 @@ class RecoveryModel:
         """
         if len(self.past_stops_h) < STOPS_FOR_GROWTH:
             return 0.0
-        time_h = self.wear.time_h  # of the fitted values
-        age, shape = self.age(time_h) - 0.5, self.coefficients[RECOVERY]
-        fading = recovery_columns(time_h, self.restarts_h, self.fade_h) @ shape / max(shape[0], TINY)
-        root_weights = np.sqrt(self.fit_weights @ self.fits.weights)
+        time_h, gain = self.history.time_h, max(self.recoveries.sizes[0], TINY)
+        age, fading = (time_h - time_h[0]) / self.history.span_h - 0.5, self.recoveries.at(time_h) / gain
+        root_weights = np.sqrt(robust_weights(self.residuals))
         columns = np.column_stack([age, age * fading, np.ones_like(age), fading]) * root_weights[:, None]
-        tilt, growth, *_ = np.linalg.lstsq(columns, self.fit_weights @ self.fits.residuals * root_weights)[0]
+        tilt, growth, *_ = np.linalg.lstsq(columns, self.residuals * root_weights)[0]
         # Recoveries scatter from stop to stop, so a small growth is mostly chance.
-        measured, by_chance = tilt + growth, GROWTH_DOUBT * max(shape[0], TINY)
-        return float(measured * measured**2 / (measured**2 + by_chance**2))
+        measured = tilt + growth
+        return float(measured * measured**2 / (measured**2 + (GROWTH_DOUBT * gain) ** 2))
 
-    def _rate_per_h(self, from_share: float) -> FloatArray:
-        time_h = np.interp([from_share, 1], [0, 1], self.history.time_h[[0, -1]])
-        before, now = self.irreversible(time_h).T
-        # No course follows the slow noise, and the growth of recoveries is rough: both add doubt.
-        unmodelled = (1 - self.likeness) * np.hypot(
-            RATE_DOUBT * np.sqrt(self.fits.misfit.min()), GROWTH_DOUBT * self.coefficients[GAIN]
-        )
-        doubt_per_h = np.hypot(
-            unmodelled / self.history.span_h / np.sqrt(1 - from_share), self.history.rate_doubt_per_h
-        )
-        errors = doubt_per_h * np.random.default_rng([self.seed, 2]).normal(size=PATHS // 2)
-        return (before - now) / (time_h[1] - time_h[0]) + np.concatenate([errors, -errors])
+    def _rate_per_h(self, from_h: float) -> FloatArray:
+        history = self.history
+        before, now = self.irreversible(np.array([from_h, history.time_h[-1]])).T
+        growth_doubt = GROWTH_DOUBT * self.recoveries.sizes[0] * (len(self.past_stops_h) > 0)
+        doubt = np.hypot(growth_doubt / history.span_h, history.rate_doubt_per_h)
+        errors = doubt * mirrored(np.random.default_rng([self.seed, 2]))
+        return (before - now) / (history.time_h[-1] - from_h) + errors
 
     def rate_per_h(self) -> FloatArray:
-        """Draws of the rate of irreversible loss over the last tenth of the history."""
-        return self._rate_per_h(0.9)
+        """Draws of the present rate of irreversible loss. A step is no rate."""
+        return self._rate_per_h(self.history.time_h[-1] - 0.25)
 
     def mean_rate_per_h(self) -> FloatArray:
         """Draws of the rate of irreversible loss over the whole history."""
-        return self._rate_per_h(STEEP_START)
+        return self._rate_per_h(self.history.time_h[0] + STEEP_START * self.history.span_h)
 
     def predict(self, horizon_h: float) -> FloatArray:
         return self.forecast(horizon_h).rplr
@@ -166,21 +106,21 @@ class RecoveryModel:
     def forecast(self, horizon_h: float) -> Forecast:
         return self.forecast_at(self.history.future_h(horizon_h))
 
-    def forecast_at(self, time_h: FloatArray) -> Forecast:
-        """The sum of `parts`."""
-        trend, *others = self.parts(time_h).values()
-        best, paths = trend.rplr, trend.paths
-        for part in others:
-            best += part.rplr
-            paths += part.paths
-        return Forecast(time_h, np.maximum(best, -1), np.maximum(paths, -1, out=paths))
+    @cached_property
+    def _future(self) -> FloatArray:
+        return future_trends(self, np.random.default_rng([self.seed, 4]))
 
-    def parts(self, time_h: FloatArray) -> dict[str, Forecast]:
+    def trend_at(self, time_h: FloatArray) -> FloatArray:
+        """The forecast's curve at rising times, without the recoveries."""
+        return between(np.median(self._future, axis=0), time_h - self.history.time_h[-1])
+
+    def forecast_at(self, time_h: FloatArray) -> Forecast:
         """Trend, recoveries and noise at rising times. Each has its own stream: more times only add."""
-        trend_rng, stop_rng, noise_rng = np.random.default_rng([self.seed, 1]).spawn(3)
-        course, coefficients = self.draw(self.weights)
-        return {
-            "trend": future_trend(self, course, coefficients, time_h, trend_rng),
-            "recoveries": future_recoveries(self, coefficients, time_h, stop_rng),
-            "noise": future_residuals(self, course, coefficients, time_h, noise_rng),
-        }
+        ahead_h, recoveries = time_h - self.history.time_h[-1], future_recoveries(self, time_h)
+        smooth, paths = between(self._future, ahead_h), future_noise(self, ahead_h)
+        paths += smooth
+        for number, recovery in enumerate(recoveries):
+            paths[number :: len(recoveries)] += recovery
+        smooth += recoveries.mean(axis=0)
+        curve = self.trend_at(time_h) + recoveries.mean(axis=0)
+        return Forecast(time_h, *(np.maximum(each, -1, out=each) for each in (curve, paths, smooth)))

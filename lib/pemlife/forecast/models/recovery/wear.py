@@ -1,8 +1,8 @@
 """What the duty costs: irreversible loss by starts, load changes, idling and high load (Pei et al. 2008).
 
-    loss = course(age) + Σ cost_j · (exposure_j − its mean rate · age)
+    loss = trend(age) + Σ cost_j · (exposure_j − its mean rate · age)
 
-The course holds what the history's mean duty costs, so only a change of duty moves the forecast. The costs
+The trend holds what the history's mean duty costs, so only a change of duty moves the forecast. The costs
 are drawn from a broad prior and weighed by any change of duty that the history or earlier stacks show.
 """
 
@@ -13,16 +13,17 @@ import numpy as np
 from pemlife.core import FloatArray
 from pemlife.forecast.history import PATHS, History
 from pemlife.forecast.knowledge import Earlier
-from pemlife.forecast.models.recovery.regression import TINY, stretch_means
+from pemlife.forecast.models.recovery.reversible import TINY, Recoveries, recovery_columns
+from pemlife.health.robust import spread
 
 TERMS = ("starts", "load_changes", "idle_h", "high_load_h")
 # Chen et al. 2015, as others quote them, in µV per cell; as RPLR of a cell at 0.65 V.
 TYPICAL_COST = np.array([13.79, 0.42, 8.7, 10.0]) * 1e-6 / 0.65
 PRIOR_SPREAD = 2.0  # of a cost's logarithm: 90 % of the prior lies within a factor of 27
-CANDIDATES, FEWEST_KEPT = 10_000, 40
+CANDIDATES, FEWEST_KEPT = 20_000, 40
 VARIES_BY_SHARE, VARIES_BY_COUNT = 0.05, 2  # an exposure teaches its cost once it leaves its line this far
 RIVAL_POWERS, RIVAL_CHANCES = (1.0, 0.7, 0.5), (0.6, 0.2, 0.2)  # slowing could pass for a gentler duty
-FREE_STRETCHES = 6  # of the twelve, after the fit and what neighbours share
+STRETCHES, FREE_STRETCHES = 12, 6  # the free ones are left after the fit and what neighbours share
 SCATTER_PRIOR = 0.12  # between the rates of stacks of one kind, worth one stack
 RECENT_SHARE = 0.25  # of the history: the present duty
 
@@ -40,6 +41,7 @@ class Wear:
     mean_rates: FloatArray
     future_rates: FloatArray
     planned_starts_h: FloatArray
+    evidence: FloatArray | None
 
     def at(self, time_h: FloatArray) -> FloatArray:
         return np.interp(time_h, self.time_h, self.past)
@@ -75,29 +77,23 @@ def exposure_at(history: History, restarts_h: FloatArray, time_h: FloatArray) ->
     return np.column_stack([totals[term] for term in TERMS])
 
 
-def changes_of_duty(time_h: FloatArray, exposure: FloatArray) -> tuple[FloatArray, FloatArray]:
-    """Each term's mean rate, and how far its total leaves that line; zero for a term that hardly does."""
-    mean_rates, offsets = np.polyfit(time_h - time_h[0], exposure, 1)
-    excess = exposure - np.outer(time_h - time_h[0], mean_rates) - offsets
-    varies = np.abs(excess).max(axis=0) > VARIES_BY_SHARE * exposure[-1] + VARIES_BY_COUNT
-    return mean_rates, np.where(varies, excess, 0)
+def _evidence(
+    history: History, recoveries: Recoveries, weights: FloatArray, excess: FloatArray
+) -> FloatArray:
+    """For each rival trend, a matrix G such that the misfit at given costs is [1, costs]·G·[1, costs].
 
-
-def evidence(
-    age: FloatArray, shared: FloatArray, rplr: FloatArray, excess: FloatArray, weights: FloatArray
-) -> FloatArray | None:
-    """For each rival course, a matrix G such that the misfit at given costs is [1, costs]·G·[1, costs].
-
-    `shared` has the model's columns for the level and the recoveries. None if the duty never changed.
+    The misfit is that of the means of a few stretches, out of which the hourly noise averages.
     """
-    if not excess.any():
-        return None
-    series, root_weights, matrices = np.column_stack([rplr, excess]), np.sqrt(weights)[:, None], []
+    age = (history.time_h - recoveries.starts_h[0]) / history.span_h
+    recovery = recovery_columns(history.time_h, recoveries.starts_h, recoveries.fade_h)
+    series, root_weights, matrices = np.column_stack([history.rplr, excess]), np.sqrt(weights)[:, None], []
+    firsts = np.arange(STRETCHES) * len(age) // STRETCHES
+    totals = np.add.reduceat(weights, firsts)
     for power in RIVAL_POWERS:
-        columns = np.column_stack([age**power, shared])
-        solved = np.linalg.lstsq(columns * root_weights, series * root_weights)[0]
-        means, shares = stretch_means((series - columns @ solved).T, weights)
-        matrices.append(means * shares @ means.T)
+        columns = np.column_stack([age**power, np.ones_like(age), recovery])
+        left = series - columns @ np.linalg.lstsq(columns * root_weights, series * root_weights)[0]
+        means = np.add.reduceat(weights * left.T, firsts, axis=1) / totals
+        matrices.append(means * totals / totals.sum() @ means.T)
     return np.array(matrices)
 
 
@@ -118,8 +114,8 @@ def _log_within_total(
 def _log_from_earlier(earlier: Earlier, costs: FloatArray) -> FloatArray:
     """What changed within each earlier stack, and whether those worked harder aged faster."""
     stacks = earlier.stacks
-    rates = np.array([stack.exposure[-1] / stack.ages_h[-1] for stack in stacks])
-    losses_per_h = np.array([(stack.trend[0] - stack.trend[-1]) / stack.ages_h[-1] for stack in stacks])
+    rates = np.array([stack.exposure[-1] / np.ptp(stack.ages_h) for stack in stacks])
+    losses_per_h = np.array([(stack.trend[0] - stack.trend[-1]) / np.ptp(stack.ages_h) for stack in stacks])
     usual_scatter = SCATTER_PRIOR * abs(losses_per_h.mean()) + TINY / stacks[0].ages_h[-1]
     unexplained = losses_per_h - costs @ rates.T
     total = -len(stacks) / 2 * np.log(len(stacks) * unexplained.var(axis=1) + usual_scatter**2)
@@ -130,21 +126,8 @@ def _log_from_earlier(earlier: Earlier, costs: FloatArray) -> FloatArray:
     return total
 
 
-def draw_costs(
-    own: FloatArray | None,
-    mean_rates: FloatArray,
-    loss_per_h: float,
-    doubt_per_h: float,
-    earlier: Earlier | None,
-    rng: np.random.Generator,
-) -> FloatArray:
+def _kept(costs: FloatArray, log_weights: FloatArray, rng: np.random.Generator) -> FloatArray:
     """Costs for each path: draws from the prior, kept as often as they explain what is known."""
-    costs = TYPICAL_COST * np.exp(PRIOR_SPREAD * rng.normal(size=(CANDIDATES, len(TERMS))))
-    log_weights = _log_within_total(costs, mean_rates, loss_per_h, doubt_per_h)
-    if own is not None:
-        log_weights += _log_likelihood(own, costs)
-    if earlier is not None:
-        log_weights += _log_from_earlier(earlier, costs)
     weights = np.exp(log_weights - log_weights.max())
     while weights.sum() ** 2 / (weights**2).sum() < FEWEST_KEPT:  # a handful of draws would look too sure
         log_weights *= 0.7
@@ -153,7 +136,7 @@ def draw_costs(
     return costs[rng.permutation(kept)]
 
 
-def future_rates(history: History, restarts_h: FloatArray, runs_h: FloatArray) -> FloatArray:
+def _future_rates(history: History, restarts_h: FloatArray, runs_h: FloatArray) -> FloatArray:
     """Each term per operating hour: as planned, or else as in the last quarter of the history."""
     recent_h = history.time_h[-1] - np.array([RECENT_SHARE * history.span_h, 0])
     present = np.diff(exposure_at(history, restarts_h, recent_h), axis=0)[0] / np.diff(recent_h)
@@ -162,3 +145,33 @@ def future_rates(history: History, restarts_h: FloatArray, runs_h: FloatArray) -
         rates |= {term: getattr(history.plan, term) for term in TERMS[1:]}
     rates["starts"] = 1 / runs_h.mean() if len(runs_h) else 0
     return np.array([rates[term] for term in TERMS])
+
+
+def fit_wear(
+    history: History,
+    recoveries: Recoveries,
+    weights: FloatArray,
+    runs_h: FloatArray,
+    rng: np.random.Generator,
+) -> Wear:
+    """Weigh the costs by the history's changes of duty, its loss, and any earlier stacks."""
+    time_h, starts_h = history.time_h, recoveries.starts_h
+    since_h, exposure = time_h - time_h[0], exposure_at(history, starts_h, time_h)
+    mean_rates, offsets = np.polyfit(since_h, exposure, 1)
+    excess = exposure - np.outer(since_h, mean_rates) - offsets
+    excess *= np.abs(excess).max(axis=0) > VARIES_BY_SHARE * exposure[-1] + VARIES_BY_COUNT
+    evidence = _evidence(history, recoveries, weights, excess) if excess.any() else None
+
+    level = history.rplr - recoveries.at(time_h)
+    line = np.polyfit(since_h, level, 1, w=np.sqrt(weights))
+    doubt_per_h = (spread(level - np.polyval(line, since_h)) + TINY) / history.span_h
+    count = CANDIDATES if evidence is not None or history.earlier else CANDIDATES // 10  # little to weigh
+    costs = TYPICAL_COST * np.exp(PRIOR_SPREAD * rng.normal(size=(count, len(TERMS))))
+    log_weights = _log_within_total(costs, mean_rates, -line[0], doubt_per_h)
+    if evidence is not None:
+        log_weights += _log_likelihood(evidence, costs)
+    if history.earlier is not None:
+        log_weights += _log_from_earlier(history.earlier, costs)
+    costs = _kept(costs, log_weights, rng)
+    past, future_rates = -excess @ costs.mean(axis=0), _future_rates(history, starts_h, runs_h)
+    return Wear(costs, time_h, past, mean_rates, future_rates, starts_h[starts_h > time_h[-1]], evidence)

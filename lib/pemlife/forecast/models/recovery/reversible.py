@@ -1,0 +1,96 @@
+"""What comes back: the recovery after each stop, and dips that have healed."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from pemlife.core import FloatArray
+from pemlife.forecast.history import History
+from pemlife.forecast.stops import usual_run_h
+from pemlife.health.robust import median, spread
+
+TINY = 1e-6  # of RPLR: below any bench's resolution, and keeps a flawless line solvable
+MOST_VALUES = 3000  # the recoveries of a longer history are fitted on a sample
+FADE_SHARE = 0.25  # a recovery's time constant, as a share of the usual run
+NO_STOP_RUN = 0.25  # of the history: the usual run before any stop has been seen
+PIECES, ROUNDS = 6, 4  # of the broken line that stands in for the trend, and of reweighting
+BELOW_SPREADS, ABOVE_SPREADS = 1.2, 3.0  # a value this far from the fit counts half: stacks dip, seldom leap
+INDEPENDENT_VALUES = 20  # what a history is worth against the prior, however many hours it has
+# Prior sizes, in units of the history's scatter. Without a stop, a recovery could pass for a bend.
+STOP_PRIOR, NO_STOP_PRIOR, TREND_PRIOR = (9, 1, 1), (1, 0.3, 0.3), (1e4, 1e4, *[9] * PIECES, 3, 1, 1)
+RECOVERY_SCATTER = 0.25  # of the gain, between stacks of one kind
+DIP_SPREADS = 5
+
+
+@dataclass(frozen=True)
+class Recoveries:
+    """When each run starts, past and planned, and the sizes of the three `recovery_columns`."""
+
+    starts_h: FloatArray
+    fade_h: float
+    sizes: FloatArray
+
+    def at(self, time_h: FloatArray) -> FloatArray:
+        return recovery_columns(time_h, self.starts_h, self.fade_h) @ self.sizes
+
+
+def recovery_columns(time_h: FloatArray, starts_h: FloatArray, fade_h: float) -> FloatArray:
+    """What is left of the last start's gain, and how that differs if it fades faster, or slower."""
+    since_h = time_h - starts_h[np.searchsorted(starts_h, time_h, side="right") - 1]
+    slow, usual, fast = (np.exp(-pace / fade_h * since_h) for pace in (1 / 3, 1, 3))
+    return np.column_stack([usual, fast - usual, slow - usual])
+
+
+def fade_time_h(history: History, starts_h: FloatArray) -> float:
+    """The time constant of a recovery."""
+    if (starts_h[1:] < history.time_h[-1]).any():
+        return FADE_SHARE * usual_run_h(starts_h, history.time_h[-1] + 0.5)
+    return FADE_SHARE * NO_STOP_RUN * history.span_h
+
+
+def robust_weights(residuals: FloatArray) -> FloatArray:
+    """w = 1 / (1 + (r / k·σ)²), with a smaller k below the fit than above it."""
+    half_at = max(spread(residuals), TINY) * np.where(residuals < 0, BELOW_SPREADS, ABOVE_SPREADS)
+    return 1 / (1 + (residuals / half_at) ** 2)
+
+
+def fit_recoveries(
+    history: History, starts_h: FloatArray, fade_h: float, used: np.ndarray
+) -> tuple[Recoveries, FloatArray]:
+    """The recoveries and the residuals of a robust fit, in which a supple line stands in for the trend."""
+    age = (history.time_h - starts_h[0]) / history.span_h
+    bends = np.maximum(age[:, None] - np.arange(PIECES) / PIECES, 0)
+    has_stopped = (starts_h[1:] < history.time_h[-1]).any()
+    # The first run's fall may be a break-in, so it gets terms of its own once a stop can show the gain.
+    first_run = has_stopped * recovery_columns(history.time_h, starts_h[:1], fade_h)
+    line = [np.ones_like(age), bends[:, 0], np.sqrt(age), bends[:, 1:], first_run]
+    all_columns = np.column_stack([recovery_columns(history.time_h, starts_h, fade_h), *line])
+    rows = np.random.default_rng(0).permutation(np.flatnonzero(used))[:MOST_VALUES]
+    columns, rplr = all_columns[rows], history.rplr[rows]
+
+    # A parabola through the medians of some stretches follows the trend, and no dip pulls it down.
+    ages, levels = ([median(part) for part in np.array_split(each, PIECES)] for each in (age, history.rplr))
+    scatter = max(spread(rplr - np.polyval(np.polyfit(ages, levels, 2), age[rows])), TINY)
+    prior = scatter * np.array([*(STOP_PRIOR if has_stopped else NO_STOP_PRIOR), *TREND_PRIOR])
+    expected = np.zeros_like(prior)
+    if history.earlier:
+        theirs = np.array([stack.recovery for stack in history.earlier.stacks])
+        expected[:3] = theirs.mean(axis=0)
+        prior[:3] = np.hypot(theirs.std(axis=0), RECOVERY_SCATTER * abs(expected[0]) + TINY)
+
+    weights, noise = np.ones(len(rows)), scatter
+    for _ in range(ROUNDS):
+        weighted = columns.T * weights
+        ridge = noise**2 * max(weights.sum() / INDEPENDENT_VALUES, 1) / prior**2
+        sizes = np.linalg.solve(weighted @ columns + np.diag(ridge), weighted @ rplr + ridge * expected)
+        residuals = rplr - columns @ sizes
+        weights, noise = robust_weights(residuals), max(spread(residuals), TINY)
+    return Recoveries(starts_h, fade_h, sizes[:3]), history.rplr - all_columns @ sizes
+
+
+def healed_dips(level: FloatArray, noise: float) -> np.ndarray:
+    """Which values lie well below both an earlier and a later level, as a lasting loss never does."""
+    smooth = np.sort(sliding_window_view(np.pad(level, 2, mode="reflect"), 5), axis=1)[:, 2]
+    best_before, best_after = np.maximum.accumulate(smooth), np.maximum.accumulate(smooth[::-1])[::-1]
+    return np.minimum(best_before, best_after) - level > DIP_SPREADS * max(noise, TINY)
