@@ -90,7 +90,8 @@ def model_of_the_load(hours: Hours, log_v: FloatArray, with_curve: bool) -> Mode
 def with_routine(model: Model, level: FloatArray) -> Model:
     """Add the starts that only `level`, the hourly ln V at one load, shows. Its rate bounds "spared"."""
     age_h, hourly, priors = model.age_h, model.hourly.copy(), model.priors.copy()
-    usual_load = min(np.exp(np.median(model.hours.log_load)), 1)
+    # Where the curve is not yet fitted, that rate is the usual load's and not the rated one's.
+    usual_load = 1 if model.hours.load_swings else min(np.exp(np.median(model.hours.log_load)), 1)
     loss_per_h = max(-steady_slope(age_h, level), LEAST_NOISE / 10) / max(usual_load, 1 / 2)
     priors.loc["spared", ["least", "typical", "most"]] = 0, SPARED * loss_per_h, loss_per_h
     starts_h = merged_stops_h(age_h[model.starts], find_recoveries_h(age_h + 0.5, level))
