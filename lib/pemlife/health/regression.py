@@ -168,7 +168,7 @@ def _measured(
     count, span = max(round(LEVEL_H / usual_step_h(model.age_h)), 2), change.after - change.before
     level, ends = routine.left_of(model.hourly_v), (np.array([change.before]), np.array([change.after]))
     row, moved, recovery = (
-        window_shifts(each, *ends, count)[0] for each in (model.corrections, level, routine.recoveries)
+        window_shifts(each, *ends, count)[0] for each in (model.corrections, level, routine.recoveries())
     )
     of_load = row * model.priors.index.isin(LOAD)
     if model.hours.load_swings and fitted.variance_of(of_load) < NOTABLE_EFFECT**2:  # that part is known

@@ -12,9 +12,9 @@ FADING_H = (3, 10, 30, 90)  # a recovery is a sum of exponentials with these tim
 BETTER_FIT = 0.8  # of the misfit, for a stop that only the fading shows
 
 
-def fading_terms(age_h: FloatArray, starts: np.ndarray) -> FloatArray:
-    """exp(−hours since the last start / τ), a column for each τ. `starts` are places, the first being 0."""
-    since_h = age_h - age_h[starts][np.searchsorted(starts, np.arange(len(age_h)), "right") - 1]
+def fading_terms(age_h: FloatArray, starts_h: FloatArray) -> FloatArray:
+    """exp(−hours since the last start / τ), a column for each τ."""
+    since_h = age_h - starts_h[np.searchsorted(starts_h, age_h, "right") - 1]
     return np.exp(-since_h[:, None] / FADING_H)
 
 
@@ -31,12 +31,12 @@ class Routine:
     starts: np.ndarray
     logged: np.ndarray
 
-    @property
-    def recoveries(self) -> FloatArray:
-        return fading_terms(self.age_h, self.starts) @ self.gains
+    def recoveries(self, part: slice = slice(None)) -> FloatArray:
+        return fading_terms(self.age_h[part], self.age_h[self.starts]) @ self.gains
 
-    def left_of(self, log_v: FloatArray) -> FloatArray:
-        return log_v - self.rate_per_h * self.age_h - self.recoveries
+    def left_of(self, log_v: FloatArray, part: slice = slice(None)) -> FloatArray:
+        """What the routine leaves of hourly ln V, or of a part of it."""
+        return log_v[part] - self.rate_per_h * self.age_h[part] - self.recoveries(part)
 
     def only(self, kept: np.ndarray) -> "Routine":
         """The routine of some of the hours. A start moves to the next hour that is kept."""
@@ -60,5 +60,5 @@ class Routine:
         after = slice(max(at + 1, settled), max(at, settled) + 2 * DAY)
         if len(log_v[after]) < DAY // 2:
             return self
-        misfit, misfit_without = (np.std(each.left_of(log_v)[after]) for each in (with_it, without))
+        misfit, misfit_without = (np.std(each.left_of(log_v, after)) for each in (with_it, without))
         return with_it if misfit < misfit_without * better_fit else without

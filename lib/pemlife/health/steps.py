@@ -79,57 +79,52 @@ def _sharp_jumps(log_v: FloatArray, routine: Routine, smallest: float) -> list[i
     return around[np.arange(len(near)), moves.argmax(axis=1)].tolist()
 
 
+def _sizes(log_v: FloatArray, routine: Routine, at: int, counts: np.ndarray) -> tuple[FloatArray, FloatArray]:
+    """A step's size over so many values on each side, and the noise of that measurement nearby."""
+    near = slice(max(at - 4 * counts[-1], 0), at + 4 * counts[-1])
+    level, age_h, at = routine.left_of(log_v, near), routine.age_h[near], at - near.start
+    rough = median(level[at:][: SEVERAL + 1]) - median(level[:at][-SEVERAL - 1 :])
+    rest = level - rough * (np.arange(len(level)) >= at)
+    trend = steady_slope(age_h, rest) * age_h
+    # The values on either side of a step may hold a part of it, so they are passed over.
+    before, after = (level - trend)[: at - 1], (level - trend)[min(at + 1, len(level) - 1) :]
+    sizes = [median(after[:count]) - median(before[-count:]) for count in counts]
+    places = np.arange(len(rest) - 3)
+    noises = [spread(window_shifts(rest - trend, places, places + 3, count)) for count in counts]
+    return np.array(sizes), np.maximum(noises, LEAST_NOISE)
+
+
 def _if_lasting(
     log_v: FloatArray, routine: Routine, at: int, smallest: float, known: list[Step]
 ) -> Step | None:
-    age_h, after = routine.age_h, np.arange(len(log_v)) >= at
+    age_h, recovery = routine.age_h, routine.gains.sum()
     counts = np.maximum(np.round(np.array(SCALES_H) / usual_step_h(age_h)), SEVERAL).astype(int)
-    level = routine.left_of(log_v)
-    near = slice(max(at - 4 * counts[-1], 0), at + 4 * counts[-1])
-    rough = median(level[at : at + SEVERAL + 1]) - median(level[max(at - SEVERAL - 1, 0) : at])
-    level -= steady_slope(age_h[near], (level - rough * after)[near]) * age_h
-
-    # The values on either side of a step may hold a part of it, so they are passed over.
-    first = min(at + 1, len(level) - 1)
-    sizes = np.array(
-        [median(level[first : first + n]) - median(level[max(at - 1 - n, 0) : at - 1]) for n in counts]
-    )
-    rest = (level - rough * after)[near]
-    elsewhere = np.arange(len(rest) - 3)
-    noises = np.array(
-        [max(spread(window_shifts(rest, elsewhere, elsewhere + 3, n)), LEAST_NOISE) for n in counts]
-    )
-    recovery = routine.gains.sum() if at in routine.starts else 0
-    size = float(np.average(sizes, weights=1 / (noises**2 + (recovery * DAY / 2 / (counts + DAY)) ** 2)))
-    step = Step(at, size, _shape(level, at, noises[0]))
-
-    if any(
-        each.at < at and size > -(1 - SAME_SIZE) * each.size > 0 and size < -each.size / (1 - SAME_SIZE)
-        for each in known
-    ):
-        return step if abs(sizes[0] - size) < SAME_SIZE * size else None  # it undoes an earlier fall
+    sizes, noises = _sizes(log_v, routine, at, counts)
+    # A recovery at the same time may be larger or smaller than usual, which blurs the short scales most.
+    blur = (at in routine.starts) * recovery * DAY / 2 / (counts + DAY)
+    size = float(np.average(sizes, weights=1 / (noises**2 + blur**2)))
+    same_size = np.abs(sizes - size) < SAME_SIZE * abs(size)
+    undoes_a_fall = any(each.at < at and abs(size + each.size) < SAME_SIZE * size for each in known)
     stands_out = abs(size) > max(smallest, LASTING_SPREADS * noises.max())
-    if not stands_out or np.any(np.abs(sizes - size) > SAME_SIZE * abs(size)):
+    as_by_frequent_stops = 0 < size < 1.5 * recovery
+    lasts = stands_out and same_size.all() and not as_by_frequent_stops
+    if not lasts and not (undoes_a_fall and same_size[0]):
         return None
-    # Frequent stops keep a stack higher by up to one recovery.
-    if 0 < size < 1.5 * routine.gains.sum():
-        return None
+
     plain = abs(size) > PLAIN_SPREADS * noises.max()
     needed_h = DAY / 2 if plain else DIP_H / 2 if size < 0 else DIP_H  # it may yet prove a dip or a recovery
-    if age_h[-1] - age_h[at] >= needed_h:
-        return step if size < 0 or age_h[at] - age_h[0] >= needed_h else None
-    return Step(at, size, step.shape, proven=False) if size < 0 and plain else None
+    held = age_h[-1] - age_h[at] >= needed_h and (size < 0 or age_h[at] - age_h[0] >= needed_h)
+    if held or undoes_a_fall or (plain and size < 0):
+        return Step(at, size, _shape(log_v, at, noises[0]), proven=held or undoes_a_fall)
+    return None
 
 
-def _shape(level: FloatArray, at: int, noise: float) -> FloatArray:
+def _shape(log_v: FloatArray, at: int, noise: float) -> FloatArray:
     """Zero before a step and one after it. An hour in which it happened has a part of it."""
-    before, after = (
-        median(level[max(at - 4, 0) : at - 1]),
-        median(level[min(at + 1, len(level) - 1) : at + 4]),
-    )
-    shape = (np.arange(len(level)) >= at).astype(float)
+    before, after = median(log_v[: at - 1][-SEVERAL:]), median(log_v[min(at + 1, len(log_v) - 1) :][:SEVERAL])
+    shape = (np.arange(len(log_v)) >= at).astype(float)
     if abs(after - before) > SHARP_SPREADS * noise:
-        shape[at - 1 : at + 1] = ((level[at - 1 : at + 1] - before) / (after - before)).clip(0, 1)
+        shape[at - 1 : at + 1] = ((log_v[at - 1 : at + 1] - before) / (after - before)).clip(0, 1)
     return shape
 
 
@@ -146,7 +141,6 @@ def is_back_to_new(log_v: FloatArray, age_h: FloatArray, step: Step, others: lis
     undone = any(each.at > step.at and each.size < -(1 - SAME_SIZE) * step.size for each in others)
     rise = rises(log_v, usual_step_h(age_h))
     stepped = np.array([each.at for each in others])[:, None] + np.arange(-2, 3)
-    outdoes_recoveries = (
-        after - median(earlier[-SEVERAL:]) > 2 * np.delete(rise, stepped.clip(0, len(rise) - 1)).max()
-    )
+    largest_recovery = np.delete(rise, stepped.clip(0, len(rise) - 1)).max(initial=0)
+    outdoes_recoveries = after - median(earlier[-SEVERAL:]) > 2 * largest_recovery
     return bool(near_new and gives_back and outdoes_recoveries and not undone)

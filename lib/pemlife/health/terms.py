@@ -74,7 +74,7 @@ def model_of_the_load(hours: Hours, log_v: FloatArray, with_curve: bool) -> Mode
     """The terms of the load and of the stack's routine."""
     age_h = hours.age_h - hours.age_h[0]
     load_terms = np.column_stack([hours.curve_terms, age_h[hours.number] * (1 - hours.load)])
-    hourly = np.column_stack([hours.mean(load_terms), age_h, fading_terms(age_h, hours.logged_starts)])
+    hourly = np.column_stack([hours.mean(load_terms), age_h, fading_terms(age_h, age_h[hours.logged_starts])])
     priors = pd.DataFrame([SMALL_PRIOR], [*LOAD, *ROUTINE], ["least", "typical", "most"], float)
     if not with_curve:
         priors.loc[CURVE] = CURVE_PRIOR
@@ -96,7 +96,7 @@ def with_routine(model: Model, level: FloatArray) -> Model:
     priors.loc["spared", ["least", "typical", "most"]] = 0, SPARED * loss_per_h, loss_per_h
     starts_h = merged_stops_h(age_h[model.starts], find_recoveries_h(age_h + 0.5, level))
     starts = np.unique(np.searchsorted(age_h, starts_h - 1e-6).clip(max=len(age_h) - 1))
-    hourly[ROUTINE[1:]] = fading_terms(age_h, starts)
+    hourly[ROUTINE[1:]] = fading_terms(age_h, age_h[starts])
     return replace(model, hourly=hourly, priors=priors, starts=starts)
 
 
