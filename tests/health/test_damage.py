@@ -71,7 +71,7 @@ def test_a_pressure_that_leaps_while_the_voltage_stays_is_a_fault(gain, until_h)
 def test_less_load_never_costs_voltage(share, expected):
     found = indicator(damaged(stack(change_h=1000, load_change=-0.2), share))
     assert loss(found) == pytest.approx(expected, abs=2 if share else 0.2)
-    assert ("cannot explain" in " ".join(each.text for each in found.findings)) == bool(share)
+    assert ("does not explain" in " ".join(each.text for each in found.findings)) == bool(share)
 
 
 def test_a_gentler_duty_gives_a_warmer_coolant_no_more_to_explain():
@@ -118,6 +118,7 @@ def test_loss_at_the_top_load_alone_counts_in_full(hold_h, suddenly):
     log = log.assign(current_a=log["current_a"] * load, voltage_v=log["voltage_v"] * (1.2 - 0.2 * load))
     found = indicator(damaged(log, 0.12, done * (load == 1)))
     assert loss(found) == pytest.approx(12, rel=0.05)
+    assert found.hourly["rplr"][:685].abs().max() < 0.005  # the other loads are tied by the day
     assert found.findings or hold_h > 1
 
 
@@ -318,3 +319,70 @@ def test_only_causes_are_chosen():
         "pinh2_kpa": 10,
         "poutair_kpa": 0,
     }
+
+
+def home_unit(hours=1000, limit=lambda time_h: 1.0, top_load_loss=lambda time_h: 0.0):
+    """A simulated daily round of three loads under a limit. The extra loss goes with load⁴."""
+    log = stack(hours=hours, step_h=0.25, loss_per_kh=0.01)
+    time_h = log["time_h"]
+    load = np.minimum(np.array([0.3, 0.6, 1])[np.searchsorted([6, 16], time_h % 24, "right")], limit(time_h))
+    log = log.assign(current_a=log["current_a"] * load, voltage_v=log["voltage_v"] * (1.25 - 0.25 * load))
+    return damaged(log, top_load_loss(time_h), load**4)
+
+
+@pytest.mark.parametrize("share", [0, 0.09])
+def test_a_slow_derating_leaves_what_its_top_load_shows(share):
+    def done(time_h):
+        return ((time_h - 400) / 400).clip(0, 1)
+
+    found = indicator(
+        home_unit(1000, lambda time_h: 1 - 0.1 * done(time_h), lambda time_h: share * done(time_h))
+    )
+    assert 1 + 100 * share * 0.9**4 - 0.3 < loss(found) < 1 + 100 * share + 0.3
+    assert "last run at" in " ".join(finding.text for finding in found.findings)
+
+
+def test_a_long_derating_does_not_lower_the_rated_current():
+    log = home_unit(4000, lambda time_h: np.where(time_h < 330, 1, 0.6), lambda time_h: 0.09 * (time_h > 220))
+    found = indicator(log)
+    assert (found.rated_current_a, loss(found)) == (70, pytest.approx(12.6, abs=1))
+
+
+def test_a_load_that_is_eased_as_the_stack_fails_gets_its_typical_gain():
+    log = stack()
+    done = ((log["time_h"] - 600) / 400).clip(0, 1)
+    log["current_a"] *= 1 - 0.2 * done
+    assert loss(indicator(damaged(damaged(log, -0.043, done), 0.025, done))) == pytest.approx(5.4, abs=0.6)
+
+
+def test_a_change_that_may_hide_damage_says_so():
+    found = indicator(damaged(stack(change_h=1000, load_change=-0.2), 0.032))
+    assert "may hide damage" in found.findings[0].text and found.hourly["doubt"].iloc[-1] > 0.005
+
+
+@pytest.mark.parametrize("outlet_follows", [False, True])
+def test_an_inlet_that_its_outlet_contradicts_explains_nothing(outlet_follows):
+    log = damaged(stack(5), 0.04)
+    log.loc[log["time_h"] >= 1000, log.columns[3 : 4 + outlet_follows]] -= 25
+    found = indicator(log)
+    expected = (3, ["conditions"]) if outlet_follows else (6.9, ["sensor", "step"])
+    assert (loss(found), kinds(found)) == (pytest.approx(expected[0], abs=0.15), expected[1])
+
+
+def test_a_meter_that_is_reset_at_a_service_makes_no_new_stack():
+    log = stack(loss_per_kh=0.06)
+    found = indicator(damaged(log, -0.015).assign(**{"Operating hours (h)": log["time_h"] % 1000}))
+    assert (found.operating_h, loss(found)) == (pytest.approx(1500, abs=1), pytest.approx(7.6, abs=0.15))
+
+
+def test_daily_set_points_of_power_show_their_own_curve():
+    log = home_unit()
+    power_w = log["current_a"] * 3.3 * (1.25 - 0.25 * log["current_a"] / 70)
+    assert loss(indicator(log.assign(current_a=power_w / log["voltage_v"]))) == pytest.approx(0.8, abs=0.15)
+
+
+@pytest.mark.parametrize(("reads_a", "age_h"), [(4, 500), (70, 600)])
+def test_no_voltage_is_a_stop_only_at_next_to_no_current(reads_a, age_h):
+    log = stack(hours=600)
+    log.loc[log["time_h"].between(200, 300, inclusive="left"), ["current_a", "voltage_v"]] = reads_a, 0
+    assert indicator(log).operating_h == pytest.approx(age_h, abs=1)

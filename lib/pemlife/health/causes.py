@@ -12,12 +12,13 @@ import numpy as np
 import pandas as pd
 
 from pemlife.core import FloatArray
-from pemlife.health.robust import DAY, SEVERAL, stretches, white_noise, widened
+from pemlife.health.robust import DAY, SEVERAL, running_median, stretches, white_noise, widened
 from pemlife.logs.headers.units import ATMOSPHERE_KPA
 
 CELL_MV = 670  # a usual cell at its rated current, to turn millivolts into shares of the voltage
 LEAP_EFFECT = 0.005  # of the voltage: no stack ignores a leap of a sensor that is usually worth so much
 UNANSWERED = 0.25  # of that effect
+DETACHED_K = 12  # no loss warms the outlet by so much more than the inlet
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,22 @@ def causes_among(names: Iterable[object]) -> dict[str, Cause]:
     if "stack temperature" not in chosen and "air temperature" in chosen:  # as in an air-cooled stack
         chosen["air temperature"] = chosen["air temperature"][0], OWN_TEMPERATURE
     return dict(chosen.values())
+
+
+def coolant_pair(names: list[str]) -> list[str]:
+    """The coolant's inlet and outlet, if both are logged."""
+    inlets = [name for name, cause in causes_among(names).items() if cause is COOLANT_INLET]
+    others = causes_among(name for name in names if "outlet" in _words(name))
+    return inlets + [name for name, cause in others.items() if inlets and cause is OWN_TEMPERATURE]
+
+
+def detached_from(inlet_c: FloatArray, outlet_c: FloatArray) -> int | None:
+    """The hour from which an inlet moves far for a day while its outlet does not follow, if it does."""
+    inlet_k, outlet_k = (
+        running_median(each - np.median(each[:DAY]), 2 * DAY) for each in (inlet_c, outlet_c)
+    )
+    alone = (np.abs(inlet_k) > DETACHED_K) & (np.abs(outlet_k) < np.abs(inlet_k) / 3)
+    return int(alone.argmax()) if alone.any() else None
 
 
 def _words(name: str) -> set[str]:

@@ -18,14 +18,15 @@ MOST_CHANGES = 40
 class Change:
     """A one-off change, between the last hour `before` it and the first `after` it, and steepest `at`.
 
-    `moved` is the ln V by which the voltage moved beyond its routine. Its `verdict` says whether the change
-    could have caused that.
+    `moved` is the ln V by which the voltage moved beyond its routine, beside the `typical` effect.
+    Its `verdict` says whether the change could have caused that.
     """
 
     before: int
     at: int
     after: int
     moved: float = 0.0
+    typical: float = 0.0
     verdict: Literal["explained", "worse", "better"] = "explained"
 
 

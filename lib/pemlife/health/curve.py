@@ -6,7 +6,7 @@ import pandas as pd
 from pemlife.arguments import argument
 from pemlife.core import FloatArray, InputError
 from pemlife.health.faults import hours
-from pemlife.health.robust import quantile
+from pemlife.health.robust import DAY, quantile
 from pemlife.health.tally import LOAD_CHANGE
 
 CURVE_REACH = 0.02  # beyond its ends, a curve is extended by this share of the current
@@ -74,10 +74,10 @@ def check_without_curve(used: pd.DataFrame, rated_a: float) -> None:
                 f"{np.exp(log_a[at + 1] - log_a[at]):.2g} times as much, while the voltage stays. "
                 "Its sensor's scale or its unit has changed: convert those rows, or read the parts apart."
             )
-    changes_load = np.abs(np.diff(np.log(current_a))) > LOAD_CHANGE
-    if np.ptp(log_a) < DRIFT or changes_load.mean() > LOAD_CHANGE:  # then the log shows its own curve
+    rises_a_day = DAY * np.sum(np.diff(np.log(current_a)) > 2 * LOAD_CHANGE) / used["hour"].nunique()
+    if np.ptp(log_a) < DRIFT or rises_a_day > 1 / 2:  # then the log shows its own curve
         return
-    if np.ptp(log_v) < FLAT * np.ptp(log_a) and log_a[-1] < log_a[0] - DRIFT:
+    if np.ptp(log_v) < min(FLAT * np.ptp(log_a), DRIFT) and log_a[-1] < log_a[0] - DRIFT:
         held = "voltage"
     elif np.ptp(log_a + log_v) < min(HELD_POWER * np.ptp(log_v), 2 * DRIFT):
         held = "power"

@@ -13,6 +13,7 @@ from pemlife.logs.scan import Scan
 
 LOW_LOAD, HIGH_LOAD = 0.1, 0.9  # of the rated current
 REGULAR_HOURS, REGULAR_ROWS = 0.05, 0.005  # a load in regular use has at least these shares of the log
+FIRST_HOURS = 1000  # or of so much of it
 
 
 def highest_regular_load_a(used: pd.DataFrame) -> float:
@@ -20,9 +21,12 @@ def highest_regular_load_a(used: pd.DataFrame) -> float:
     current_a, rows = used["current_a"].to_numpy(), used["rows"].to_numpy()
     hour, opens = numbered(used["hour"].to_numpy())
     hourly_top_a = np.maximum.reduceat(current_a, opens)
-    top_a = min(
-        np.quantile(hourly_top_a, 1 - REGULAR_HOURS, method="higher"),
-        quantile(current_a, rows, 1 - REGULAR_ROWS),
+    top_a = max(  # a long derating does not lower it
+        min(
+            np.quantile(hourly_top_a[:hours], 1 - REGULAR_HOURS, method="higher"),
+            quantile(current_a[hour < hours], rows[hour < hours], 1 - REGULAR_ROWS),
+        )
+        for hours in {min(FIRST_HOURS, len(opens)), len(opens)}
     )
     near = np.flatnonzero(np.abs(current_a / top_a - 1) < LOAD_CHANGE)
     early = near[numbered(hour[near])[0] < DAY]

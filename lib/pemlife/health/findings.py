@@ -10,13 +10,14 @@ from pemlife.core import Finding, FloatArray
 from pemlife.health.causes import CELL_MV, Cause
 from pemlife.health.changes import Change
 from pemlife.health.faults import MOST_FINDINGS, hours, reported
-from pemlife.health.hours import Hours
+from pemlife.health.hours import NOTABLE_EFFECT, Hours
 from pemlife.health.regression import LEVEL_H, Regression
 from pemlife.health.robust import SEVERAL, running_median, stretches
 from pemlife.health.steps import Step
-from pemlife.health.terms import NOTABLE_EFFECT, SAME_LOAD
+from pemlife.health.terms import SAME_LOAD
 
 NOTABLE_DRIFT = 0.02  # of the current
+NOTABLE_SHORTFALL = 0.01  # of the voltage
 
 
 def _moved(values: FloatArray, change: Change) -> float:
@@ -25,12 +26,16 @@ def _moved(values: FloatArray, change: Change) -> float:
 
 
 def _outcome(change: Change, effect: float, check: str) -> str:
-    if change.verdict != "worse":
-        return f"Its effect on the voltage, {100 * effect:+.2f} %, is taken out."
-    return (
-        f"The voltage moved by {100 * change.moved:+.2f} %, which that cannot explain. Its likely effect, "
-        f"{100 * effect:+.2f} %, is taken out, and the rest counts as loss. Check {check}."
-    )
+    shortfall = change.typical - change.moved
+    if change.verdict == "worse":
+        return (
+            f"The voltage moved by {100 * change.moved:+.2f} %, which that does not explain. Its likely "
+            f"effect, {100 * effect:+.2f} %, is taken out, and the rest counts as loss. Check {check}."
+        )
+    text = f"Its effect on the voltage, {100 * effect:+.2f} %, is taken out."
+    if shortfall > NOTABLE_SHORTFALL:
+        text += f" That is {100 * shortfall:.1f} points worse than usual, and may hide damage. Check {check}."
+    return text
 
 
 def condition_findings(
@@ -91,12 +96,17 @@ def sensor_findings(header: str, missing: np.ndarray, leaps: list[int], time_h: 
     ]
 
 
+def detached_finding(header: str, time_h: float) -> Finding:
+    what = f"{header!r} moves far while the coolant's outlet does not"
+    return Finding("sensor", float(time_h), f"From {hours(time_h)} h, {what}. Check it; it is not used.")
+
+
 def load_findings(
     fit: Regression, grouped: Hours, log_v: FloatArray, rated_a: float, with_curve: bool
 ) -> list[Finding]:
     """The few times that a test at one load moved to another, and a slow drift of its current."""
     if grouped.load_swings:
-        return []
+        return _derating_findings(grouped, rated_a)
     log_load, time_h, effect = grouped.log_load.copy(), grouped.first_h, grouped.mean(log_v - fit.log_v)
     brief = [change for change in fit.changes if change.after - change.before < len(time_h) / 8]
     changes = [change for change in brief if abs(_moved(log_load, change)) > SAME_LOAD]
@@ -125,7 +135,17 @@ def load_findings(
             f"That is taken as {taken}. Check that sensor; if the load did drift, give {curve}."
         )
         findings.append(Finding("current_drift", first_h, text))
-    return findings
+    return findings or _derating_findings(grouped, rated_a)
+
+
+def _derating_findings(grouped: Hours, rated_a: float) -> list[Finding]:
+    if (last := grouped.derated_after) is None:
+        return []
+    text = (
+        f"The rated {rated_a:g} A was last run at {hours(grouped.first_h[last])} h. The loss since is judged "
+        "from lighter loads, and may be larger. An hour at the rated current would settle it."
+    )
+    return [Finding("load_change", float(grouped.first_h[last]), text)]
 
 
 def warm_up_findings(first_h: FloatArray, run: np.ndarray) -> list[Finding]:

@@ -10,10 +10,12 @@ from pemlife.core import FloatArray
 from pemlife.health.changes import swings
 from pemlife.health.clock import Clock
 from pemlife.health.curve import HELD_POWER, curve_terms
+from pemlife.health.duty import REGULAR_ROWS
 from pemlife.health.recoveries import usual_step_h
-from pemlife.health.robust import DAY, numbered, widened, window_shifts
+from pemlife.health.robust import DAY, numbered, quantile, widened, window_shifts
 from pemlife.health.tally import LOAD_CHANGE
 
+NOTABLE_EFFECT = 0.002  # of the voltage: a smaller correction is not made
 LAGS_H = (1, 5, DAY, 4 * DAY)  # between the hours that are compared
 MOST_CONTRASTS = 8_000  # of one kind; more are sampled
 
@@ -73,6 +75,13 @@ class Hours:
         often = mixed or swings(self.log_load, self.lags, LOAD_CHANGE / 2, noisy=False)
         return often and not self.holds_power
 
+    @cached_property
+    def derated_after(self) -> int | None:
+        """The last hour at the rated load, if that has since been absent for days, and longer than ever."""
+        seen = np.unique(self.number[np.abs(self.load - 1) < LOAD_CHANGE])
+        longest = max(np.diff(seen).max(initial=0), self.day)
+        return int(seen[-1]) if len(seen) and self.number[-1] - seen[-1] > 2 * longest else None
+
     @property
     def logged_starts(self) -> np.ndarray:
         """The hours that open a run by the clock."""
@@ -105,24 +114,37 @@ class Hours:
     def ties_to_rated(self, log_v: FloatArray, starts: np.ndarray, breaks: list[int]) -> FloatArray:
         """For each reading at another load: how far its ln V lay above the rated load's on the same day.
 
-        So the rated load has the last word, however steeply or suddenly its loss outgrows the others'.
-        No comparison reaches across one of the `starts`, and no day's mean across the one-off `breaks`.
+        So the rated load has the last word, however steeply or suddenly its loss outgrows the others'. Once
+        it is no longer run, the highest load that still is takes its place.
         """
-        rated, ties = np.abs(self.load - 1) < LOAD_CHANGE, np.zeros(len(log_v))
-        rated_rows = np.bincount(self.number, self.rows * rated)
+        ties, top, later = np.zeros(len(log_v)), 1.0, np.ones(len(log_v), bool)
+        while not self.holds_power and np.any(at_top := later & (np.abs(self.load / top - 1) < LOAD_CHANGE)):
+            other = later & (np.abs(self.load / top - 1) > 2 * LOAD_CHANGE)
+            ties += later * self._ties(log_v - ties, at_top, other, starts, breaks)
+            later = self.number > self.number[at_top][-1]
+            if self.number[at_top][-1] > self.number[-1] - self.day:
+                break
+            top = quantile(self.load[later], self.rows[later], 1 - REGULAR_ROWS)
+        return ties
+
+    def _ties(
+        self, log_v: FloatArray, rated: np.ndarray, other: np.ndarray, starts: np.ndarray, breaks: list[int]
+    ) -> FloatArray:
+        """No comparison reaches across one of the `starts`, and no day's mean across the one-off `breaks`."""
+        ties, rated_rows = np.zeros(len(log_v)), np.bincount(self.number, self.rows * rated)
         seen, every = np.flatnonzero(rated_rows), np.arange(len(rated_rows))
-        if rated.all() or len(seen) == 0 or self.holds_power:
+        if not other.any():
             return ties
         level = np.bincount(self.number, self.rows * rated * log_v)[seen] / rated_rows[seen]
         nearest = np.interp(every, seen, np.arange(len(seen))).round().astype(int)
         excess, run = log_v - level[nearest][self.number], np.searchsorted(starts, every, "right")
         near = (np.abs(every - seen[nearest]) <= DAY // 2) & (run == run[seen[nearest]])
-        # A fall just as the load changes for good may be damage, and is no difference between loads.
+        # A fall just as the rated load is left may be damage, and is no difference between loads.
         moved = window_shifts(self.log_load, np.array(breaks, int) - 1, np.array(breaks, int), DAY // 2)
         reloaded = np.isin(every, np.array(breaks)[np.abs(moved) > LOAD_CHANGE])
-        in_doubt = widened(reloaded, DAY // 2 + 1) | (every >= seen[-1])
-        compared = near[self.number] & (~in_doubt[self.number] | (excess > 0))
-        compared &= np.abs(self.load - 1) > 2 * LOAD_CHANGE
+        in_doubt = (widened(reloaded, DAY // 2 + 1) & (every >= seen[nearest])) | (every >= seen[-1])
+        compared = near[self.number] & (~in_doubt[self.number] | (excess > NOTABLE_EFFECT))
+        compared &= other & ((self.number >= seen[0]) | (not self.load_swings))
         if not compared.any():
             return ties
 

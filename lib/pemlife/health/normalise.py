@@ -1,5 +1,6 @@
 """Step 3, normalise: each reading's voltage at the rated current and the first day's conditions."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -9,7 +10,14 @@ import pandas as pd
 from pemlife.arguments import argument
 from pemlife.core import Finding, FloatArray, InputError
 from pemlife.health import findings
-from pemlife.health.causes import COOLANT_INLET, OWN_TEMPERATURE, Cause, causes_among
+from pemlife.health.causes import (
+    COOLANT_INLET,
+    OWN_TEMPERATURE,
+    Cause,
+    causes_among,
+    coolant_pair,
+    detached_from,
+)
 from pemlife.health.cells import ranked_cell_v
 from pemlife.health.clock import Clock
 from pemlife.health.curve import FLAT, check_without_curve, curve_v, needs_curve
@@ -72,9 +80,8 @@ def normalise(
     check_rated_current(rated_current_a)
     at_rated, with_curve = loss_at == "rated", curve is not None
     readings = _covered(readings, curve, rated_current_a)
-    causes = causes_among(readings.channels.dropna(axis=1, how="all")) if at_rated else {}
-
     every = hours_of(readings.table[readings.used], clock, rated_current_a, at_rated)
+    causes, doubted = _trusted_causes(readings, every) if at_rated else ({}, [])
     warm = _without_cold_hours(readings, every, causes, cold_k)
     used = warm.table[warm.used]
     hours = every if warm is readings else hours_of(used, clock, rated_current_a, at_rated)
@@ -128,7 +135,7 @@ def normalise(
     normal_v[warm.used] = np.where(kept[hours.number], np.exp(fit.log_v - effect[hours.number]), np.nan)
     weight[warm.used] = hours.weight
     readings = replace(warm, table=warm.table.assign(normal_v=normal_v, weight=weight))
-    readings = readings.without(np.isnan(normal_v), WARM_UP).saying(*said)
+    readings = readings.without(np.isnan(normal_v), WARM_UP).saying(*said, *doubted)
     hourly = pd.DataFrame(
         {
             "time_h": hours.time_h,
@@ -157,11 +164,24 @@ def _covered(readings: Readings, curve: pd.DataFrame | None, rated_a: float) -> 
     return readings.without(readings.among_used(~covered[:-1]), OTHER_LOAD)
 
 
-def _sensors(readings: Readings, hours: Hours, names: dict[str, Cause]) -> pd.DataFrame:
+def _sensors(readings: Readings, hours: Hours, names: Collection[str]) -> pd.DataFrame:
     """Hourly means at the rated current, of those sensors that have any."""
     used, follow = readings.used, bool(names) and hours.load_swings
     means = {name: hours.at_rated(readings.channels[name].to_numpy(float)[used], follow) for name in names}
     return pd.DataFrame(means, index=range(len(hours.age_h))).dropna(axis=1, how="all")
+
+
+def _trusted_causes(readings: Readings, hours: Hours) -> tuple[dict[str, Cause], list[Finding]]:
+    """The sensors that may correct. A coolant inlet that its outlet contradicts gives way to that."""
+    names = list(map(str, readings.channels.dropna(axis=1, how="all")))
+    pair = _sensors(readings, hours, coolant_pair(names)).bfill()
+    at = detached_from(*pair.to_numpy().T) if pair.shape[1] == 2 else None
+    if at is None:
+        return causes_among(names), []
+    names.remove(inlet := pair.columns[0])
+    return causes_among(names), [
+        findings.detached_finding(readings.scan.names.get(inlet, inlet), hours.first_h[at])
+    ]
 
 
 def _without_cold_hours(
@@ -185,7 +205,8 @@ def _check_the_curve(fit: Regression, hours: Hours, rated_a: float) -> None:
             "pemlife is for fuel cells under a controlled load; check the columns."
         )
     doubt = np.median(fit.load_doubt[-DAY:])
-    if doubt > MOST_LOAD_DOUBT and all(change.verdict != "worse" for change in fit.changes):
+    damage = sum(change.typical - change.moved for change in fit.changes if change.verdict == "worse")
+    if doubt > max(MOST_LOAD_DOUBT, damage):
         first_a, last_a = rated_a * np.exp(hours.log_load[[0, -1]])
         raise needs_curve(
             f"The load moves from {first_a:.3g} to {last_a:.3g} A too slowly for its effect to be told from "
@@ -195,11 +216,12 @@ def _check_the_curve(fit: Regression, hours: Hours, rated_a: float) -> None:
 
 def _renewal(steps: list[Step], level: FloatArray, first_h: FloatArray, clock: Clock) -> Step | None:
     """The first rise that is a new stack's: by its hour meter or, without one, by its voltage."""
-    for step in steps:
+    for step in (step for step in steps if step.size > 0):
         if clock.resets_h is None:
-            renews = step.size > 0 and is_back_to_new(level, clock.age_h(first_h), step, steps)
-        else:
-            renews = step.size > 0 and bool(np.any(np.abs(clock.resets_h - first_h[step.at]) < 2))
+            renews = is_back_to_new(level, clock.age_h(first_h), step, steps)
+        else:  # a meter is also reset at a service, so most of the loss must be gone too
+            left = np.median(level[:SEVERAL]) - np.median(level[step.at :][:SEVERAL])
+            renews = bool(np.any(np.abs(clock.resets_h - first_h[step.at]) < 2) and left < step.size / 2)
         if renews:
             return step
     return None

@@ -6,10 +6,10 @@ import numpy as np
 
 from pemlife.arguments import argument
 from pemlife.core import Finding, FloatArray
+from pemlife.health.hours import NOTABLE_EFFECT
 from pemlife.health.normalise import Normalised
 from pemlife.health.regression import PROOF
 from pemlife.health.robust import DAY, running_median, spread, white_noise
-from pemlife.health.terms import NOTABLE_EFFECT
 
 SHORT_HOUR = 0.5  # of the usual rows: such a first hour shares the reference with the second
 # Before the log speaks, a used stack has lost 2 % in 1,000 h but at most 5 %, give or take 10 points.

@@ -19,7 +19,7 @@ import pandas as pd
 from pemlife.core import FloatArray
 from pemlife.health.causes import Cause, checked_by_the_voltage
 from pemlife.health.changes import Change
-from pemlife.health.hours import MOST_CONTRASTS, Hours
+from pemlife.health.hours import MOST_CONTRASTS, NOTABLE_EFFECT, Hours
 from pemlife.health.recoveries import usual_step_h
 from pemlife.health.robust import (
     LEAST_NOISE,
@@ -35,7 +35,6 @@ from pemlife.health.tally import LOAD_CHANGE
 from pemlife.health.terms import (
     CURVE,
     LOAD,
-    NOTABLE_EFFECT,
     ROUTINE,
     SAME_LOAD,
     Model,
@@ -113,9 +112,23 @@ def regress(
     corrected = [name for name in causes if made.get(name)]
     effects = model.hourly[corrected] * terms["estimate"][corrected]
     since_first = (model.corrections - model.corrections[0]) * made.to_numpy()
-    doubt = np.sqrt(estimate.variance_of(since_first))
+    # What a one-off change gave less than is typical may be damage, as may any loss since the rated load.
+    hidden = (
+        since_first @ ((terms["typical"] - terms["estimate"]) * (terms["evidence"] == "changes")).to_numpy()
+    )
+    doubt = np.sqrt(estimate.variance_of(since_first) + ((hidden - NOTABLE_EFFECT).clip(min=0) / 2) ** 2)
+    doubt = np.hypot(doubt, _unseen_at_rated(hours, hours.mean(log_v) - effects.sum(axis=1).to_numpy(float)))
     load_doubt = np.sqrt(estimate.variance_of(since_first * terms.index.isin(LOAD)))
     return Regression(terms, log_v, effects, doubt, load_doubt, changes, routine, false_leaps)
+
+
+def _unseen_at_rated(hours: Hours, level: FloatArray) -> FloatArray:
+    """What the rated load may have lost beyond the lighter ones since it was last run."""
+    if (last := hours.derated_after) is None:
+        return np.zeros(len(level))
+    level, top = running_median(level, hours.day), hours.load[hours.number >= len(level) - hours.day].max()
+    last = min(last + hours.day, len(level) - 1)  # a fall at the change itself was weighed there
+    return (level[last] - level).clip(min=0) * (np.arange(len(level)) > last) * min(2 * abs(1 - top), 1)
 
 
 def _fit_swings(model: Model) -> Estimate:
@@ -124,6 +137,9 @@ def _fit_swings(model: Model) -> Estimate:
     changing = np.zeros(len(hourly_v), bool)
     for change in model.changes:
         changing[change.before + 1 : change.after + 1] = True
+    if hours.load_swings and hours.derated_after:
+        # The curve is the new stack's, and the loads that a derating brings are seen only on a worn one.
+        changing[max(hours.derated_after // 2, SEVERAL * hours.day) :] = True
     within = hours.at_other_loads[~changing[hours.number[hours.at_other_loads]]]
     design = np.zeros((len(within), columns.shape[1]))
     design[:, : len(LOAD)] = model.load_terms[within] - columns[hours.number[within], : len(LOAD)]
@@ -184,7 +200,7 @@ def _measured(
     if len(others) > SEVERAL:  # then the log shows how its recoveries differ
         differs = min(differs, np.sqrt(np.mean(shifts[others - 1] ** 2)))
     noise = float(np.linalg.norm([usual, differs, ageing]))
-    return replace(change, moved=float(moved)), row, noise
+    return replace(change, moved=float(moved), typical=float(row @ fitted.mean)), row, noise
 
 
 def _fit_changes(
@@ -204,6 +220,10 @@ def _fit_changes(
         ]
         likeliest = int(np.abs(surprises).argmin())
         change, row, noise = waiting.pop(likeliest)
+        # A load is often eased slowly because the stack is failing, so that must give its typical gain.
+        eased = change.after - change.before > 2 * model.hours.day and row[0] < -LOAD_CHANGE
+        if eased and change.moved < row @ model.typically(estimate).mean:
+            surprises[likeliest] = -np.inf
         if -WORSE_BY < surprises[likeliest] < 2 * WORSE_BY:
             slack *= np.abs(row * estimate.mean) > NOTABLE_EFFECT / 2  # of the terms that moved
             loosened = replace(estimate, covariance=estimate.covariance + np.outer(slack, slack))

@@ -58,6 +58,8 @@ class Routine:
         without = replace(self, starts=self.starts[~near])
         with_it = replace(self, starts=np.union1d(without.starts, [at]))
         after = slice(max(at + 1, settled), max(at, settled) + 2 * DAY)
+        if self.gains.sum() < 0:  # this stack does not recover
+            return without
         if len(log_v[after]) < DAY // 2:
             return self
         misfit, misfit_without = (np.std(each.left_of(log_v, after)) for each in (with_it, without))

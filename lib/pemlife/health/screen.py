@@ -105,11 +105,14 @@ def _under_load(readings: Readings, idle_share: float) -> Readings:
     if load_sign(current_a, votes) < 0:
         current_a = -current_a
         readings = replace(readings, table=readings.table.assign(current_a=current_a)).saying(FLIPPED)
-    dead = np.abs(voltage_v) < NO_VOLTAGE_V
+    dead, usual_a = np.abs(voltage_v) < NO_VOLTAGE_V, usual_load_a(current_a, votes)
     # While the current's sensor fails, a stop still shows in a voltage that dies or goes to open circuit.
-    sound_v = voltage_v[(votes > 0) & ~idling(current_a, usual_load_a(current_a, votes), idle_share)]
+    sound_v = voltage_v[(votes > 0) & ~idling(current_a, usual_a, idle_share)]
     unloaded = dead | ((voltage_v > (1 + 2 * TOO_HIGH) * sound_v.max(initial=0)) & ~is_code(voltage_v))
-    idle = np.where(code, unloaded, idling(current_a, usual_load_a(current_a, votes), idle_share))
+    idle = np.where(code, unloaded, idling(current_a, usual_a, idle_share))
+    # Whole hours without a voltage are a stop, though the current's zero has drifted.
+    hour, opens = numbered(readings.table["hour"].to_numpy())
+    idle |= np.logical_and.reduceat(dead & (current_a < 3 * idle_share * usual_a), opens)[hour]
     unread = _current_unread(readings.table, idle, ~idle & ~code)
     return readings.without(idle & ~unread, IDLE).without(code | unread, SENTINEL)
 

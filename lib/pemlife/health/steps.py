@@ -29,7 +29,7 @@ PLAIN_SPREADS = 20.0  # one that stands out so far needs only half a day to prov
 SAME_SIZE = 0.3  # the share by which the scales may disagree
 MOST_CANDIDATES = 24
 LEAST_LOSS_TO_RENEW = 0.006  # of the early, steady ageing, that a leap to new gives back
-NEAR_NEW, ABOVE_NEW = 0.1, 0.2  # of the leap: how far a new stack may begin below the old one, and above
+ABOVE_NEW = 0.2  # of the leap: how much better than the old one a new stack may be
 
 
 @dataclass(frozen=True)
@@ -136,7 +136,7 @@ def is_back_to_new(log_v: FloatArray, age_h: FloatArray, step: Step, others: lis
     earlier, early = log_v[: step.at - 1], slice(max(step.at // 3, SEVERAL))
     new, after = median(earlier[:SEVERAL]), median(log_v[step.at + 1 : step.at + 1 + SEVERAL])
     steady_loss = -steady_slope(age_h[early], earlier[early]) * (age_h[step.at] - age_h[0])
-    near_new = -ABOVE_NEW * step.size < new - after < max(NEAR_NEW * step.size, 3 * white_noise(earlier))
+    near_new = -ABOVE_NEW * step.size < new - after < max(SMALLEST_STEP, 3 * white_noise(earlier))
     gives_back = min(steady_loss, step.size) - max(new - after, 0) > LEAST_LOSS_TO_RENEW
     undone = any(each.at > step.at and each.size < -(1 - SAME_SIZE) * step.size for each in others)
     rise = rises(log_v, usual_step_h(age_h))

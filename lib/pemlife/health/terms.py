@@ -11,16 +11,15 @@ from pemlife.health import causes as physics
 from pemlife.health.causes import CELL_MV, COOLANT_INLET, OWN_TEMPERATURE, WEATHER, Cause
 from pemlife.health.changes import Change, find_changes, swings
 from pemlife.health.curve import curve_terms
-from pemlife.health.hours import Hours
+from pemlife.health.hours import NOTABLE_EFFECT, Hours
 from pemlife.health.recoveries import find_recoveries_h, merged_stops_h
 from pemlife.health.robust import DAY, LEAST_NOISE, SEVERAL, Estimate, running_median, steady_slope
 from pemlife.health.routine import FADING_H, fading_terms
 from pemlife.health.tally import LOAD_CHANGE
 
 SAME_LOAD = 0.005  # closer currents say nothing of the curve: the sensor's noise and drift are as large
-NOTABLE_EFFECT = 0.002  # of the voltage: a smaller correction is not made
-# The least, the typical and the most of each term of ln V0. Together, 1 % less load gives 0.09 to 0.41 %.
-CURVE_PRIOR = ((-0.07, -0.05, -0.03), (-0.36, -0.15, -0.04), (-0.12, 0, 0.12), (-0.2, 0, 0.2), (-0.2, 0, 0.2))
+# The least, the typical and the most of each term of ln V0. Together, 1 % less load gives 0.1 to 0.42 %.
+CURVE_PRIOR = ((-0.07, -0.05, -0.03), (-0.37, -0.15, -0.055), *[(-0.1, 0, 0.1)] * 3)
 SMALL_PRIOR = (-0.03, 0, 0.03)  # of ln V: a recovery, an hour's loss, or what a given curve is off by
 SPARED = 0.3  # typically, this share of a loss grows in proportion to the current
 
