@@ -22,7 +22,7 @@ _HOMES = {
     "history_of": "forecast.outlook",
     "outlook": "forecast.outlook",
     "sentences": "forecast.words",
-    "plot_outlook": "plots.forecast",
+    "plot_outlook": "plots.outlook",
     "earlier_stacks": "campaign.finished",
     "plan_of": "campaign.duty",
     "compare": "campaign.comparison",
@@ -51,7 +51,7 @@ if TYPE_CHECKING:  # the same names, for editors and type checkers
     from pemlife.logs.read import read_curve as read_curve
     from pemlife.logs.read import read_log as read_log
     from pemlife.logs.registry import fetch as fetch
-    from pemlife.plots.forecast import plot_outlook as plot_outlook
+    from pemlife.plots.outlook import plot_outlook as plot_outlook
     from pemlife.report.stack import stack_report as stack_report
     from pemlife.studies.benchmark import benchmark as benchmark
     from pemlife.voltage.ageing import fit_series as fit_series

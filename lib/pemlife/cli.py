@@ -5,11 +5,9 @@ so each default is kept in one place: the command's own `run`.
 """
 
 import io
-import os
 import re
 import signal
 import sys
-from contextlib import nullcontext
 from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -18,7 +16,6 @@ import typer
 from typer import Argument, Option
 
 from pemlife.arguments import spelled_as
-from pemlife.plots import painter
 
 # The flag for each argument that the library's messages name.
 FLAGS = {
@@ -49,7 +46,6 @@ FLAGS = {
     "train_until_h": "--train-until",
     "until_h": "--until",
 }
-PAINTED = ("forecast", "compare", "curves")  # a second process helps to draw their figures
 # How Python, the loader, torch and polars say that memory, or room for a thread's stack, has run out.
 NO_MEMORY = re.compile(r"MemoryError|allocate memory|map segment|new thread|spawn.* thread|been poisoned")
 
@@ -285,12 +281,8 @@ def fetch(name: Annotated[str, Argument(metavar="NAME", help="A data set, such a
 
 def call(command: str, **options: Any) -> None:
     """Run a command. A refusal, or a file that cannot be read or written, ends in exit status 2."""
-    if command in PAINTED:
-        # Their matrices are small, and OpenBLAS's idle threads would keep the other cores busy.
-        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    worth_a_painter = command in PAINTED and "matplotlib" not in sys.modules
     try:
-        with spelled_as(FLAGS), painter.standing_by() if worth_a_painter else nullcontext():
+        with spelled_as(FLAGS):
             _run(command, options)
     except KeyboardInterrupt:
         typer.echo(f"\npemlife {command}: interrupted.", err=True)

@@ -59,7 +59,6 @@ def run(
         write_json(folder / "summary.json", _summary(result, hold, seed))
         title = f"A comparison of {len(result.stacks)} stacks"
         (folder / "compare.html").write_text(page(title, parts), encoding="utf-8")
-        # After the page, which draws this image while a second process draws the one for phones.
         (folder / "compare.png").write_bytes(picture.png)
     return "\n\n".join(
         [*(block.text for block in (stacks, answer, *cautions)), f"The page is {Path(out) / 'compare.html'}."]

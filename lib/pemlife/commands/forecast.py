@@ -1,7 +1,7 @@
 """`pemlife forecast`: from a log to a forecast, remaining life and a figure."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Literal
 
@@ -11,13 +11,13 @@ from pemlife.core import Profile, check_profile
 from pemlife.forecast import words
 from pemlife.forecast.life import HOLD_H
 from pemlife.forecast.models import DEFAULT, check_model
-from pemlife.forecast.outlook import Outlook, outlook, trials_of
+from pemlife.forecast.outlook import Outlook, outlook
 from pemlife.forecast.timeline import Moment
 from pemlife.health.clock import Gaps
 from pemlife.health.rplr import indicator
 from pemlife.output import staged, write_json, write_numbers
-from pemlife.plots.painter import outlook_png, paint
-from pemlife.plots.sketch import sketch_of
+from pemlife.plots.outlook import plot_outlook
+from pemlife.plots.style import png
 
 PERIODS_SHOWN = 8
 
@@ -68,18 +68,15 @@ def run(
         model=model,
         profile=profile,
         seed=seed,
-        with_backtest=False,
         like=earlier_stacks(like, health, columns=columns, gaps=gaps) if like else None,
         duty=plan_of(duty, health.rated_current_a, columns=columns, gaps=gaps) if duty else None,
     )
-    picture = paint(outlook_png, sketch_of(result))  # drawn while the backtest runs
-    result = replace(result, trials=trials_of(result.history, model, profile, seed))
     text = _text(result)
     with staged(out) as folder:
         write_numbers(folder / "indicator.csv", health.hourly[["time_h", "rplr", "operating_h"]])
         write_numbers(folder / "forecast.csv", result.forecast_table())
         write_json(folder / "summary.json", _summary(result, profile, seed))
-        (folder / "forecast.png").write_bytes(picture())
+        (folder / "forecast.png").write_bytes(png(plot_outlook(result), dpi=110))
     return text
 
 

@@ -10,8 +10,7 @@ from matplotlib.lines import Line2D
 from pemlife.campaign.comparison import Comparison, Stack
 from pemlife.forecast.history import History
 from pemlife.forecast.knowledge import Earlier
-from pemlife.plots.sketch import POWER
-from pemlife.plots.style import BLUE, GREY, INK, PALETTE, panels
+from pemlife.plots.style import BLUE, GREY, INK, PALETTE, POWER, panels
 
 COURSE_POINTS = 150  # a course is drawn as this many means, so that many stay apart
 MOST_NAMED = 30  # more stacks than this are not named on the axis

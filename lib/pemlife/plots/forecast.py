@@ -11,19 +11,12 @@ from pemlife.forecast.history import History
 from pemlife.forecast.life import life_samples_h
 from pemlife.forecast.outlook import Outlook
 from pemlife.forecast.scores import judged_lives
-from pemlife.plots.outlook import draw_outlook
-from pemlife.plots.sketch import POWER, sketch_of
-from pemlife.plots.style import GREY, INK, model_colour, model_line, panels
+from pemlife.plots.style import GREY, INK, POWER, model_colour, model_line, panels
 
 
 def _draw_record(axes: Axes, record: History) -> None:
     axes.plot(record.time_h, 100 * record.rplr, color=INK, lw=0.7, label="hourly values")
     axes.set(xlabel="operating hours", ylabel=POWER)
-
-
-def plot_outlook(result: Outlook, title: str = "", record: History | None = None) -> Figure:
-    """The history, the forecast with its band, and each loss. `record` adds what came after."""
-    return draw_outlook(sketch_of(result, record), title)
 
 
 def plot_life(result: Outlook, title: str = "") -> Figure:

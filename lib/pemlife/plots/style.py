@@ -58,6 +58,7 @@ BASELINE_DASHES = {
     "static model": "-.",
 }
 
+POWER = "change in power, RPLR (%)"
 LEGEND = {"frameon": False, "fontsize": "small"}
 PHONE_WIDTH_IN, PHONE_DPI = 4.2, 150
 PHONE_PANEL_HEIGHT_IN = 2.8
@@ -135,10 +136,6 @@ def png(figure: Figure, dpi: int = 90) -> bytes:
     FigureCanvasAgg(figure).print_png(image)
     figure.set_dpi(own_dpi)
     return image.getvalue()
-
-
-def phone_pngs(figures: list[Figure]) -> list[bytes]:
-    return [png(for_phone(figure), PHONE_DPI) for figure in figures]
 
 
 def for_phone(figure: Figure) -> Figure:

@@ -5,8 +5,7 @@ from collections.abc import Iterable
 from datetime import date
 from html import escape
 
-from pemlife.plots.painter import paint
-from pemlife.plots.style import phone_pngs
+from pemlife.plots.style import PHONE_DPI, for_phone, png
 from pemlife.report.blocks import Block, Picture, Section
 
 PHONE = "screen and (max-width: 600px)"
@@ -72,20 +71,16 @@ def page(title: str, blocks: Iterable[Block | Picture | Section], made_on: date 
 
 
 def _html_of(blocks: Iterable[Block | Picture | Section]) -> list[str]:
-    """A second process, if one stands by, draws the images for phones while this one draws the wide ones."""
     parts = [part for block in blocks for part in (block.parts if isinstance(block, Section) else [block])]
-    pictures = [part for part in parts if isinstance(part, Picture)]
-    wait_for_narrow = paint(phone_pngs, [picture.figure for picture in pictures])
-    wide = [picture.png for picture in pictures]
-    images = zip(wide, wait_for_narrow(), strict=True)
-    return [_picture(*next(images), part.alt) if isinstance(part, Picture) else part.html for part in parts]
+    return [_picture(part) if isinstance(part, Picture) else part.html for part in parts]
 
 
-def _picture(wide: bytes, narrow: bytes, alt: str) -> str:
+def _picture(picture: Picture) -> str:
     """Phones get an image of their own, since a wide one shrunk to their width cannot be read."""
+    narrow = png(for_phone(picture.figure), PHONE_DPI)
     return (
         f'<picture><source media="{PHONE}" srcset="{_address(narrow)}">'
-        f'<img src="{_address(wide)}" alt="{escape(alt)}"></picture>'
+        f'<img src="{_address(picture.png)}" alt="{escape(picture.alt)}"></picture>'
     )
 
 

@@ -16,8 +16,9 @@ from pemlife.forecast.words import (
 )
 from pemlife.health.conditions import shifts, weakest_cell
 from pemlife.health.rplr import Indicator
-from pemlife.plots.forecast import plot_backtest, plot_life, plot_outlook
+from pemlife.plots.forecast import plot_backtest, plot_life
 from pemlife.plots.logs import plot_cells, plot_channels
+from pemlife.plots.outlook import plot_outlook
 from pemlife.report.blocks import Block, Picture, Section, bullets, heading, paragraph, table
 from pemlife.report.verdict import verdict
 

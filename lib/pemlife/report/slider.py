@@ -9,7 +9,7 @@ from pemlife.core import InputError
 from pemlife.forecast.models import minimum_hours
 from pemlife.forecast.outlook import Outlook
 from pemlife.forecast.words import ageing_sentences, life_sentence
-from pemlife.plots.forecast import plot_outlook
+from pemlife.plots.outlook import plot_outlook
 from pemlife.plots.style import png
 from pemlife.report.blocks import bullets, paragraph
 
