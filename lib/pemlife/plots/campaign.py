@@ -85,11 +85,11 @@ def _draw_intervals(axes: Axes, stacks: list[Stack], intervals: np.ndarray, colo
 
 
 def plot_earlier(young: History, earlier: Earlier, title: str = "") -> Figure:
-    """The course of each earlier stack, without its recoveries and noise, beside a young stack's hours."""
+    """The trend of each earlier stack, without its recoveries and noise, beside a young stack's hours."""
     figure, axes = panels(height_in=3.2)
     for number, stack in enumerate(earlier.stacks):
         label = "earlier stacks, long after a stop" if number == 0 else None
-        axes.plot(stack.ages_h, 100 * stack.trend, "o-", color=GREY, ms=3, lw=1, label=label)
+        axes.plot(stack.ages_h, 100 * stack.trend, color=GREY, lw=1, label=label)
     axes.plot(young.time_h, 100 * young.rplr, color=INK, lw=0.7, label="the young stack")
     axes.set(xlabel="operating hours", ylabel=POWER)
     axes.set_title(title)

@@ -14,6 +14,7 @@ from pemlife.forecast.models.recovery.reversible import TINY
 from pemlife.forecast.models.recovery.trend import (
     ANY_SIZE,
     FALLS,
+    HALTS_WITHIN_H,
     USUAL_SHARE,
     Settings,
     Shapes,
@@ -172,6 +173,7 @@ def draw_trends(
             rng.random(PATHS)
             < healing_chance((dip / lasting)[which], kinds[which], fall, now_h - begin_h[which])
         ),
+        halts=rng.random(PATHS) < np.exp(-(((now_h - begin_h[which]) / HALTS_WITHIN_H) ** 2)),
         noise=noise[:, 0],
         memory_h=np.array(NOISES)[kind, 0],
         wander=(noise * wanders)[:, 0],

@@ -34,6 +34,7 @@ DIP_H = (50, 50, 30, 30)  # how long each kind usually lasts, if it is a dip
 FEWEST_STOPS, LONGEST_DIP_H = 2, 100
 DIP_DEPTH = 0.04  # of RPLR: twice the deepest on the real stacks
 OUTLASTS_A_STOP = 0.25  # the chance that a dip does
+HALTS_WITHIN_H = 40  # a fall that began so lately may well stop where it is, even if it does not heal
 MOST_HEALING = 0.88  # so that a 90 % interval has both outcomes of any dip
 
 
@@ -155,6 +156,7 @@ class Trends:
     fall_kind: np.ndarray
     onset_h: FloatArray
     heals: np.ndarray
+    halts: np.ndarray
     noise: FloatArray
     memory_h: FloatArray
     wander: FloatArray
@@ -166,6 +168,7 @@ class Trends:
             trends[self.shape == number] += self.sizes[self.shape == number] @ columns.T
         falls = (self.fall < 0) & (with_dips | ~self.heals)
         depths = fall_at(time_h, self.fall_kind[falls], self.onset_h[falls], self.stretches.to_h[-1])
+        depths[self.halts[falls]] = np.minimum(depths[self.halts[falls]], 1)
         trends[falls] += self.fall[falls, None] * depths
         return trends
 
