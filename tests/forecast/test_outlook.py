@@ -195,3 +195,17 @@ def test_a_plan_beyond_the_loads_seen_shortens_life_and_says_that_it_is_a_guess(
     ratio = result.lives[0].median_h / result.at_present_duty.lives[0].median_h
     assert ratio < 0.7 if shorter else ratio == pytest.approx(1, abs=0.02)
     assert [finding.kind for finding in result.findings] == ["load_not_seen"] * shorter
+
+
+@pytest.mark.parametrize(("from_h", "may_heal"), [(776, True), (500, False)])
+def test_a_step_of_yesterday_may_yet_heal_and_an_old_one_stays(bench, from_h, may_heal):
+    step = -0.03 * (bench.hourly.time_h > from_h)
+    result = outlook(with_fall(bench, -step, step=step), loss_percent=7, with_backtest=False)
+    assert result.lives[0].median_h == pytest.approx(0.016 / RATE_PER_H, rel=0.1)
+    assert (result.lives[0].high_h > 0.046 / RATE_PER_H, result.ageing.in_dip) == (may_heal, may_heal)
+
+
+def test_ageing_that_levels_off_is_no_drop_and_may_stay_level(bench):
+    level = with_fall(bench, -RATE_PER_H * np.maximum(bench.hourly.time_h - 500, 0))
+    result = outlook(level, loss_percent=5, with_backtest=False)
+    assert (result.findings, result.lives[0].high_h) == ((), None)

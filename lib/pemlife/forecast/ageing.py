@@ -9,12 +9,13 @@ import pandas as pd
 from pemlife.core import Finding, FloatArray
 from pemlife.forecast.models.recovery import RecoveryModel
 from pemlife.forecast.models.recovery.reversible import TINY
-from pemlife.forecast.models.recovery.trend import KNEE
+from pemlife.forecast.models.recovery.trend import SAG, STEP
 from pemlife.forecast.timeline import Timeline
 from pemlife.health.robust import spread
 
 LATEST_H = 5  # the loss so far is the median of these hours, as far as they lie in the present run
 DIP_SPREADS = 4
+SAG_H = 400  # a fall that took longer to level off is ageing that slowed
 FASTER, SURE = 2.0, 0.8  # a rate this many times the usual one is a finding, if so many paths are faster
 SHARPEST_RATE = 0.02  # of itself, either way
 
@@ -135,7 +136,8 @@ def fall_findings(model: RecoveryModel, timeline: Timeline) -> list[Finding]:
     trends, ends_h = model.trends, model.history.time_h[-1] - np.array([0.25, 0])
     usual, rates = trends.usual_rate_per_h, -np.diff(trends.at(ends_h)) / np.diff(ends_h)
     rate = np.median(rates)
-    dropped = (trends.fall_kind < KNEE) & ~trends.heals & (trends.fall < -DIP_SPREADS * trends.noise)
+    is_sudden = (trends.fall_kind == STEP) | (trends.fall_kind == SAG) & (trends.onset_h > ends_h[1] - SAG_H)
+    dropped = is_sudden & ~trends.heals & (trends.fall < -DIP_SPREADS * trends.noise)
     if rate > FASTER * usual and np.mean(rates > usual) > SURE:
         slower = np.flatnonzero(trends.past_rates_per_h <= (1 + FASTER) / 2 * usual)
         kind, age_h = "faster_ageing", trends.stretches.time_h[slower[-1] + 1]

@@ -11,7 +11,7 @@ from pemlife.arguments import argument
 from pemlife.core import Finding, FloatArray, InputError, Profile
 from pemlife.forecast.ageing import Ageing, ageing, fall_findings
 from pemlife.forecast.backtest import backtest
-from pemlife.forecast.history import MAX_HORIZON_H, Forecast, History, check_horizon, mirrored
+from pemlife.forecast.history import MAX_HORIZON_H, PATHS, Forecast, History, check_horizon, mirrored
 from pemlife.forecast.knowledge import Earlier, Plan
 from pemlife.forecast.life import (
     HOLD_H,
@@ -23,6 +23,7 @@ from pemlife.forecast.life import (
 )
 from pemlife.forecast.models import BASELINES, DEFAULT, SIMPLE, fit, minimum_hours
 from pemlife.forecast.models.recovery import RecoveryModel, fit_recovery
+from pemlife.forecast.models.recovery.trend import DIP_H, STEP, fall_chances
 from pemlife.forecast.planning_words import planning_findings
 from pemlife.forecast.review import periods, shows_a_stop
 from pemlife.forecast.scores import model_scores, origin_scores
@@ -34,6 +35,7 @@ FEWEST_HISTORIES, MOST_HISTORIES = 2, 10  # the default horizon lies between the
 EVERY_HOUR_H = 2_000  # beyond this, a default horizon is forecast in stretches
 EVERY_HOUR_IF_ASKED_H = 10_000
 REGULAR_LOAD, SAME_LOAD = 0.98, 1.05  # a quantile of the hours, and a factor
+RECENT_STEP_H, DEEPEST_DIP, MOST_HEALED = 200, 0.2, 0.4  # hours; of RPLR; of the paths
 LONG_SILENCE_H = 24
 SCORED_HOURS = 300  # of each trial in the backtest
 
@@ -245,6 +247,7 @@ def outlook(
     fitted = chosen if isinstance(chosen, RecoveryModel) else fit_recovery(history, seed)
     whole = chosen.forecast_at(history.stretches_h(ahead_h, hold_h, every_hour_h))
     whole = _with_doubt_of_the_level(whole, indicator, seed)
+    whole, may_heal = _with_healing_step(whole, measured.rplr - history.rplr, fitted)
     if horizon_h is None:
         ahead_h = _default_horizon_h(history, whole, losses, hold_h, ahead_h)
     lives = [remaining_life(measured, whole, loss, hold_h, ahead_h) for loss in losses]
@@ -258,7 +261,11 @@ def outlook(
         forecast=whole.first(int(np.searchsorted(whole.time_h, whole.time_h[0] + round(ahead_h)))),
         hold_h=hold_h,
         lives=tuple(on_the_logs_clock(life, clock) for life in lives),
-        ageing=replace(state, past_stops_h=tuple(clock.log_h(state.past_stops_h).tolist())),
+        ageing=replace(
+            state,
+            in_dip=state.in_dip or may_heal,
+            past_stops_h=tuple(clock.log_h(state.past_stops_h).tolist()),
+        ),
         trials=trials_of(history, model, profile, seed) if with_backtest else None,
         health=indicator,
         measured=measured,
@@ -299,6 +306,23 @@ def _with_doubt_of_the_level(forecast: Forecast, indicator: Indicator, seed: int
         return forecast
     shifts = doubt * mirrored(np.random.default_rng([seed, 9]), 1)
     return replace(forecast, paths=forecast.paths + shifts, smooth=forecast.smooth + shifts)
+
+
+def _with_healing_step(forecast: Forecast, steps: FloatArray, fitted: RecoveryModel) -> tuple[Forecast, bool]:
+    """Let a recent step down heal on some paths, as a dip would. The curve keeps it, as the worse outcome."""
+    time_h = fitted.history.time_h
+    recent = time_h >= time_h[-2] - RECENT_STEP_H
+    depth, onset_h = steps[recent][0] - steps[-1], time_h[recent][[np.argmin(np.diff(steps[recent]))]]
+    lasting, dip = fall_chances(onset_h, time_h[-1], np.append(time_h[0], fitted.past_stops_h))
+    odds = dip[STEP, 0] / lasting[STEP, 0]
+    count = int(PATHS * MOST_HEALED * odds / (1 + odds))
+    if not 0 < depth < DEEPEST_DIP or count == 0:
+        return forecast, False
+    heals_h = np.full(PATHS, np.inf)
+    heals_h[:count] = time_h[-1] + np.linspace(0, DIP_H[STEP], count)
+    healed = depth * (forecast.time_h > heals_h[:, None])
+    healing = replace(forecast, paths=forecast.paths + healed, smooth=forecast.smooth + healed)
+    return healing, bool(count > 0.1 * PATHS)
 
 
 def _default_horizon_h(

@@ -18,11 +18,12 @@ RECENT_SHARE = 0.25  # of the history: the bends that tell whether ageing is spe
 GAIN_FADE = 0.25  # of the history: a stack that is improving does not go on for ever
 CLEAR_RISE = 0.55  # standard errors, at which half of a rise of the rate counts
 SURPRISE = 0.2  # how far the logarithm of any rate moves while the history's length grows e-fold
-LEAST_RATE = 0.65  # of the history's usual one, in the long run
+LEAST_RATE = 0.65  # in the long run, as a share of the usual rate or of a clearly lower present one
 SIZE_SPREAD = 0.7  # of the logarithm of a knee's size, or a further rise's
 KNOWN_SURPRISE = 0.5  # of all that is unforeseen, at ages that one earlier stack has seen
 OVERLOAD_POWER, OVERLOAD_SPREAD = 1.5, 0.6  # a guess: wear grows with this power of a load beyond those seen
-PRESENT_VALUES, FADING = 3, 0.5  # their distance from the trend fades in this share of the noise's memory
+PRESENT_VALUES, FADING = 3, 0.3  # their distance from the trend fades in this share of the noise's memory
+HEALING_H = 15  # and a dip in no less than this
 WARM_UP_SHARE = 0.03  # of the history: how a log begins does not come again
 
 
@@ -49,6 +50,10 @@ def future_rates_per_h(model: "RecoveryModel", rng: np.random.Generator) -> Floa
 
     # The rate goes on as it has: it wanders, and if it has been rising it rises for a while yet.
     rates = -np.diff(trends.at(time_h)) / np.diff(time_h)
+    least = LEAST_RATE * min(usual, abs(np.quantile(rates[:, 0], 0.95)))
+    rates += np.maximum(rates - 2 * usual, 0) * np.expm1(
+        SURPRISE * mirrored(rng, 1)
+    )  # a new rate is less sure
     rates += trends.wander[:, None] / span_h * np.cumsum(_walk(model, rng), axis=1)
     rising = unforeseen * settings.momentum * -np.expm1(-ahead / settings.momentum)
     rates += _speeding_up(trends, time_h[0], span_h) * rising * np.exp(SIZE_SPREAD * mirrored(rng, 1))
@@ -58,7 +63,7 @@ def future_rates_per_h(model: "RecoveryModel", rng: np.random.Generator) -> Floa
     rates = np.where(rates < 0, rates * np.exp(-ahead / GAIN_FADE), rates)
     grown_h = max(time_h[0], EARLY_H)
     settled = unforeseen * (1 - (grown_h / np.maximum(time_h[1:], grown_h)) ** 2)
-    rates += settled * np.maximum(LEAST_RATE * usual - rates, 0)
+    rates += settled * np.maximum(least - rates, 0)
 
     # A knee to come about doubles the rate.
     knee_h = grown_h * rng.permutation(np.linspace(1, 0.01, PATHS)) ** (-1 / settings.knee_rate)
@@ -85,7 +90,8 @@ def future_trends(model: "RecoveryModel", rng: np.random.Generator) -> FloatArra
     present = (
         model.fitted[-1] - model.recoveries.at(time_h[:1]) + np.median(model.residuals[-PRESENT_VALUES:])
     )
-    fading = (present - now) * np.exp(-AHEAD_H / (FADING * trends.memory_h[:, None]))
+    fades_h = np.maximum(FADING * trends.memory_h, HEALING_H * trends.heals)
+    fading = (present - now) * np.exp(-AHEAD_H / fades_h[:, None])
     return np.cumsum(np.hstack([now, steps]), axis=1) + fading
 
 

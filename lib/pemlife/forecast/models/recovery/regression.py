@@ -121,7 +121,7 @@ def draw_trends(
     bend_size = np.sqrt(np.diff(onsets_h, append=now_h) / span_h) / span_h
     kinds, begin_h = np.repeat(FALLS, len(onsets_h)), np.tile(onsets_h, len(FALLS))
     falls = fall_at(time_h, kinds, begin_h, now_h).T
-    lasting, dip = (each.ravel() for each in fall_chances(stretches, starts_h))
+    lasting, dip = (each.ravel() for each in fall_chances(onsets_h, now_h, starts_h))
     falls[:, 0], lasting[0] = 0, 1  # a step before the first value is no fall at all
 
     # Rotate the stretches so that both the noise and the wander are independent from one to the next.

@@ -124,9 +124,8 @@ def fall_at(time_h: FloatArray, kind: np.ndarray, onset_h: FloatArray, now_h: fl
     return progress
 
 
-def fall_chances(stretches: Stretches, starts_h: FloatArray) -> tuple[FloatArray, FloatArray]:
+def fall_chances(onsets_h: FloatArray, now_h: float, starts_h: FloatArray) -> tuple[FloatArray, FloatArray]:
     """For each kind (rows) and onset, the prior chance of a lasting fall, and of a dip that is still open."""
-    onsets_h, now_h = stretches.onsets_h, stretches.to_h[-1]
     hours, dip_h = np.diff(onsets_h, append=now_h), np.array(DIP_H, dtype=float)
     if len(starts_h) > FEWEST_STOPS:  # runs are uneven, and the next stop may undo a bad one
         dip_h[:COLLAPSE] = np.clip(np.median(np.diff(starts_h)) / 2, dip_h[:COLLAPSE], LONGEST_DIP_H)
