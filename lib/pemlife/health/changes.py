@@ -57,8 +57,9 @@ def find_changes(series: list[tuple[FloatArray, float]], lag: int = DAY) -> list
             last = max(part.stop - lag, part.start) if part.stop < count else part.start
             around = values[max(part.start - 2, 0) : last + 2]
             if np.ptp(around) > limit / 2 and (part.stop - part.start >= lag / 2 or part.stop == count):
-                changing[max(part.start - 1, 0) : last + 1] = True
-        pace[1:] += np.abs(np.diff(values)) / least
+                during = slice(max(part.start - 1, 0), last + 1)
+                changing[during] = True
+                pace[during] += np.abs(np.diff(values, prepend=values[0]))[during] / limit
     changes = [
         Change(
             max(part.start - 1, 0), max(part.start + int(pace[part].argmax()), 1), min(part.stop, count - 1)

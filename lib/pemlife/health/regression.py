@@ -87,11 +87,11 @@ def regress(
     Without `at_rated`, each reading keeps the loss of its own load.
     """
     model = model_of_the_load(hours, log_v, with_curve)
-    # A first look, with only the load taken out, shows the recoveries and the sensors' false leaps.
+    # A first look, with the load taken out, shows the sensors' false leaps and then the recoveries.
     rough = _fit_swings(model).mean if model.priors["swings"].all() else model.priors["typical"].to_numpy()
     level = model.hourly_v - model.corrections @ rough
     checked, false_leaps = checked_by_the_voltage(sensors, causes, level, hours.logged_starts)
-    model = with_sensors(with_routine(model, level), checked, causes, same_load)
+    model = with_routine(with_sensors(model, checked, causes, same_load), level)
 
     estimate = _fit_swings(model)
     routine = _routine(model, estimate)

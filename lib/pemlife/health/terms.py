@@ -93,6 +93,10 @@ def with_routine(model: Model, level: FloatArray) -> Model:
     usual_load = 1 if model.hours.load_swings else min(np.exp(np.median(model.hours.log_load)), 1)
     loss_per_h = max(-steady_slope(age_h, level), LEAST_NOISE / 10) / max(usual_load, 1 / 2)
     priors.loc["spared", ["least", "typical", "most"]] = 0, SPARED * loss_per_h, loss_per_h
+    moves = np.diff(level, prepend=level[0])
+    for change in model.changes:  # its own step would hide a recovery close by
+        moves[change.at - 1 : change.at + 1] = 0
+    level = np.cumsum(moves)
     starts_h = merged_stops_h(age_h[model.starts], find_recoveries_h(age_h + 0.5, level))
     starts = np.unique(np.searchsorted(age_h, starts_h - 1e-6).clip(max=len(age_h) - 1))
     hourly[ROUTINE[1:]] = fading_terms(age_h, age_h[starts])
@@ -117,5 +121,5 @@ def with_sensors(
                 cause = replace(cause, typical_mv=COOLANT_INLET.typical_mv)
         hourly[name] = values - np.median(values[:DAY])
         prior = np.array([cause.least_mv, cause.typical_mv, cause.most_mv]) / CELL_MV
-        priors.loc[name] = *prior, swings(values, model.hours.lags, least[name])
+        priors.loc[name] = *prior, swings(values, model.hours.lags, 2 * least[name])
     return replace(model, hourly=hourly, priors=priors.astype({"swings": bool}), changes=tuple(changes))

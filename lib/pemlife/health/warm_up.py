@@ -28,21 +28,23 @@ def rising(
     settled, rise = _settled(log_v, age_h, run)
     near = np.maximum(SETTLED * rise, np.minimum(spread(np.diff(log_v)), rise / 2))
     number, opens = numbered(run)
-    third_hour = np.minimum(opens + 2, np.r_[opens[1:], len(run)] - 1)
-    at_once = (log_v[third_hour] - log_v[opens])[number] > 3 * SETTLED * rise  # else a step or a recovery
     stepped_up = np.diff(settled[opens], prepend=np.inf)[number] > rise / 2  # to above the run before
-    return _since_the_start((rise > notable) & at_once & ~stepped_up & (log_v < settled - near), run)
+    return _since_the_start((rise > notable) & ~stepped_up & (log_v < settled - near), run)
 
 
 def _settled(values: FloatArray, age_h: FloatArray, run: np.ndarray) -> tuple[FloatArray, FloatArray]:
-    """For each hour: the highest level of its run's first day, and its rise over the run's first hour."""
+    """For each hour: the highest level of its run's first day, and its rise over the run's first hour.
+
+    A rise that has not begun by the third hour is a step or a recovery, and counts as none.
+    """
     number, opens = numbered(run)
     closes = np.r_[opens[1:] - 1, len(values) - 1]
     counts = age_h - age_h[opens][number] < DAY
     counts[opens] = counts[closes[closes > opens + 1]] = False  # their running medians span two runs
     first = values[opens][number]
     settled = np.fmax.reduceat(np.where(counts, running_median(values, 3), first), opens)[number]
-    return settled, settled - first
+    at_once = values[np.minimum(opens + 2, closes)][number] - first > 3 * SETTLED * (settled - first)
+    return settled, (settled - first) * at_once
 
 
 def _since_the_start(low: np.ndarray, run: np.ndarray) -> np.ndarray:
