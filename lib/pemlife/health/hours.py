@@ -148,7 +148,9 @@ class Hours:
         if not compared.any():
             return ties
 
-        edges = np.r_[0, breaks, len(every)].astype(int)
+        # The last ties before a derating hold from then on, so they come from that run alone.
+        last_start = starts[starts <= seen[-1]][-1:] if self.derated_after else []
+        edges = np.unique(np.r_[0, breaks, last_start, len(every)]).astype(int)
         part = np.searchsorted(edges, every, "right")
         begin, end = (
             np.maximum(every - DAY // 2, edges[part - 1]),
