@@ -5,6 +5,7 @@ so each default is kept in one place: the command's own `run`.
 """
 
 import io
+import os
 import re
 import signal
 import sys
@@ -281,6 +282,9 @@ def fetch(name: Annotated[str, Argument(metavar="NAME", help="A data set, such a
 
 def call(command: str, **options: Any) -> None:
     """Run a command. A refusal, or a file that cannot be read or written, ends in exit status 2."""
+    if command in ("forecast", "compare", "curves"):
+        # Their matrices are small, and OpenBLAS's idle threads would keep the other cores busy.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         with spelled_as(FLAGS):
             _run(command, options)
