@@ -9,7 +9,6 @@ from pemlife.core import InputError
 from pemlife.forecast.history import History
 from pemlife.forecast.models import fit as fit_model
 from pemlife.forecast.models import triesn
-from pemlife.forecast.models.baselines import fit_drift
 from pemlife.forecast.models.comparators import KINDS, fit_comparator
 from pemlife.forecast.models.triesn import BOUNDS, MINIMUM_HOURS, VARIANTS, fit_triesn
 from pemlife.logs.simulate import simulate_life
@@ -20,6 +19,10 @@ LINE = -1e-4 * HOURS
 NOISY = LINE + 3e-4 * np.random.default_rng(0).normal(size=len(HOURS))
 SMALL = {"particles": 6, "iterations": 4, "pairs": 2}
 EVERY_MODEL = pytest.mark.parametrize("name", [*VARIANTS, *KINDS])
+
+
+def drift(past, steps):
+    return past[-1] + np.diff(past).mean() * np.arange(1, steps + 1)
 
 
 def fit(values, name, seed=0, **changes):
@@ -51,7 +54,7 @@ def test_the_shortest_history_without_noise_goes_straight_on(name, slope):
 def test_a_daily_swing_is_learnt(name):
     swinging = NOISY[:448] + 0.003 * np.sin(2 * np.pi * HOURS[:448] / 24)
     past, future = swinging[:400], swinging[400:]
-    assert rmse(future, fit(past, name).predict(48)) < 0.5 * rmse(future, fit_drift(past).predict(48))
+    assert rmse(future, fit(past, name).predict(48)) < 0.5 * rmse(future, drift(past, 48))
 
 
 @pytest.mark.parametrize("name", ["cv-triesn", "lstm", "transformer"])
@@ -69,14 +72,21 @@ def test_threads_do_not_change_the_result():
     np.testing.assert_array_equal(one, two)
 
 
-def test_a_collapse_after_the_origin_changes_nothing():
+def test_a_collapse_after_the_origin_changes_nothing(monkeypatch):
+    fitted = []
+
+    def remembered(*arguments, **options):
+        fitted.append(fit_triesn(*arguments, **options))
+        return fitted[-1]
+
+    monkeypatch.setattr(triesn, "fit_triesn", remembered)
     collapsed = np.where(HOURS < 200, NOISY, -0.5)
     one, other = (
         fit_model("cv-triesn", History(HOURS + 0.5, rplr, len(HOURS)).until(200))
         for rplr in (NOISY, collapsed)
     )
     np.testing.assert_array_equal(one.predict(100), other.predict(100))
-    assert one.predictor.tuned().equals(other.predictor.tuned())
+    assert fitted[0].tuned().equals(fitted[1].tuned())
 
 
 def test_the_swarm_is_scored_on_tails_that_its_bands_have_not_seen(monkeypatch):
@@ -128,7 +138,7 @@ def test_tuned_values_keep_to_the_bounds(variant):
 def test_thousands_of_hours_ahead_a_varied_life_still_falls_at_about_its_past_rate(seed):
     past = simulate_life(seed, life_h=600).rplr[:300]
     forecast = fit_triesn(past, VARIANTS[seed % 5], **SMALL).predict(5000)
-    assert forecast[-1] == pytest.approx(fit_drift(past).predict(5000)[-1], rel=0.3)
+    assert forecast[-1] == pytest.approx(drift(past, 5000)[-1], rel=0.3)
 
 
 @pytest.mark.parametrize("fitter", [fit_triesn, fit_comparator])
