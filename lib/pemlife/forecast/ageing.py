@@ -8,13 +8,12 @@ import pandas as pd
 
 from pemlife.core import Finding, FloatArray
 from pemlife.forecast.models.recovery import RecoveryModel
-from pemlife.forecast.models.recovery.reversible import TINY
 from pemlife.forecast.models.recovery.trend import SAG, STEP
 from pemlife.forecast.timeline import Timeline
 from pemlife.health.robust import spread
 
 LATEST_H = 5  # the loss so far is the median of these hours, as far as they lie in the present run
-DIP_SPREADS = 4
+DIP_SPREADS, LEAST_NOISE = 4, 1e-4
 SAG_H = 400  # a fall that took longer to level off is ageing that slowed
 FASTER, SURE = 2.0, 0.8  # a rate this many times the usual one is a finding, if so many paths are faster
 SHARPEST_RATE = 0.02  # of itself, either way
@@ -126,7 +125,7 @@ def ageing(
 
 def ends_in_dip(model: RecoveryModel) -> bool:
     """Whether the last value lies far below the trend on at least a quarter of the paths."""
-    now_h, noise = model.history.time_h[-1:], max(spread(model.residuals), TINY)
+    now_h, noise = model.history.time_h[-1:], max(spread(model.residuals), LEAST_NOISE)
     depth = model.trends.at(now_h) - model.trends.at(now_h, with_dips=True) - model.residuals[-1]
     return bool(np.quantile(depth, 0.75) > DIP_SPREADS * noise)
 

@@ -9,7 +9,7 @@ from pemlife.arguments import argument
 from pemlife.forecast.life import RemainingLife
 from pemlife.forecast.models import DEFAULT
 from pemlife.forecast.models.recovery.trend import EARLY_H
-from pemlife.forecast.outlook import Outlook
+from pemlife.forecast.outlook import Outlook, trial_origins_h
 from pemlife.forecast.planning_words import duty_sentences, like_sentences
 
 MOST_LISTED = 8
@@ -217,7 +217,8 @@ def _duty_sentences(result: Outlook) -> list[str]:
 
 def _test_sentences(result: Outlook) -> list[str]:
     if result.trials is None or result.scores is None:
-        return ["The model has not been tested on this history: that needs more hours."]
+        too_short = not len(trial_origins_h(result.history, result.model)[0])
+        return [f"The model has not been tested on this history{': that needs more hours' * too_short}."]
     error = 100 * result.scores.rmse
     said = [
         f"As a test, the {result.model} model forecast {result.tested_ahead_h:,} operating hours ahead from "

@@ -175,3 +175,27 @@ def test_any_sparse_history_gives_finite_ordered_paths(seed, count, stride, know
     assert np.isfinite(forecast.paths).all()
     assert (forecast.band[0] < forecast.band[1]).all()
     assert abs(forecast.rplr[0] - rplr[-1]) < 0.03
+
+
+def steady_but(loss, hours):
+    time_h = np.arange(hours) + 0.5
+    return History(time_h, -loss(time_h) + 3e-4 * np.random.default_rng(2).normal(size=hours), hours)
+
+
+@pytest.mark.parametrize("since_h", [200, 300, 400])
+def test_a_recent_knee_in_a_long_history_gets_its_rate(since_h):
+    history = steady_but(
+        lambda time_h: 3e-6 * time_h + 5e-5 * np.maximum(time_h - 12_000, 0), 12_000 + since_h
+    )
+    assert life_h(history).median_h == pytest.approx(0.064 / 5.3e-5 - since_h, rel=0.15)
+
+
+def test_a_loss_that_doubles_again_and_again_goes_on_so():
+    history = steady_but(lambda time_h: 1e-5 * time_h + 5e-4 * np.exp((time_h - 2500) / 120), 2900)
+    assert life_h(history).median_h == pytest.approx(191, rel=0.2)
+
+
+@pytest.mark.parametrize(("hours", "rise"), [(3, 0.03), (8, 0.01)])
+def test_a_rise_in_the_last_hours_leaves_the_rate_alone(hours, rise):
+    model = fit_recovery(steady_but(lambda time_h: 2e-5 * time_h - rise * (time_h > 2000 - hours), 2000))
+    assert np.median(model.rate_per_h()) == pytest.approx(2e-5, rel=0.1)

@@ -44,7 +44,7 @@ def fit_recovery(
     for _ in range(3):  # long dips bend the first fit, and so hide their own edges
         recoveries, residuals = fit_recoveries(history, starts_h, fade_h, ~healed)
         level, known = history.rplr - recoveries.at(time_h), healed.sum()
-        healed = healed_dips(level, spread(residuals[~healed]))
+        healed = healed_dips(time_h, level, spread(residuals[~healed]))
         healed &= np.sum(~healed) >= FEWEST_KEPT
         if healed.sum() - known < LONG_DIPS * len(time_h):
             break
@@ -52,12 +52,16 @@ def fit_recovery(
     runs_h = future_runs_h(history, starts_h)
     wear = fit_wear(history, recoveries, weights, runs_h, np.random.default_rng([seed, 3]))
 
-    stretches = stretches_of(time_h[~healed], (level - wear.at(time_h))[~healed], weights[~healed])
+    kept = time_h[~healed], (level - wear.at(time_h))[~healed], weights[~healed]
+    stretches = stretches_of(*kept)
     past_h, rng = starts_h[starts_h < time_h[-1]], np.random.default_rng([seed, 0])
     if len(past_h) > 1:
         uneven = _unevenness(np.ptp(history.rplr - level), residuals, stretches.range) / len(past_h)
         settings = replace(settings, evidence=settings.evidence / (1 + uneven))
     trends = draw_trends(stretches, usual_shapes(stretches), past_h, settings, rng)
+    if trends.clear_fall_h:  # look closer: its form decides the life
+        stretches = stretches_of(*kept, trends.clear_fall_h)
+        trends = draw_trends(stretches, usual_shapes(stretches), past_h, settings, rng)
     follows_earlier = earlier is not None and is_like(earlier, wear, trends)
     if earlier and follows_earlier:
         steadier = replace(settings, wander=LIKE_WANDER * settings.wander)

@@ -50,7 +50,7 @@ def future_rates_per_h(model: "RecoveryModel", rng: np.random.Generator) -> Floa
 
     # The rate goes on as it has: it wanders, and if it has been rising it rises for a while yet.
     rates = -np.diff(trends.at(time_h)) / np.diff(time_h)
-    least = LEAST_RATE * min(usual, abs(np.quantile(rates[:, 0], 0.95)))
+    least = LEAST_RATE * min(usual, abs(np.quantile(rates[:, -1], 0.95)))
     rates += np.maximum(rates - 2 * usual, 0) * np.expm1(
         SURPRISE * mirrored(rng, 1)
     )  # a new rate is less sure

@@ -15,6 +15,7 @@ from pemlife.forecast.models.recovery.trend import (
     ANY_SIZE,
     FALLS,
     HALTS_WITHIN_H,
+    STEP,
     USUAL_SHARE,
     Settings,
     Shapes,
@@ -30,6 +31,7 @@ WANDERS = np.geomspace(0.3, 5e3, 8)  # over the history, in units of the noise
 WANDER_SPREAD = 1.2  # of its logarithm, before the data
 LONG_HISTORY_H = 3000  # a shorter one is expected to wander less, in proportion
 SHAPE_EVIDENCE = 0.2  # a further power in the choice of shape: a young stack that is steady may yet slow
+STEPS_UP = 0.3  # for each step down: a stop that was missed, or a cleaning
 PROBIT = 1.7  # the normal distribution function is close to the logistic one of this times its argument
 
 
@@ -122,7 +124,7 @@ def draw_trends(
     kinds, begin_h = np.repeat(FALLS, len(onsets_h)), np.tile(onsets_h, len(FALLS))
     falls = fall_at(time_h, kinds, begin_h, now_h).T
     lasting, dip = (each.ravel() for each in fall_chances(onsets_h, now_h, starts_h))
-    falls[:, 0], lasting[0] = 0, 1  # a step before the first value is no fall at all
+    falls[:, 0], lasting[0] = 0, 1 / (1 + STEPS_UP)  # a step before the first value is no fall at all
 
     # Rotate the stretches so that both the noise and the wander are independent from one to the next.
     whiten = np.linalg.inv(np.linalg.cholesky([noise_covariance(stretches, *each) for each in NOISES]))
@@ -140,13 +142,16 @@ def draw_trends(
     # A trend that keeps its rate is less of a surprise than one that swings.
     log_prior = np.log(lasting + dip) - np.where(unusual > 0, unusual**2 / 2, np.hypot(1, unusual) - 1)
     log_weights = fits.log_likelihood + settings.evidence * log_scale[..., None, None] + log_prior
+    goes_down = 2 / (1 + np.exp(np.minimum(PROBIT * fits.fall / fits.fall_error, 500)))
+    log_weights += np.log(goes_down + (kinds == STEP) * STEPS_UP * (2 - goes_down))
     # Dips are common and soon over, so what they explain is tempered only half as much.
     explained = (len(time_h) - 2) * np.log(fits.noise[..., :1] / fits.noise)
     log_weights += (1 - settings.evidence) / 2 * dip / (lasting + dip) * explained
     picked = kind, wander, shape, which = _pick(log_weights, shapes.chance, rng)
 
     noise, wanders, kept = fits.noise[picked][:, None], WANDERS[wander, None], weights[kind, wander]
-    fall = np.minimum(fits.fall[picked] + fits.fall_error[picked] * mirrored(rng), 0) * (which > 0)
+    fall = (fits.fall[picked] + fits.fall_error[picked] * mirrored(rng)) * (which > 0)
+    fall[(fall > 0) & (kinds[which] != STEP)] = 0
     errors = np.linalg.cholesky(fits.inverse)[picked[:3]] @ mirrored(rng, len(prior), 1)
     sizes = fits.sizes[picked[:3]] + noise * errors[..., 0]
     sizes += fits.per_fall[kind, wander, shape, :, which] * fall[:, None]
@@ -168,7 +173,7 @@ def draw_trends(
         fall=fall,
         fall_kind=kinds[which],
         onset_h=begin_h[which],
-        heals=(fall < 0)
+        heals=(fall != 0)
         & (
             rng.random(PATHS)
             < healing_chance((dip / lasting)[which], kinds[which], fall, now_h - begin_h[which])

@@ -13,6 +13,7 @@ from pemlife.health.robust import median, spread
 TINY = 1e-6  # of RPLR: below any bench's resolution, and keeps a flawless line solvable
 MOST_VALUES = 3000  # the recoveries of a longer history are fitted on a sample
 FADE_SHARE = 0.25  # a recovery's time constant, as a share of the usual run
+LONGEST_FADE_H, FADE_VALUES = 70, 5  # however rare the stops, unless the values are too sparse to show it
 NO_STOP_RUN = 0.25  # of the history: the usual run before any stop has been seen
 PIECES, ROUNDS = 6, 4  # of the broken line that stands in for the trend, and of reweighting
 BELOW_SPREADS, ABOVE_SPREADS = 1.2, 3.0  # a value this far from the fit counts half: stacks dip, seldom leap
@@ -44,9 +45,9 @@ def recovery_columns(time_h: FloatArray, starts_h: FloatArray, fade_h: float) ->
 
 def fade_time_h(history: History, starts_h: FloatArray) -> float:
     """The time constant of a recovery."""
-    if (starts_h[1:] < history.time_h[-1]).any():
-        return FADE_SHARE * usual_run_h(starts_h, history.time_h[-1] + 0.5)
-    return FADE_SHARE * NO_STOP_RUN * history.span_h
+    has_stopped = (starts_h[1:] < history.time_h[-1]).any()
+    run_h = usual_run_h(starts_h, history.time_h[-1] + 0.5) if has_stopped else NO_STOP_RUN * history.span_h
+    return min(FADE_SHARE * run_h, max(LONGEST_FADE_H, FADE_VALUES * history.step_h))
 
 
 def robust_weights(residuals: FloatArray) -> FloatArray:
@@ -89,8 +90,15 @@ def fit_recoveries(
     return Recoveries(starts_h, fade_h, sizes[:3]), history.rplr - all_columns @ sizes
 
 
-def healed_dips(level: FloatArray, noise: float) -> np.ndarray:
-    """Which values lie well below both an earlier and a later level, as a lasting loss never does."""
+def healed_dips(time_h: FloatArray, level: FloatArray, noise: float) -> np.ndarray:
+    """Which values lie well below both an earlier and a later level, as a lasting loss never does.
+
+    That must also hold about the usual slope, or a late rise would make a dip of the steady loss before it.
+    """
     smooth = np.sort(sliding_window_view(np.pad(level, 2, mode="reflect"), 5), axis=1)[:, 2]
-    best_before, best_after = np.maximum.accumulate(smooth), np.maximum.accumulate(smooth[::-1])[::-1]
-    return np.minimum(best_before, best_after) - level > DIP_SPREADS * max(noise, TINY)
+    lag = max(len(level) // 10, 1)
+    usual_line = time_h * median((level[lag:] - level[:-lag]) / (time_h[lag:] - time_h[:-lag]))
+    both = np.array([smooth, smooth - usual_line])
+    best_before, best_after = np.maximum.accumulate(both, 1), np.maximum.accumulate(both[:, ::-1], 1)[:, ::-1]
+    depth = (np.minimum(best_before, best_after) - both).min(axis=0) + smooth - level
+    return depth > DIP_SPREADS * max(noise, TINY)

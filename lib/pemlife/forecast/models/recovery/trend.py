@@ -3,8 +3,8 @@
     trend(t) = level + depth·shape(t) + Σ bend_i·(t − t_i)₊ + fall·form((t − onset) / (now − onset))
 
 The shape slows early in life and is then straight. Small bends at every t_i let the rate wander as a random
-walk. One fall may begin at any time: a step, a sag that levels off, a knee, or a collapse that steepens.
-It may be a dip that heals.
+walk. One fall may begin at any time: a step, a sag that levels off, a knee, or a collapse that steepens
+steadily or exponentially. It may be a dip that heals. Only a step may also go up.
 """
 
 from collections.abc import Callable
@@ -19,18 +19,20 @@ from pemlife.health.robust import median, quantile, spread
 
 EARLY_H = 1500  # ageing may slow until this operating age, and a lasting fall is rarer before it
 STRETCHES, CROWDING = 40, 1.4
-LATEST = np.array([3, 8, 18])  # values from the end: more edges, if the history ends in a large fall
-STEP_SPREADS = 8  # of the change from one value to the next: a sharp fall
+CLOSER = np.linspace(0.1, 1.5, 15)  # times as long ago as a clear fall began: more edges
+STEP_SPREADS = 8  # of the change from one value to the next: a step
 POWERS = (0.3, 0.5, 0.7, 1.0)  # of age, early in life
 BREAK_IN_H, BREAK_IN_CHANCE = 200, 0.2  # a line may also begin with a loss or a gain that settles
 ANY_SIZE = 10.0  # of RPLR: a prior that holds nothing back
 USUAL_SHARE = 0.5  # of the history's range: the prior size of a break-in or a fall
 STEEPENS_UNTIL = 3  # times as long as it has lasted; from there a collapse goes on straight
 
-STEP, SAG, KNEE, COLLAPSE = FALLS = (0, 1, 2, 3)
+STEP, SAG, KNEE, COLLAPSE, RUNAWAY = FALLS = (0, 1, 2, 3, 4)
+RUNAWAY_GROWTH = 4  # e-folds of its rate so far
+CLEAR_FALL = 3  # times the noise
 SAG_SHARE = 0.5  # of its time so far, a sag took to fall
-LASTING_EVERY_H, DIP_EVERY_H = (30_000, 30_000, 12_000, 12_000), 1500  # for each kind of fall
-DIP_H = (50, 50, 30, 30)  # how long each kind usually lasts, if it is a dip
+LASTING_EVERY_H, DIP_EVERY_H = (30_000, 30_000, 12_000, 12_000, 50_000), 1500  # for each kind of fall
+DIP_H = (50, 50, 30, 30, 10)  # how long each kind usually lasts, if it is a dip
 FEWEST_STOPS, LONGEST_DIP_H = 2, 100
 DIP_DEPTH = 0.04  # of RPLR: twice the deepest on the real stacks
 OUTLASTS_A_STOP = 0.25  # the chance that a dip does
@@ -68,18 +70,19 @@ class Stretches:
         return max(float(np.ptp(self.rplr)), TINY)
 
 
-def stretches_of(time_h: FloatArray, rplr: FloatArray, weights: FloatArray) -> Stretches:
-    """Weighted means of stretches that get shorter towards the end, where a change matters most."""
+def stretches_of(time_h: FloatArray, rplr: FloatArray, weights: FloatArray, fall_h: float = 0.0) -> Stretches:
+    """Weighted means of stretches that get shorter towards the end, where a change matters most.
+
+    `fall_h` is how long a clear fall has lasted, if that is known. Its stretches are shorter still.
+    """
     firsts = np.arange(len(rplr))
     if len(rplr) > STRETCHES:
         from_the_end = np.linspace(1, 0, STRETCHES, endpoint=False) ** CROWDING
         firsts, changes = np.unique((len(rplr) * (1 - from_the_end)).astype(int)), np.diff(rplr)
-        # A step inside a stretch would pass for a slope, and so would a fall that has just levelled off.
-        large = -STEP_SPREADS * spread(changes)
-        if changes.min() < large:
-            firsts = np.union1d(firsts, [changes.argmin() + 1])
-        if (changes[-STRETCHES:] - median(changes)).sum() < 3 * large:
-            firsts = np.union1d(firsts, len(rplr) - LATEST)
+        if np.abs(changes).max() > STEP_SPREADS * spread(changes):  # it must not pass for a slope
+            firsts = np.union1d(firsts, [np.abs(changes).argmax() + 1])
+        if fall_h:
+            firsts = np.union1d(firsts, np.searchsorted(time_h, time_h[-1] - fall_h * CLOSER))
     ends, totals = np.append(firsts[1:], len(rplr)), np.add.reduceat(weights, firsts)
     middles_h, means = (np.add.reduceat(weights * each, firsts) / totals for each in (time_h, rplr))
     return Stretches(time_h[firsts] - 0.5, time_h[ends - 1] + 0.5, middles_h, ends - firsts, means)
@@ -119,6 +122,8 @@ def fall_at(time_h: FloatArray, kind: np.ndarray, onset_h: FloatArray, now_h: fl
     progress = np.maximum(time_h - onset_h[:, None], 0) / (now_h - onset_h[:, None])
     steepening = np.minimum(progress[kind == COLLAPSE], STEEPENS_UNTIL)
     progress[kind == COLLAPSE] = steepening * (2 * progress[kind == COLLAPSE] - steepening)
+    growth = RUNAWAY_GROWTH * np.minimum(progress[kind == RUNAWAY], STEEPENS_UNTIL)
+    progress[kind == RUNAWAY] = np.expm1(growth) / np.expm1(RUNAWAY_GROWTH)
     progress[kind == SAG] = np.minimum(progress[kind == SAG] / SAG_SHARE, 1)
     progress[kind == STEP] = progress[kind == STEP] > 0
     return progress
@@ -165,11 +170,17 @@ class Trends:
         trends = self.bends @ np.maximum(time_h - self.stretches.onsets_h[:, None], 0) + self.level[:, None]
         for number, columns in enumerate(self.shapes.columns(time_h)):
             trends[self.shape == number] += self.sizes[self.shape == number] @ columns.T
-        falls = (self.fall < 0) & (with_dips | ~self.heals)
+        falls = (self.fall != 0) & (with_dips | ~self.heals)
         depths = fall_at(time_h, self.fall_kind[falls], self.onset_h[falls], self.stretches.to_h[-1])
         depths[self.halts[falls]] = np.minimum(depths[self.halts[falls]], 1)
         trends[falls] += self.fall[falls, None] * depths
         return trends
+
+    @property
+    def clear_fall_h(self) -> float:
+        """How long a fall has lasted that most trends show well beyond the noise, or else zero."""
+        clear = np.abs(self.fall) > CLEAR_FALL * self.noise
+        return self.stretches.to_h[-1] - median(self.onset_h[clear]) if clear.mean() > 0.5 else 0.0
 
     @cached_property
     def past_rates_per_h(self) -> FloatArray:
