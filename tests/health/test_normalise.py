@@ -261,3 +261,9 @@ def test_findings_call_a_sensor_by_its_header():
     found = indicator(log.rename(columns={"coolant_inlet_c": "T.Si.CL [°C]"}))
     assert "'T.Si.CL [°C]' moved by +" in found.findings[0].text
     assert found.channel_names["t_si_cl_c"] == "T.Si.CL [°C]"
+
+
+@pytest.mark.parametrize("hours", [40, 200])
+def test_a_deep_cut_of_the_load_with_a_change_of_temperature_needs_no_curve(hours):
+    record = simulate_bench(Bench(hours=hours, change_h=0.6 * hours, load_change=-0.3, warmer_k=-15))
+    assert (indicator(record.log).hourly["rplr"] - record.truth["rplr"]).abs().max() < 0.003

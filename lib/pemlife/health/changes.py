@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from pemlife.core import FloatArray
-from pemlife.health.robust import DAY, stretches, white_noise
+from pemlife.health.robust import DAY, SEVERAL, stretches, white_noise
 
 OFTEN = 0.1  # of the time, each way
 CLEAR_OF_NOISE = 4  # standard deviations
@@ -48,8 +48,9 @@ def find_changes(series: list[tuple[FloatArray, float]], lag: int = DAY) -> list
     Each value is set against the one a day earlier, so that a daily swing is no change.
     """
     count = len(series[0][0])
+    lag = max(min(lag, count // 3), 1)  # a short log has no day to compare with
     changing, pace = np.zeros(count, bool), np.zeros(count)
-    for values, least in series if count > 2 * lag else []:
+    for values, least in series if count > SEVERAL else []:
         limit = max(least, BEYOND_SWINGS * _both_ways(values, lag))
         moved = values - np.r_[np.full(lag, np.median(values[:3])), values[:-lag]]
         for part in [*stretches(moved > limit), *stretches(moved < -limit)]:

@@ -27,6 +27,7 @@ from pemlife.health.readings import EARLIER_STACK, OTHER_LOAD, WARM_UP, Readings
 from pemlife.health.regression import Regression, regress
 from pemlife.health.robust import DAY, SEVERAL
 from pemlife.health.steps import SMALLEST_STEP, Step, find_steps, is_back_to_new
+from pemlife.health.tally import LOAD_CHANGE
 from pemlife.health.terms import CURVE, SAME_LOAD
 from pemlife.health.warm_up import COLD_K, WARM_UP_RISE, cold, rising
 from pemlife.logs.read import cell_voltages
@@ -204,9 +205,12 @@ def _check_the_curve(fit: Regression, hours: Hours, rated_a: float) -> None:
             "The voltage rises with the current, as in an electrolyser or across a fixed resistor. "
             "pemlife is for fuel cells under a controlled load; check the columns."
         )
-    doubt = np.median(fit.load_doubt[-DAY:])
+    doubt = np.median(np.minimum(fit.load_doubt, fit.doubt)[-DAY:])
     damage = sum(change.typical - change.moved for change in fit.changes if change.verdict == "worse")
-    if doubt > max(MOST_LOAD_DOUBT, damage):
+    brief = [change for change in fit.changes if change.after - change.before <= DAY]
+    stepped = sum(hours.log_load[change.after] - hours.log_load[change.before] for change in brief)
+    drifted = abs(hours.log_load[-1] - hours.log_load[0] - stepped) > LOAD_CHANGE and len(hours.age_h) > DAY
+    if drifted and not hours.load_swings and doubt > max(MOST_LOAD_DOUBT, damage):
         first_a, last_a = rated_a * np.exp(hours.log_load[[0, -1]])
         raise needs_curve(
             f"The load moves from {first_a:.3g} to {last_a:.3g} A too slowly for its effect to be told from "

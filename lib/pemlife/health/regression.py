@@ -59,7 +59,7 @@ class Regression:
     `terms` has a row for each: its `least`, `typical` and `most` effect on ln V by physics, its `estimate`
     and standard `error`, and the `evidence` for it. `log_v` is each reading's at the rated current.
     `effects` has each corrected sensor's effect on ln V in each hour. `doubt` is the standard error of all
-    corrections, and `load_doubt` that of the load's alone.
+    corrections, and `load_doubt` that of the curve alone.
     """
 
     terms: pd.DataFrame
@@ -118,7 +118,7 @@ def regress(
     )
     doubt = np.sqrt(estimate.variance_of(since_first) + ((hidden - NOTABLE_EFFECT).clip(min=0) / 2) ** 2)
     doubt = np.hypot(doubt, _unseen_at_rated(hours, hours.mean(log_v) - effects.sum(axis=1).to_numpy(float)))
-    load_doubt = np.sqrt(estimate.variance_of(since_first * terms.index.isin(LOAD)))
+    load_doubt = np.sqrt(estimate.variance_of(since_first * terms.index.isin(CURVE)))
     return Regression(terms, log_v, effects, doubt, load_doubt, changes, routine, false_leaps)
 
 
