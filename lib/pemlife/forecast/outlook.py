@@ -322,7 +322,7 @@ def _with_healing_step(forecast: Forecast, steps: FloatArray, fitted: RecoveryMo
     heals_h[:count] = time_h[-1] + np.linspace(0, DIP_H[STEP], count)
     healed = depth * (forecast.time_h > heals_h[:, None])
     healing = replace(forecast, paths=forecast.paths + healed, smooth=forecast.smooth + healed)
-    return healing, bool(count > 0.1 * PATHS)
+    return healing, bool(odds > 1)
 
 
 def _default_horizon_h(
