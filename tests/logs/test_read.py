@@ -98,7 +98,7 @@ def test_ways_of_writing_a_log(tmp_path, name):
      "%d.%m.%Y, %H:%M:%S:000", "%d. März %Y %H:%M"],
 )  # fmt: skip
 def test_time_stamps(tmp_path, monkeypatch, style):
-    monkeypatch.setattr(text, "BLOCK_BYTES", 6000)  # the 13th, in a later chunk, settles it
+    monkeypatch.setattr(text, "HEAD_BYTES", 6000)  # the 13th, in a later chunk, settles it
     assert_clean(read_log(saved(tmp_path, PLAIN.iloc[:, 1:].assign(When=STAMPS.dt.strftime(style)))))
 
 
@@ -172,9 +172,10 @@ def test_sensor_units():
     "name", ["tabs", "shuffled", "rows repeated", "Unix time", "time of day", "restarts"]
 )
 def test_small_blocks_from_a_temporary_file_change_nothing(tmp_path, monkeypatch, name):
+    monkeypatch.setattr(text, "HEAD_BYTES", 1000)
     monkeypatch.setattr(text, "BLOCK_BYTES", 700)
     monkeypatch.setattr(runs, "HELD_BYTES", 2000)
-    monkeypatch.setattr(scan, "BLOCK_ROWS", 30)
+    monkeypatch.setattr(scan, "BLOCK_VALUES", 100)
     path = saved(tmp_path, SAME.get(name, PLAIN.assign(**{"Time (h)": CLEAN["time_h"] % 30})))
     blocks = scan.scan_log(path, pd.DataFrame).pieces
     np.testing.assert_allclose(pd.concat(blocks), CLEAN, atol=1e-7)

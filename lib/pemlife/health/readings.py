@@ -134,11 +134,19 @@ def gather(
 
 def readings_of(scan: Scan) -> Readings:
     """Join the blocks that a scan has tallied. A channel that only some blocks have is NaN in the others."""
-    joined = pd.concat(scan.pieces, ignore_index=True)
-    scan.pieces.clear()
-    table = joined.filter([*TALLIED, *COUNTER])
-    channels = joined.drop(columns=table.columns)
-    table = table.assign(left_out=pd.Categorical.from_codes(np.zeros(len(table), np.int8), REASONS))
+    names = dict.fromkeys(name for piece in scan.pieces for name in piece)
+    lengths = [len(piece["hour"]) for piece in scan.pieces]
+    joined = {}
+    for name in names:
+        parts = zip(scan.pieces, lengths, strict=True)
+        joined[name] = np.concatenate(
+            [piece.pop(name) if name in piece else np.full(length, np.nan) for piece, length in parts]
+        )
+    table = pd.DataFrame(
+        {name: joined.pop(name) for name in (*TALLIED, *COUNTER) if name in joined}, copy=False
+    )
+    table["left_out"] = pd.Categorical.from_codes(np.zeros(len(table), np.int8), REASONS)
+    channels = pd.DataFrame(joined, index=table.index, copy=False)
     return Readings(table, channels, _origin_h(scan), scan, tuple(scan.notes), tuple(scan.findings))
 
 

@@ -20,7 +20,7 @@ from pemlife.logs.headers import Column, Options, asked_for, listed
 from pemlife.logs.headers.roles import has_roles
 from pemlife.logs.headers.settings import Settings, settings_of
 from pemlife.logs.parts import File, Source, blaming, list_parts
-from pemlife.logs.rows.channels import Rows, choose, converted, describe, rows_of, taken
+from pemlife.logs.rows.channels import Rows, choose, converted, describe, joined, taken
 from pemlife.logs.scan import (
     FLIPPED,
     LOG_ROLES,
@@ -80,7 +80,7 @@ def read_curve(source: Source, columns: Options | None = None, area_cm2: float |
     for n in naming_of([file.name for file in files]).order:
         with blaming(files[n].name):
             chunks += _curve_chunks(files[n], settings, scan.notes)
-    rows = usable(rows_of(pl.concat(map(pl.DataFrame, chunks), how="diagonal")), scan)
+    rows = usable(joined(chunks), scan)
     scan.rows = len(rows["current_a"])
     check_rows(scan, [file.name for file in files])
     notes = [*dict.fromkeys(scan.notes), f"Read {scan.rows:,} rows of the curve."]

@@ -6,15 +6,15 @@ from dataclasses import dataclass, field
 from datetime import date, datetime
 from operator import itemgetter
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryFile
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import polars as pl
 
 from pemlife.arguments import argument, column_setting
 from pemlife.core import Finding, FloatArray, InputError
+from pemlife.logs.ahead import ahead
 from pemlife.logs.clock import TICK_H
 from pemlife.logs.clock.joins import MAX_CURRENT_A, MAX_VOLTAGE_V
 from pemlife.logs.clock.laps import span_h
@@ -22,7 +22,7 @@ from pemlife.logs.clock.timeline import UNSET, Timeline, timeline_of
 from pemlife.logs.headers import Options, listed
 from pemlife.logs.headers.settings import Settings, settings_of
 from pemlife.logs.parts import Source, list_parts
-from pemlife.logs.rows.channels import Rows, describe, rows_of, taken, usual_step_h
+from pemlife.logs.rows.channels import Rows, describe, joined, taken, usual_step_h
 from pemlife.logs.rows.reading import Reading
 from pemlife.logs.rows.runs import Part, Run, Segment, Store
 from pemlife.logs.values.dates import hours_since
@@ -30,7 +30,7 @@ from pemlife.logs.values.dates import hours_since
 Until = float | str | date | None
 
 LOG_ROLES = ("time", "current", "voltage")
-BLOCK_ROWS = 200_000
+BLOCK_VALUES, MAX_VALUES = 400_000, 400_000_000
 STRAY_ROWS = 10  # a part may hold this many rows and not one time; with more, its clock is misread
 EMPTY = "with an empty or unreadable cell"
 IMPOSSIBLE = f"with over {MAX_CURRENT_A:,} A or {MAX_VOLTAGE_V:,} V"
@@ -83,9 +83,9 @@ def scan_with(
 ) -> Scan:
     """`scan_log` for checked settings. With `whole`, there is one block, and only of complete rows."""
     others: list[str] = []
-    with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        reading = Reading(list_parts(source, others), settings)
-        reading.read(Store(None if whole else Path(folder)))
+    with TemporaryFile() as overflow:
+        reading = Reading(list_parts(source, others), settings, Store(overflow), compact=not whole)
+        reading.read()
         _check_times(reading.parts)
         timeline = timeline_of(reading)
         until_h = _hours(until, timeline.started_at)
@@ -93,13 +93,8 @@ def scan_with(
         scan.left_out.update({EMPTY: sum(part.untimed_rows for part in reading.parts)})
         # A row at a whole hour opens the next hour, so it lies after an origin there.
         limit_h = np.inf if until_h is None else until_h + (TICK_H if until_h % 1 else -TICK_H)
-        for block in _blocks(timeline.runs, limit_h, np.inf if whole else BLOCK_ROWS):
-            rows = _without_repeats(usable(rows_of(block), scan, whole), scan)
-            if len(time_h := rows["time_h"]):
-                if not scan.rows:
-                    scan.start_h, scan.step_h = float(time_h[0]), usual_step_h(time_h)
-                scan.rows, scan.end_h = scan.rows + len(time_h), float(time_h[-1])
-                scan.pieces.append(reduce(rows))
+        blocks = _blocks(timeline.runs, limit_h, np.inf if whole else BLOCK_VALUES)
+        scan.pieces = list(ahead(reduce, _counted(blocks, scan, whole)))
     if not scan.rows and scan.log_end_h > limit_h:
         raise InputError(
             f"The log has no usable row up to {argument('until_h', until_h)} h. "
@@ -137,52 +132,82 @@ def _hours(until: Until, started_at: datetime | None) -> float | None:
     return until_h
 
 
-def _placed(run: Run, segment: Segment) -> pl.LazyFrame:
-    rows = segment.rows.with_columns(pl.col("time_h") + run.offset_h)
+def _placed(run: Run, segment: Segment) -> Rows:
+    rows = dict(segment.rows())
+    if run.offset_h:
+        rows["time_h"] = rows["time_h"] + run.offset_h
     if run.rectified:
-        rows = rows.with_columns(pl.col("current_a").abs())
-    return rows.with_columns(operating_h="time_h") if run.part.channels.time_is_age else rows
+        rows["current_a"] = np.abs(rows["current_a"])
+    if run.part.channels.time_is_age:
+        rows["operating_h"] = rows["time_h"]
+    return rows
 
 
-def _blocks(runs: list[Run], limit_h: float, block_rows: float) -> Iterator[pl.DataFrame]:
+def _blocks(runs: list[Run], limit_h: float, block_values: float) -> Iterator[Rows]:
     """The rows up to `limit_h`, sorted, in blocks that end on whole hours."""
     queue = [(segment.first_h + run.offset_h, run, segment) for run in runs for segment in run.segments]
     queue = sorted((entry for entry in queue if entry[0] <= limit_h), key=itemgetter(0))
     next_starts_h = [start_h for start_h, _, _ in queue[1:]] + [np.inf]
-    waiting, new_rows = [], 0
+    waiting, values, new_values = [], 0, 0
     for (_, run, segment), next_h in zip(queue, next_starts_h, strict=False):
         waiting.append(_placed(run, segment))
-        new_rows += segment.count
-        if new_rows > block_rows or next_h == np.inf:
-            rows = pl.concat(waiting, how="diagonal").collect(engine="in-memory")
-            if not rows["time_h"].is_sorted():
-                rows = rows.sort("time_h", maintain_order=True)
+        new_values += segment.count * len(waiting[-1])
+        if values + new_values > MAX_VALUES:
+            raise InputError(
+                f"The log is over the limit of {MAX_VALUES:,} values in memory. "
+                "Keep fewer columns or rows, in time order."
+            )
+        if new_values > max(block_values, values) or next_h == np.inf:
+            rows = joined(waiting)
+            if (rows["time_h"][1:] < rows["time_h"][:-1]).any():
+                rows = taken(rows, np.argsort(rows["time_h"], kind="stable"))
             complete_h = np.floor(next_h + TICK_H) - TICK_H  # no later segment reaches back before this
-            end = int(rows["time_h"].search_sorted(min(float(complete_h), limit_h), "right"))
-            yield rows[:end]
-            waiting, new_rows = [rows[end:].lazy()], 0
+            end = np.searchsorted(rows["time_h"], min(float(complete_h), limit_h), "right")
+            yield taken(rows, slice(end))
+            waiting = [taken(rows, slice(end, None))]
+            values, new_values = len(waiting[0]["time_h"]) * len(rows), 0
+
+
+def _counted(blocks: Iterator[Rows], scan: Scan, complete: bool) -> Iterator[Rows]:
+    for block in blocks:
+        block = _without_repeats(usable(block, scan, complete), scan)
+        if len(time_h := block["time_h"]):
+            if not scan.rows:
+                scan.start_h, scan.step_h = float(time_h[0]), usual_step_h(time_h)
+            scan.rows, scan.end_h = scan.rows + len(time_h), float(time_h[-1])
+            yield block
 
 
 def usable(rows: Rows, scan: Scan, complete: bool = True) -> Rows:
     """Leave out rows without a possible current and voltage or, unless they must be `complete`, mark them."""
-    current_a, voltage_v = rows["current_a"], rows.get("voltage_v", np.zeros(1))
-    has_current, has_voltage = np.abs(current_a) <= MAX_CURRENT_A, np.abs(voltage_v) <= MAX_VOLTAGE_V
-    if (sound := has_current & has_voltage).all():
-        return rows
-    impossible = (np.abs(current_a) > MAX_CURRENT_A) | (np.abs(voltage_v) > MAX_VOLTAGE_V)
-    if impossible.any() and not scan.impossible_rows and "time_h" in rows:
-        scan.notes.append(f"The first row {IMPOSSIBLE} is at {rows['time_h'][impossible][0]:.6g} h.")
-    scan.impossible_rows += int(impossible.sum())
-    if complete:
-        scan.left_out.update({EMPTY: int((~sound & ~impossible).sum()), IMPOSSIBLE: int(impossible.sum())})
-        return taken(rows, sound)
-    # Rows whose current is empty for a whole hour stay, since their gap would pass for a stop.
-    hour, empty = np.floor(rows["time_h"]), np.isnan(current_a)
+    for name, limit in ("current_a", MAX_CURRENT_A), ("voltage_v", MAX_VOLTAGE_V):
+        values = rows.get(name, np.empty(0))
+        if not len(values) or -limit <= values.min() <= values.max() <= limit:
+            continue
+        possible, empty = np.abs(values) <= limit, np.isnan(values)
+        impossible = np.flatnonzero(~possible & ~empty)
+        if len(impossible) and not scan.impossible_rows and "time_h" in rows:
+            scan.notes.append(f"The first row {IMPOSSIBLE} is at {rows['time_h'][impossible[0]]:.6g} h.")
+        scan.impossible_rows += len(impossible)
+        if complete:
+            scan.left_out.update({EMPTY: int(empty.sum()), IMPOSSIBLE: len(impossible)})
+            rows = taken(rows, possible)
+        elif name == "current_a":
+            rows = _with_unread_currents(rows, possible, empty, scan)
+        else:
+            rows = rows | {name: np.where(possible, values, np.nan)}
+    return rows
+
+
+def _with_unread_currents(rows: Rows, possible: np.ndarray, empty: np.ndarray, scan: Scan) -> Rows:
+    """Keep rows whose current is impossible, or empty for a whole hour: their gap would pass for a stop."""
+    hour, voltage_v = np.floor(rows["time_h"]), rows["voltage_v"]
     dropped = empty & (np.isin(hour, hour[~empty]) | np.isnan(voltage_v))
     scan.left_out[EMPTY] += int(dropped.sum())
+    both_impossible = ~possible & (np.abs(voltage_v) > MAX_VOLTAGE_V)  # such a row counts once
     marked = {
-        "current_a": np.where(has_current, current_a, UNREAD_A),
-        "voltage_v": np.where(has_voltage, voltage_v, np.nan),
+        "current_a": np.where(possible, rows["current_a"], UNREAD_A),
+        "voltage_v": np.where(both_impossible, np.nan, voltage_v),
     }
     return taken(rows | marked, ~dropped)
 

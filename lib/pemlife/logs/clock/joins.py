@@ -5,14 +5,13 @@ from itertools import pairwise
 
 import numpy as np
 import pandas as pd
-import polars as pl
 
 from pemlife.arguments import column_setting
 from pemlife.core import InputError
 from pemlife.logs.clock.laps import SEVERAL_STACKS, Lap, span_h
 from pemlife.logs.clock.names import Naming
 from pemlife.logs.headers import listed
-from pemlife.logs.rows.channels import rows_of
+from pemlife.logs.rows.channels import joined
 from pemlife.logs.rows.runs import Part, Run
 
 CLEAR_CHANGE = 0.003  # of the voltage; a smaller change proves nothing
@@ -25,13 +24,12 @@ LASTING_SAMPLES = 15
 
 def _samples(groups: list[list[Run]]) -> pd.DataFrame:
     """The sampled rows that were under load, with the number of their group."""
-    samples = [
-        pl.DataFrame(segment.sample).with_columns(pl.col("time_h") + run.offset_h, group=n)
-        for n, group in enumerate(groups)
-        for run in group
-        for segment in run.segments
-    ]
-    rows = pd.DataFrame(rows_of(pl.concat(samples, how="diagonal")))
+    runs = [(n, run) for n, group in enumerate(groups) for run in group]
+    samples = [joined([segment.sample for segment in run.segments]) for _, run in runs]
+    counts = [len(sample["time_h"]) for sample in samples]
+    rows = pd.DataFrame(joined(samples))
+    rows["group"] = np.repeat([n for n, _ in runs], counts)
+    rows["time_h"] += np.repeat([run.offset_h for _, run in runs], counts)
     size_a = rows["current_a"].abs()
     sound = (size_a < MAX_CURRENT_A) & ~size_a.isin(ERROR_CODES_A)
     if "voltage_v" in rows:
@@ -114,7 +112,7 @@ def _refusal(laps: list[Lap], why: str, rule: str) -> InputError:
 
 def align_signs(runs: list[Run]) -> list[str]:
     """Where the load is logged with both signs for long, make it positive. Returns the parts changed."""
-    if not any((segment.sample["current_a"] < 0).any() for run in runs for segment in run.segments):
+    if not (np.concatenate([s.sample["current_a"] for run in runs for s in run.segments]) < 0).any():
         return []
     rows = _samples([[run] for run in runs])
     negative, run_number = rows["current_a"] < 0, rows["group"]

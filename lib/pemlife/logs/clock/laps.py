@@ -8,7 +8,7 @@ import numpy as np
 from pemlife.arguments import column_setting
 from pemlife.core import InputError
 from pemlife.logs.clock import TICK_H
-from pemlife.logs.rows.channels import Rows, rows_of
+from pemlife.logs.rows.channels import Rows, usual_step_h
 from pemlife.logs.rows.runs import CALENDAR_H, Run
 from pemlife.logs.values.dates import is_stamp
 
@@ -25,6 +25,10 @@ def span_h(runs: list[Run]) -> tuple[float, float]:
     return min(run.first_h for run in runs), max(run.last_h for run in runs)
 
 
+def step_h(run: Run) -> float:
+    return usual_step_h(run.segments[0].rows()["time_h"][:100])
+
+
 def on_calendar(run: Run) -> bool:
     return run.first_h > CALENDAR_H or run.part.channels.dated
 
@@ -34,7 +38,7 @@ def count_days(runs: list[Run], days: dict[str, date]) -> bool:
     for run in runs:
         if not is_stamp(run.part.channels.columns["time_h"].example) or on_calendar(run) or run.last_h > 24:
             return False
-    is_stopwatch = len(runs) == 1 or all(run.opening_h <= run.step_h for run in runs)
+    is_stopwatch = len(runs) == 1 or all(run.opening_h <= step_h(run) for run in runs)
     if is_stopwatch and not days:
         return False
     for before, run in zip([None, *runs], runs, strict=False):
@@ -70,7 +74,7 @@ def _restarts(run: Run, lap: Lap) -> bool:
     if shared_h[old] <= 0:
         return False
     (first_h, last_h), repeats = span_h(lap), _repeats(run, old)
-    back_at_start = opening_h <= first_h + NEAR_START * (last_h - first_h) + 2 * old.step_h
+    back_at_start = opening_h <= first_h + NEAR_START * (last_h - first_h) + 2 * step_h(old)
     if back_at_start and opening_h < CALENDAR_H:
         return not repeats or _is_frozen(run)
     shorter_h = min(run.last_h - opening_h, old.last_h - old.first_h)
@@ -88,8 +92,7 @@ def _repeats(run: Run, old: Run) -> bool:
     from_h = max(run.first_h, old.first_h)
 
     def first_shared(run: Run) -> Rows:
-        segment = next(segment for segment in run.segments if segment.last_h + run.offset_h >= from_h)
-        return rows_of(segment.rows.collect())
+        return next(segment for segment in run.segments if segment.last_h + run.offset_h >= from_h).rows()
 
     new, seen = first_shared(run), first_shared(old)
     time_h = new["time_h"] + (run.offset_h - old.offset_h)
@@ -115,7 +118,7 @@ def _check_fit(lap: Lap) -> None:
     earlier = [run for run in lap if run.first_h < opener.first_h]
     if not earlier or on_calendar(opener):
         return
-    if opener.first_h - span_h(earlier)[1] > max(opener.last_h - opener.first_h, 2 * opener.step_h):
+    if opener.first_h - span_h(earlier)[1] > max(opener.last_h - opener.first_h, 2 * step_h(opener)):
         raise InputError(
             f"In {earlier[0].part.name!r}, the time goes back to {earlier[0].first_h:g} h after rows from "
             f"{opener.first_h:g} to {opener.last_h:g} h. If this is one stack, say whether its clock started "
@@ -127,7 +130,7 @@ def _check_fit(lap: Lap) -> None:
 def follow_on(laps: list[Lap]) -> None:
     """Shift each lap so that it starts one time step after the one before."""
     for before, lap in pairwise(laps):
-        shift(lap, span_h(before)[1] + before[0].step_h - span_h(lap)[0])
+        shift(lap, span_h(before)[1] + step_h(before[0]) - span_h(lap)[0])
 
 
 def shift(runs: list[Run], by_h: float) -> None:

@@ -17,6 +17,7 @@ from pemlife.logs.clock.laps import (
     on_calendar,
     shift,
     span_h,
+    step_h,
 )
 from pemlife.logs.clock.names import naming_of
 from pemlife.logs.headers import listed
@@ -114,7 +115,7 @@ def _mend_unset(written: list[Run], unset: set[Run], timeline: Timeline) -> None
         if stretch[0] not in unset:
             continue
         follow_on([[run] for run in stretch])
-        (first_h, last_h), gap_h = span_h(stretch), stretch[0].step_h
+        (first_h, last_h), gap_h = span_h(stretch), step_h(stretch[0])
         from_h, to_h = before[-1].last_h if before else -np.inf, after[0].first_h if after else np.inf
         rows = sum(run.count for run in stretch)
         if WORTH_KEEPING_H <= last_h - first_h < to_h - from_h - gap_h:

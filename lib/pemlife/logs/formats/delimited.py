@@ -6,7 +6,6 @@ from collections import deque
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 import polars as pl
@@ -16,7 +15,7 @@ from pemlife.logs.headers import Column
 from pemlife.logs.values.dates import is_stamp
 
 QUOTE = b'"'
-POINT_FOR_THOUSANDS = rb"[;\t|\n]-?\d+\.\d{3}[;\t|\r\n]"  # polars takes it for a decimal mark
+CACHED_BYTES = 2**18  # a slice of this size fits the processor's cache
 
 
 @dataclass(frozen=True)
@@ -24,6 +23,7 @@ class Dialect:
     """How the rows under a `header` are written.
 
     `width` is their usual count of cells, `named` the count of names, and `alphabet` the bytes that they use.
+    With `has_words`, some column holds neither numbers nor times.
     """
 
     encoding: str
@@ -33,6 +33,7 @@ class Dialect:
     named: int
     header: bytes
     alphabet: bytes
+    has_words: bool
 
 
 def split(lines: Iterable[bytes], delimiter: str, encoding: str) -> tuple[list[list[str]], list[int]]:
@@ -45,51 +46,95 @@ def split(lines: Iterable[bytes], delimiter: str, encoding: str) -> tuple[list[l
     return rows, starts
 
 
+def count(block: bytes | memoryview, character: str) -> int:
+    """Several times faster than `bytes.count`."""
+    codes = np.frombuffer(block, np.uint8)
+    slices = (codes[start : start + CACHED_BYTES] for start in range(0, len(codes), CACHED_BYTES))
+    return sum(int(np.count_nonzero(some == ord(character))) for some in slices)
+
+
 def parse(block: bytes, wanted: Sequence[Column], dialect: Dialect) -> Cells:
-    """The cells of a block of lines.
+    """The cells of a block of lines: as numbers at once if all its rows are alike, and else as text."""
+    return tidy_cells(block, wanted, dialect) or _untidy_cells(block, wanted, dialect)
 
-    Summaries come out empty, and so do rows with too many cells, whose values may have slipped. polars does
-    not count the cells that it skips, so a spare column after the last name shows those rows.
-    """
+
+def tidy_cells(block: bytes, wanted: Sequence[Column], dialect: Dialect) -> Cells | None:
+    """None unless each line is a row without a cell too many, and no text stands where a number is wanted."""
+    if _ends_untidily(block[-2000:], dialect):
+        return None
+    texts = {column.position for column in wanted if is_stamp(column.example) or not dialect.mark}
     positions = sorted({column.position for column in wanted})
-    numbers = {column.position for column in wanted if not is_stamp(column.example)}
-    if not dialect.mark or (dialect.mark == "," and re.search(POINT_FOR_THOUSANDS, block[-2000:])):
-        numbers = set()
-    frame = _read(block, sorted({0, *positions, dialect.named}), numbers, dialect)
-    if frame["0"].has_nulls():
-        frame = frame.filter(pl.any_horizontal(pl.all().is_not_null()))
-    label, spare = frame["0"], frame[str(dialect.named)]
-    unfit = spare.str.strip_chars() != "" if spare.dtype == pl.String else spare.is_not_null()
-    if label.dtype == pl.String:
-        unfit |= label.str.contains(SUMMARY)
-    if unfit.any():
-        frame = frame.select(pl.when(~unfit.fill_null(False)).then(pl.all()))
-    return {position: frame[str(position)] for position in positions}
+    quoted = QUOTE in dialect.alphabet or (dialect.has_words and QUOTE in block)
+    try:
+        *cells, spare = _read(block, positions, texts, dialect, quoted)
+    except pl.exceptions.PolarsError:
+        return None
+    joins_lines = quoted and len(spare) <= count(memoryview(block)[:-1], "\n")
+    if joins_lines or spare.null_count() < len(spare) or _has_blank_row(cells):
+        return None
+    return dict(zip(positions, cells, strict=True))
 
 
-def _read(block: bytes, positions: list[int], numbers: set[int], dialect: Dialect) -> pl.DataFrame:
-    """These columns. They all stay text if one of the `numbers` holds anything else."""
-    if quoted := QUOTE in block:
-        block = _without_lone_quotes(block, dialect)
-    names = [str(n) for n in range(dialect.named + 1)]
-    read = partial(
-        pl.read_csv,
-        b"\n".join([dialect.delimiter.join(names).encode(), block]),  # or it counts the first row's cells
+def _has_blank_row(cells: list[pl.Series]) -> bool:
+    if not all(column.has_nulls() for column in cells):
+        return False
+    return bool(pl.select(pl.all_horizontal(column.is_null() for column in cells).any()).item())
+
+
+def _read(
+    block: bytes,
+    positions: list[int],
+    texts: set[int],
+    dialect: Dialect,
+    quoted: bool,
+    encoding: str = "utf8",
+) -> pl.DataFrame:
+    """These columns, and a spare one after the last name: polars does not count the cells that it skips."""
+    schema = {str(n): pl.String if n in texts else pl.Float64 for n in range(dialect.named + 1)}
+    header = dialect.delimiter.join(schema).encode()  # without one, polars counts the first row's cells
+    return pl.read_csv(
+        b"\n".join([header, block]),
         separator=dialect.delimiter,
         decimal_comma=dialect.mark == ",",
-        quote_char='"' if quoted else None,
-        columns=positions,
+        quote_char=QUOTE.decode() if quoted else None,
+        encoding=encoding,
+        schema=schema,
+        columns=[*positions, dialect.named],
         truncate_ragged_lines=True,
     )
-    texts = dict.fromkeys(names, pl.String)
+
+
+def _ends_untidily(tail: bytes, dialect: Dialect) -> bool:
+    """Whether there is what polars would take for a plain number: a row of means, or 3.317 for thousands."""
+    labels = [line.partition(dialect.delimiter.encode())[0] for line in tail.splitlines()[-8:]]
+    has_summary = any(re.match(SUMMARY.encode(), label) for label in labels)
+    return has_summary or (dialect.mark == "," and bool(re.search(rb"[;\t|\n]-?\d+\.\d{3}[;\t|\r\n]", tail)))
+
+
+def _untidy_cells(block: bytes, wanted: Sequence[Column], dialect: Dialect) -> Cells:
+    """Summaries come out empty, and so do rows with too many cells, whose values may have slipped."""
+    positions = sorted({column.position for column in wanted})
+    frame = _texts(block, sorted({0, *positions}), dialect)
+    if frame["0"].has_nulls() or (frame["0"] == "").any():
+        frame = frame.filter(pl.any_horizontal(pl.all() != ""))
+    unfit = frame["0"].str.contains(SUMMARY) | (frame[str(dialect.named)].str.strip_chars() != "")
+    frame = frame.select(map(str, positions))
+    if unfit.any():
+        frame = frame.select(pl.when(~unfit.fill_null(False)).then(pl.all()))
+    return dict(zip(positions, frame, strict=True))
+
+
+def _texts(block: bytes, positions: list[int], dialect: Dialect) -> pl.DataFrame:
+    """The standard library forgives quotes inside a cell and a blank before one, but is far slower."""
+    quoted, with_spare = QUOTE in block, [*positions, dialect.named]
+    if quoted:
+        block = _without_lone_quotes(block, dialect)
     if not quoted or dialect.delimiter.encode() + b" " + QUOTE not in block:
         with suppress(pl.exceptions.PolarsError):
-            return read(schema=texts | {str(n): pl.Float64 for n in (*numbers, dialect.named)})
-        with suppress(pl.exceptions.PolarsError):
-            return read(schema=texts, encoding=dialect.encoding.replace("_", "") + "-lossy")
-    # The standard library forgives quotes inside a cell and a blank before one, but is far slower.
+            lossy = dialect.encoding.replace("_", "") + "-lossy"
+            return _read(block, positions, set(with_spare), dialect, quoted, lossy)
     rows, _ = split(block.splitlines(keepends=True), dialect.delimiter, dialect.encoding)
-    columns = {str(n): [row[n] or None if n < len(row) else None for row in rows] for n in positions}
+    columns = {str(n): [row[n] if n < len(row) else None for row in rows] for n in with_spare}
     return pl.DataFrame(columns, dict.fromkeys(columns, pl.String))
 
 

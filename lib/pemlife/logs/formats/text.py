@@ -6,19 +6,24 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain, islice, repeat
 from pathlib import Path
 from statistics import mode
 
 import numpy as np
 from charset_normalizer import from_bytes
 
+from pemlife.logs.ahead import ahead
 from pemlife.logs.formats.delimited import Dialect, parse, split
 from pemlife.logs.formats.tables import EXPORT, Cells, Table, mark_of
 from pemlife.logs.headers import Column, NotALog
 from pemlife.logs.headers.layout import HEAD_ROWS, find_header
 from pemlife.logs.headers.settings import Settings
+from pemlife.logs.values.dates import is_stamp
+from pemlife.logs.values.numbers import is_number
 
-Blocks = Callable[[int], Iterator[bytes]]  # whole lines from the top, about this many bytes at a time
+Block = Callable[[], bytes]  # it gives some whole lines, so that the thread which parses them also reads them
+Blocks = Callable[[], Iterator[Block]]  # each call starts at the top
 
 TOP_BYTES, HEAD_BYTES, BLOCK_BYTES, MAX_LINE_BYTES = 2**14, 2**18, 2**24, 2**28
 ENCODINGS = ["utf_8", "utf_16", "cp1252", "gb18030"]
@@ -34,7 +39,7 @@ def encoding_of(path: Path) -> str:
     It tells Chinese from Windows-1252 by eight letters or more, so it sees the top eight times. Blanks keep
     one sign from counting as noise in a tiny file, and complete the last pair of bytes in UTF-16.
     """
-    head = next(_raw_blocks(path, HEAD_BYTES), b"")
+    head = next(_raw_blocks(path))()
     top = head[: head.find(b"\n", TOP_BYTES) + 1] or head
     sample = b"".join(lines + b" " * (2000 + len(lines) % 2) for lines in [head, *[top] * 7])
     match = from_bytes(
@@ -47,30 +52,54 @@ def encoding_of(path: Path) -> str:
     return match.encoding
 
 
-def _raw_blocks(path: Path, size: int) -> Iterator[bytes]:
-    with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
-        while block := file.read(size) + file.readline(MAX_LINE_BYTES):
-            yield block
+def _raw_blocks(path: Path) -> Iterator[Block]:
+    """The head, and then longer blocks."""
+    sizes = chain([HEAD_BYTES], repeat(BLOCK_BYTES))
+    if path.suffix.lower() == ".gz":
+        with gzip.open(path) as packed:
+            for size in sizes:
+                yield partial(bytes, packed.read(size) + packed.readline(MAX_LINE_BYTES))
+                if not packed.peek(1):
+                    return
+    with path.open("rb") as file:
+        for size in sizes:
+            start = file.tell()
+            file.seek(start + size)
+            file.readline(MAX_LINE_BYTES)
+            yield partial(_read_span, path, start, file.tell())
+            if not file.peek(1):
+                return
 
 
-def _blocks(path: Path, encoding: str, size: int) -> Iterator[bytes]:
+def _read_span(path: Path, start: int, end: int) -> bytes:
+    with path.open("rb") as file:
+        file.seek(start)
+        return file.read(end - start)
+
+
+def _blocks(path: Path, encoding: str) -> Iterator[Block]:
     """Blocks as polars takes them: with line feeds, and one byte to a digit."""
-    blocks = _raw_blocks(path, size)
+    blocks = _raw_blocks(path)
     if encoding == "utf_16":
-        blocks = (text.encode() for text in codecs.iterdecode(blocks, encoding, "replace"))
-    return map(_with_line_feeds, blocks)
+        texts = codecs.iterdecode((block() for block in blocks), encoding, "replace")
+        blocks = (text.encode for text in texts)
+    return (partial(_with_line_feeds, block) for block in blocks)
 
 
-def _with_line_feeds(block: bytes) -> bytes:
+def _with_line_feeds(block: Block) -> bytes:
     """Excel on a Mac ends lines with a carriage return, and has line feeds only inside cells."""
-    lines = block.removeprefix(codecs.BOM_UTF8)
+    lines = block().removeprefix(codecs.BOM_UTF8)
     returns, feeds = (lines.count(sign, 0, TOP_BYTES) for sign in (b"\r", b"\n"))
     return lines.replace(b"\r", b"\n") if returns > 2 * feeds or b"\n" not in lines else lines
 
 
-def _spaces_to_tabs(block: bytes) -> bytes:
+def _tabbed(blocks: Blocks) -> Iterator[Block]:
+    return (partial(_spaces_to_tabs, block) for block in blocks())
+
+
+def _spaces_to_tabs(block: Block) -> bytes:
     """Spaces set columns apart, except at the start of a line and before a unit in brackets."""
-    codes = np.frombuffer(block, np.uint8)
+    codes = np.frombuffer(block(), np.uint8)
     is_space = codes == ord(" ")
     codes = codes[~(is_space & np.r_[is_space[1:], False])]  # the last space of each run stands for it
     before, own, after = codes[:-2], codes[1:-1], codes[2:]
@@ -91,34 +120,37 @@ def read_text(path: Path, settings: Settings) -> list[Table]:
     """The table in a text file, or those in a Gamry file."""
     saved_as = encoding_of(path)
     blocks = partial(_blocks, path, saved_as)
-    head, encoding = next(blocks(HEAD_BYTES), b""), "utf_8" if saved_as == "utf_16" else saved_as
+    head, encoding = _head(blocks), "utf_8" if saved_as == "utf_16" else saved_as
     if head[:2000].count(b"\0") > MOST_NULS * len(head[:2000]):
         raise NotALog(f"there is neither text nor a binary format that can be read. {EXPORT}")
     if head.startswith(b"EXPLAIN"):
-        bodies = GAMRY_TABLE.findall(b"".join(blocks(BLOCK_BYTES)))
+        bodies = GAMRY_TABLE.findall(b"".join(block() for block in blocks()))
         return [table_in(body, settings, encoding) for body in bodies]
     if not re.search(rb"[\t;|,]", head[-500:]):
-        return [_table(lambda size: map(_spaces_to_tabs, blocks(size)), encoding, settings)]
+        return [_table(partial(_tabbed, blocks), encoding, settings)]
     ec_lab = re.search(rb"Nb header lines *: *(\d+)", head[:200])
     table = _table(blocks, encoding, settings, first_line=int(ec_lab[1]) - 1 if ec_lab else 0)
     return [replace(table, encoding=saved_as)]
 
 
 def table_in(text: bytes, settings: Settings, encoding: str = "utf_8") -> Table:
-    return _table(lambda _: iter([text]), encoding, settings)
+    return _table(lambda: iter([lambda: text]), encoding, settings)
+
+
+def _head(blocks: Blocks) -> bytes:
+    return b"".join(block() for block in islice(blocks(), 1))
 
 
 def _table(blocks: Blocks, encoding: str, settings: Settings, first_line: int = 0) -> TextTable:
     """The table in some text, whose header is at `first_line` or after it."""
-    lines = next(blocks(HEAD_BYTES), b"").splitlines(keepends=True)
-    columns, dialect, data_line = _layout(lines[first_line:][:HEAD_ROWS], encoding, settings)
-    start = sum(map(len, lines[: first_line + data_line]))
-    return TextTable(columns, dialect.mark, partial(_chunks, blocks, start, dialect), dialect=dialect)
+    lines = _head(blocks).splitlines(keepends=True)[first_line:]
+    columns, dialect, data_line = _layout(lines[:HEAD_ROWS], encoding, settings)
 
+    def chunks(wanted: Sequence[Column]) -> Iterator[Cells]:
+        body = chain([lambda: b"".join(lines[data_line:])], islice(blocks(), 1, None))
+        return ahead(lambda block: parse(block(), wanted, dialect), body)
 
-def _chunks(blocks: Blocks, start: int, dialect: Dialect, wanted: Sequence[Column]) -> Iterator[Cells]:
-    for n, block in enumerate(blocks(BLOCK_BYTES)):
-        yield parse(block if n else block[start:], wanted, dialect)
+    return TextTable(columns, dialect.mark, chunks, dialect=dialect)
 
 
 def _layout(lines: list[bytes], encoding: str, settings: Settings) -> tuple[list[Column], Dialect, int]:
@@ -137,20 +169,23 @@ def _layout(lines: list[bytes], encoding: str, settings: Settings) -> tuple[list
         named=named,
         header=b"".join(lines[line_of_row[header.top] : data_line]),
         alphabet=bytes({*b"".join(lines[data_line : data_line + 20]), *b"0123456789-"}),
+        has_words=not all(is_number(column.example) or is_stamp(column.example) for column in header.columns),
     )
     return header.columns, dialect, data_line
 
 
-def table_like(table: Table, path: Path) -> Table | None:
-    """The table in a file that repeats another's header and way of writing, which saves working them out."""
-    if not isinstance(table, TextTable) or not table.encoding or not table.dialect.header:
+def body_if_alike(path: Path, table: TextTable) -> memoryview | None:
+    """The rows of a small file that has the table's header and writes its values the same way."""
+    header = table.dialect.header
+    if not table.encoding or not header or path.stat().st_size > BLOCK_BYTES:
         return None
-    blocks = partial(_blocks, path, table.encoding)
-    try:
-        head = next(blocks(TOP_BYTES), b"")
-    except UnicodeError:
-        return None
-    rows = (b"\n" + head).partition(b"\n" + table.dialect.header)[2]
-    if not rows or rows[:200].translate(None, table.dialect.alphabet):
-        return None
-    return replace(table, chunks=partial(_chunks, blocks, len(head) - len(rows), table.dialect))
+    content = path.read_bytes()
+    if table.encoding == "utf_16":
+        content = content.decode(table.encoding, "replace").encode()
+    if not content.endswith(b"\n"):
+        content += b"\n"
+    top = content.find(header)
+    body = memoryview(content)[top + len(header) :]
+    starts_a_line = top >= 0 and (content[:top] in (b"", codecs.BOM_UTF8) or content[:top].endswith(b"\n"))
+    has_other_signs = bool(bytes(body[:200]).translate(None, table.dialect.alphabet))
+    return body if body and starts_a_line and not has_other_signs else None

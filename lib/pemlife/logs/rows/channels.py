@@ -115,8 +115,8 @@ def _check(chosen: dict[str, Column], settings: Settings) -> None:
         )
 
 
-def converted(cells: Cells, channels: Channels, date_order: Callable[[], str]) -> Rows:
-    """A chunk in our names and units."""
+def converted(cells: Cells, channels: Channels, date_order: Callable[[], str], compact: bool = False) -> Rows:
+    """A chunk in our names and units. With `compact`, cells and sensors keep only seven digits."""
 
     def values(column: Column, name: str) -> FloatArray:
         written = cells[column.position]
@@ -128,7 +128,8 @@ def converted(cells: Cells, channels: Channels, date_order: Callable[[], str]) -
         if name.endswith("_h") and is_stamp(column.example):
             return stamp_hours(written, column.example, date_order)
         suffix, scale, offset = column.conversion
-        as_written = numbers(written, channels.mark, column.unit, often_thousands=scale < 1)
+        kind = pl.Float32 if compact and name not in MAIN else pl.Float64
+        as_written = numbers(written, channels.mark, column.unit, often_thousands=scale < 1, kind=kind)
         if suffix == "a_cm2" and channels.area_cm2:
             scale *= channels.area_cm2
         scaled = as_written if scale == 1 else as_written * scale
@@ -184,8 +185,16 @@ def taken(rows: Rows, which: np.ndarray | slice) -> Rows:
     return {name: values[which] for name, values in rows.items()}
 
 
-def rows_of(frame: pl.DataFrame) -> Rows:
-    return {column.name: column.to_numpy() for column in frame}
+def joined(chunks: list[Rows]) -> Rows:
+    """One after the other. A column that a chunk lacks is empty there."""
+    if len(chunks) == 1:
+        return chunks[0]
+
+    def column(chunk: Rows, name: str) -> FloatArray:
+        return chunk[name] if name in chunk else np.full(len(chunk["current_a"]), np.nan)
+
+    names = dict.fromkeys(name for chunk in chunks for name in chunk)
+    return {name: np.concatenate([column(chunk, name) for chunk in chunks]) for name in names}
 
 
 def describe(channels: Channels) -> Iterator[str]:

@@ -1,20 +1,22 @@
 """A part's rows, cut into runs: stretches in which the clock goes forward.
 
-No run is placed on the log's clock until all are known. Meanwhile their rows wait as lazy frames.
+No run is placed on the log's clock until all are known. Meanwhile their rows wait in a `Store`.
 """
 
+import pickle
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import pairwise
-from pathlib import Path
+from typing import IO
 
 import numpy as np
-import polars as pl
 
 from pemlife.core import FloatArray
 from pemlife.logs.parts import File
-from pemlife.logs.rows.channels import MAIN, Channels, Rows, on_shared_rows, taken, usual_step_h
+from pemlife.logs.rows.channels import Channels, Rows, on_shared_rows, taken
 
-HELD_BYTES = 2**27
+HELD_BYTES = 2**28
+SEGMENT_ROWS = 2**17  # at most, so that the work on them fits the processor's cache
 SAMPLE_ROWS = 300
 CALENDAR_H = 250_000  # later times count from 1900 or 1970, not from the start of a test
 LEAP_H = 4400  # half a year: a run ends where the clock leaps further, since it may just have been set
@@ -24,28 +26,31 @@ CONFIRMING_ROWS = 4  # a clock has gone back only if it stays there; one stray t
 
 @dataclass
 class Store:
-    """Holds rows while it has room, and then writes them to `folder`. Without one, it holds all as read."""
+    """Holds rows in memory up to `HELD_BYTES`, and the rest in a temporary file."""
 
-    folder: Path | None
+    file: IO[bytes]
     held_bytes: int = 0
 
-    def keep(self, rows: Rows) -> pl.LazyFrame:
-        if self.folder is None:
-            return pl.LazyFrame(rows)
-        sensors = {name: values.astype(np.float32) for name, values in rows.items() if name not in MAIN}
-        frame = pl.DataFrame(rows | sensors)
-        self.held_bytes += int(frame.estimated_size())
+    def keep(self, rows: Rows) -> Callable[[], Rows]:
+        """A function that gives the rows back."""
+        self.held_bytes += sum(values.nbytes for values in rows.values())
         if self.held_bytes <= HELD_BYTES:
-            return frame.lazy()
-        frame.write_ipc(path := self.folder / f"{self.held_bytes}.arrow")
-        return pl.scan_ipc(path)
+            return lambda: rows
+        place = self.file.tell()
+        pickle.dump(rows, self.file, protocol=5)
+
+        def fetch() -> Rows:
+            self.file.seek(place)
+            return dict(pickle.load(self.file))
+
+        return fetch
 
 
 @dataclass(frozen=True)
 class Segment:
     """Rows that were read together. `sample` has the time, current and voltage of a few, evenly spread."""
 
-    rows: pl.LazyFrame
+    rows: Callable[[], Rows]
     count: int
     first_h: float
     last_h: float
@@ -62,7 +67,7 @@ class Run:
     part: "Part"
     opening_h: float
     closing_h: FloatArray
-    step_h: float
+    shuffled: bool
     segments: list[Segment] = field(default_factory=list)
     written_span_h: tuple[float, float] = (np.inf, -np.inf)
     offset_h: float = 0.0
@@ -93,26 +98,33 @@ class Part:
     untimed_rows: int = 0
 
 
-def is_shuffled(rows: Rows) -> bool:
-    time_h = rows["time_h"]
-    return bool(np.count_nonzero(time_h[1:] < time_h[:-1]) > max(len(time_h) / 4, 1))
-
-
 def add_rows(part: Part, rows: Rows, store: Store) -> None:
     """Cut a chunk where its clock goes back or leaps, and add it to the part's runs."""
-    rows = _timed(_without_strays(on_shared_rows(rows)), part)
-    if is_shuffled(rows):
-        rows = taken(rows, np.argsort(rows["time_h"], kind="stable"))
+    rows = on_shared_rows(rows)
+    steps_h = np.diff(rows["time_h"])
+    if len(steps_h) and 0 <= steps_h.min() <= steps_h.max() <= LEAP_H:  # as nearly every chunk is
+        _extend(_run_for(rows["time_h"], part, shuffled=False), rows, store)
+        return
+    rows = _timed(_without_strays(rows), part)
     if not len(time_h := rows["time_h"]):
         return
     steps_h = np.diff(time_h)
-    jumps = np.flatnonzero((steps_h < 0) | (steps_h > LEAP_H)) + 1
-    cuts = [at for at in jumps if _breaks(time_h[:at], time_h[at:])]
+    shuffled = bool(np.count_nonzero(steps_h < 0) > max(len(steps_h) / 4, 1))
+    if shuffled:
+        rows = taken(rows, np.argsort(time_h, kind="stable"))
+        time_h, steps_h = rows["time_h"], np.diff(rows["time_h"])
+    (jumps,) = ((steps_h < 0) | (steps_h > LEAP_H)).nonzero()
+    cuts = [at for at in jumps + 1 if _breaks(time_h[:at], time_h[at:])]
     for start, end in pairwise([0, *cuts, len(time_h)]):
-        own_h = time_h[start:end]
-        if start or not part.runs or _breaks(part.runs[-1].closing_h, own_h):
-            part.runs.append(Run(part, own_h[0], own_h, usual_step_h(own_h[:100])))
-        _extend(part.runs[-1], taken(rows, slice(start, end)), store)
+        run = _run_for(time_h[start:end], part, shuffled, after_cut=bool(start))
+        _extend(run, taken(rows, slice(start, end)), store)
+
+
+def _run_for(time_h: FloatArray, part: Part, shuffled: bool, after_cut: bool = False) -> Run:
+    """The part's last run if these times carry it on, and else a new one."""
+    if after_cut or not part.runs or not _carries_on(part.runs[-1], time_h, shuffled):
+        part.runs.append(Run(part, time_h[0], time_h, shuffled))
+    return part.runs[-1]
 
 
 def _breaks(before_h: FloatArray, after_h: FloatArray) -> bool:
@@ -122,14 +134,27 @@ def _breaks(before_h: FloatArray, after_h: FloatArray) -> bool:
     return bool((stays_back and was_ahead) or abs(after_h[0] - before_h[-1]) > LEAP_H)
 
 
+def _carries_on(run: Run, time_h: FloatArray, shuffled: bool) -> bool:
+    if shuffled or run.shuffled:
+        return bool(abs(time_h[0] - run.first_h) < LEAP_H)
+    return not _breaks(run.closing_h, time_h)
+
+
 def _extend(run: Run, rows: Rows, store: Store) -> None:
+    for start in range(0, len(rows["time_h"]), SEGMENT_ROWS):
+        segment = _segment(taken(rows, slice(start, start + SEGMENT_ROWS)), store)
+        run.segments.append(segment)
+        run.written_span_h = min(run.first_h, segment.first_h), max(run.last_h, segment.last_h)
+    run.closing_h = rows["time_h"][-CONFIRMING_ROWS:].copy()
+
+
+def _segment(rows: Rows, store: Store) -> Segment:
     time_h = rows["time_h"]
     stride = len(time_h) // SAMPLE_ROWS + 1
-    sample: Rows = {name: rows[name][::stride].copy() for name in MAIN[:3] if name in rows}
-    segment = Segment(store.keep(rows), len(time_h), float(time_h.min()), float(time_h.max()), sample)
-    run.segments.append(segment)
-    run.written_span_h = min(run.first_h, segment.first_h), max(run.last_h, segment.last_h)
-    run.closing_h = time_h[-CONFIRMING_ROWS:].copy()
+    sample: Rows = {
+        name: rows[name][::stride].copy() for name in ("time_h", "current_a", "voltage_v") if name in rows
+    }
+    return Segment(store.keep(rows), len(time_h), float(time_h.min()), float(time_h.max()), sample)
 
 
 def _without_strays(rows: Rows) -> Rows:
