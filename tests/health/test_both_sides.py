@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 import pytest
-from hypothesis import assume, given, settings
+from hypothesis import assume, example, given, settings
 from hypothesis import strategies as st
 
 from pemlife.health.rplr import indicator
@@ -77,6 +77,7 @@ def test_a_sensors_fault_leaves_the_answer(log_of, answer, name, fault, begin, l
 @on_every_stack
 @settings(max_examples=12)
 @given(moves, begins, ramps)
+@example(("coolant_inlet_c", -1.0), 0.121, 1e-9)  # just before a stop that the clock does not show
 def test_a_change_of_conditions_leaves_the_answer(log_of, answer, name, move, begin, ramp):
     log, _ = moved(log_of(name), name, move, progress(log_of(name), begin, ramp))
     shown, error = more_loss(log, answer(name))

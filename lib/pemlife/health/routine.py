@@ -52,10 +52,9 @@ class Routine:
         A step hides a recovery's rise or passes for one, but leaves its fading as it is. That is looked for
         only from the place where a ramp has `settled`.
         """
-        near = np.abs(self.starts - at) <= SAME_STOP_H
-        if np.isin(self.starts[near], self.logged).any():
+        if np.any(np.abs(self.logged - at) <= SAME_STOP_H):
             return self
-        without = replace(self, starts=self.starts[~near])
+        without = replace(self, starts=self.starts[np.abs(self.starts - at) > 1])
         with_it = replace(self, starts=np.union1d(without.starts, [at]))
         after = slice(max(at + 1, settled), max(at, settled) + 2 * DAY)
         if self.gains.sum() < 0:  # this stack does not recover
