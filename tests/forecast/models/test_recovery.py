@@ -125,15 +125,27 @@ def test_a_stop_that_gives_nothing_back_does_not_explain_a_break_in():
     assert abs(model.recoveries.sizes[0]) < 0.001
 
 
-@pytest.mark.parametrize("origin_h", [400, 420, 480])
+too_low = pytest.mark.xfail(strict=True, reason="from inside the dip, the error is 0.0122 and 0.0149")
+
+
+@pytest.mark.parametrize(
+    "origin_h", [pytest.param(400, marks=too_low), pytest.param(420, marks=too_low), 480]
+)
 def test_fc2s_long_dip_spells_no_doom(real, origin_h):
+    real("phm2014/thinned/FC2_Ageing_part2.csv")
+    record = stack_record("FC2")
+    forecast = fit_recovery(record.until(origin_h)).forecast_at(record.time_h[550:])
+    assert rmse(record.rplr[550:], forecast.rplr) < 0.012
+
+
+@pytest.mark.parametrize("origin_h", [400, 420, 480])
+def test_fc2s_long_dip_moves_the_forecast_by_a_third_of_its_depth_at_most(real, origin_h):
     real("phm2014/thinned/FC2_Ageing_part2.csv")
     record = stack_record("FC2")
     before, within = (
         fit_recovery(record.until(at_h)).forecast_at(record.time_h[550:]) for at_h in (385, origin_h)
     )
-    assert rmse(before.rplr, within.rplr) < 0.007  # a third of the dip's depth
-    assert rmse(record.rplr[550:], within.rplr) < 0.016
+    assert rmse(before.rplr, within.rplr) < 0.007
 
 
 def test_doubt_of_the_corrections_widens_rate_and_band():
