@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from pemlife.health.rplr import indicator
@@ -37,6 +37,8 @@ def worst_difference(found, untouched):
 
 
 @given(benches, faults, places, st.sampled_from([3, 20, 100]))
+@example(Bench(hours=300, step_h=0.05, duty="cycle", run_h=70), "open circuit", 0.02, 100)
+@example(Bench(hours=300, cells=1, rated_a=20, duty="cycle", run_h=70), "open circuit", 0, 20)
 def test_a_fault_in_a_simulated_stack(bench, fault, place, length_h):
     log = simulate_bench(bench).log
     faulty, from_h = struck(log, fault, place, length_h)

@@ -89,7 +89,7 @@ def screen_cells(readings: Readings, parted: float = PARTED) -> Readings:
 def _refuse_an_electrolyser(cells_v: np.ndarray, stack_v: FloatArray) -> None:
     """A channel that spans several fuel cells reads as high, but does not rise with age."""
     first_v, last_v = np.median(stack_v[:DAY]), np.median(stack_v[-DAY:])
-    cell_v = pd.Series(ranked_cell_v(cells_v[:DAY], 0.5)).median()
+    cell_v = np.median(np.nan_to_num(ranked_cell_v(cells_v[:DAY], 0.5)))
     if cell_v > HIGHEST_CELL_V and last_v >= first_v:
         raise InputError(
             f"The cells read {cell_v:.2g} V under load, and rise with age, as an electrolyser's do. "

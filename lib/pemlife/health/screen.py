@@ -38,7 +38,7 @@ from pemlife.health.readings import (
     usual_load_a,
 )
 from pemlife.health.robust import DAY, FEW, SEVERAL, numbered, stretches
-from pemlife.health.strays import without_pulses, without_strays
+from pemlife.health.strays import without_flat_hours, without_pulses, without_strays
 from pemlife.health.tally import IDLE_SHARE, NO_VOLTAGE_V
 from pemlife.logs.scan import FLIPPED, load_sign
 
@@ -91,7 +91,7 @@ def screen(
     readings = readings.without(~(readings.table["voltage_v"].to_numpy() > 0), SENTINEL)
     readings = _without_codes(without_pulses(readings), too_low)
     readings = _without_frozen(readings, frozen_chance, too_high)
-    readings = without_strays(readings, too_high, spike, collapse)
+    readings = without_strays(without_flat_hours(readings), too_high, spike, collapse)
     readings = _without_sweeps(readings)
     return readings.saying(*_findings(readings))
 

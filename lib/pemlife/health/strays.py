@@ -4,6 +4,7 @@ import numpy as np
 
 from pemlife.core import Finding, FloatArray
 from pemlife.health.clock import SHORTEST_STOP_H, STEPS_IN_A_STOP
+from pemlife.health.curve import FLAT
 from pemlife.health.faults import hours, load_bands, rough_curve
 from pemlife.health.readings import OFF_CURVE, PULSE, SPIKE, Readings
 from pemlife.health.robust import (
@@ -20,6 +21,7 @@ from pemlife.health.robust import (
     stretches,
     white_noise,
 )
+from pemlife.health.tally import LOAD_CHANGE
 
 BRIEF_SHARE = 0.02  # of an hour's rows
 SPREADS = 6  # of the usual distances from an hour's median widen the limits for spikes and collapses
@@ -47,6 +49,19 @@ def without_pulses(readings: Readings) -> Readings:
     return readings.without(readings.among_used(pulse), PULSE)
 
 
+def without_flat_hours(readings: Readings) -> Readings:
+    """Leave out hours in which the voltage ignores wide swings of the load, as open circuit does."""
+    hour, current_a, voltage_v, rows = readings.in_use("hour", "current_a", "voltage_v", "rows")
+    number = numbered(hour)[0]
+    share = rows / np.bincount(number, rows)[number]
+    swing_a, swing_v = (
+        np.bincount(number, share * np.abs(logs - np.bincount(number, share * logs)[number]))
+        for logs in (np.log(current_a), np.log(voltage_v))
+    )
+    flat = (swing_a > 2 * LOAD_CHANGE) & (swing_v < FLAT / 5 * swing_a)
+    return readings.without(readings.among_used(flat[number]), OFF_CURVE)
+
+
 def without_strays(readings: Readings, too_high: float, spike: float, collapse: float) -> Readings:
     """Leave out voltages over the stack's best at their current, and rare ones that stray from their hour."""
     hour, current_a, voltage_v, rows, first_h = readings.in_use(
@@ -54,19 +69,20 @@ def without_strays(readings: Readings, too_high: float, spike: float, collapse: 
     )
     ratio, (number, opens) = voltage_v / _new_curve_v(current_a, voltage_v, rows), numbered(hour)
     level, in_hour = median_by(number, ratio, rows), np.bincount(number, rows)
-    best, own_from = _best_level(level, too_high)
+    best, own_from, began_low = _best_level(level, too_high)
     # A load that came into use only after some damage may since have healed.
-    first = number <= max(number[-1] // 10, DAY)
+    first = (number >= own_from) & (number <= own_from + max(number[-1] // 10, DAY))
     over_first = voltage_v / rough_curve(current_a[first], voltage_v[first], rows[first])(current_a)
-    impossible = (np.minimum(ratio, over_first) > best * (1 + too_high)) | (number < own_from)
+    impossible = (np.minimum(ratio, over_first) > best * (1 + too_high)) | (began_low & (number < own_from))
     disorder = running_median(np.bincount(number, rows * impossible) / in_hour, FEW) > DISORDER_SHARE
     disorder |= _current_stuck(current_a, opens)
     for part in stretches(disorder):
         disorder[part] = part.stop - part.start >= SEVERAL
     unfit = impossible | disorder[number]
 
-    sound_level = np.where(np.bincount(number, rows * unfit) > in_hour / 2, np.nan, level)
-    away = ratio / np.where(in_hour < FEW, running_median(sound_level, FEW), level)[number] - 1
+    sound_level = np.where(np.bincount(number, rows * unfit) > DISORDER_SHARE * in_hour, np.nan, level)
+    by_neighbours = (in_hour < FEW) | np.isnan(sound_level)
+    away = ratio / np.where(by_neighbours, running_median(sound_level, FEW), level)[number] - 1
     away = np.where(unfit, 0, np.nan_to_num(away))
     # One of the first hours sets the reference, so they are held to the limit for spikes.
     brief = (rows <= 2) | (rows < BRIEF_SHARE * in_hour[number]) | (number < FEW - 1)
@@ -121,8 +137,8 @@ def _current_stuck(current_a: FloatArray, opens: np.ndarray) -> np.ndarray:
     return stuck & (stuck.sum() < several.sum() / 2) & (len(np.unique(current_a[:1000])) > 2 * DAY)
 
 
-def _best_level(level: FloatArray, leap: float) -> tuple[float, int]:
-    """The stack's own highest hourly level, and the hour from which the levels are its own.
+def _best_level(level: FloatArray, leap: float) -> tuple[float, int, bool]:
+    """The stack's best hourly level, its own first hour, and whether all before that read far lower.
 
     Leaps part the log, and the first long part is the stack's, whatever falls follow. It gives way only to a
     later part that ages: a longer one far above it, or any far below if it is as still as open circuit.
@@ -148,7 +164,7 @@ def _best_level(level: FloatArray, leap: float) -> tuple[float, int]:
     earlier = [part for part in parts if part.stop <= own.start and part.stop - part.start > FEW]
     best = max(smooth[part].max() for part in [own, *earlier] if part == own or not as_at_open_circuit(part))
     began_low = own.start > 0 and smooth[: own.start].max() < np.median(level[own]) - 2 * leap
-    return float(np.exp(best)), own.start if began_low else 0
+    return float(np.exp(best)), own.start, bool(began_low)
 
 
 def _is_still(level: FloatArray) -> bool:
