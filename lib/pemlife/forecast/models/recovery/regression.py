@@ -130,6 +130,7 @@ def draw_trends(
     whiten = np.linalg.inv(np.linalg.cholesky([noise_covariance(stretches, *each) for each in NOISES]))
     bends = whiten @ (np.maximum(time_h[:, None] - onsets_h, 0) * bend_size)
     strength, modes = np.linalg.eigh(bends @ bends.mT)
+    modes *= np.where(modes[..., -1:, :] + modes[..., :1, :] / 3 < 0, -1, 1)  # LAPACK builds differ in sign
     weights = 1 / (1 + WANDERS[:, None] ** 2 * np.maximum(strength, 0)[:, None])
     rotate, bends = modes.mT @ whiten, modes.mT @ bends
     terms, falls = rotate[:, None] @ terms, rotate @ falls
