@@ -142,3 +142,12 @@ def test_a_stop_shows_in_the_voltage_while_the_current_is_unread():
     log.loc[log["time_h"].between(120, 170, inclusive="left"), "voltage_v"] *= 1.45
     found = indicator(log)
     assert (found.starts_h, found.operating_h) == ((170,), pytest.approx(250, abs=0.5))
+
+
+def test_smooth_means_of_live_rows_are_no_filled_gap():
+    time_h = np.arange(200 * 60) / 60
+    noise_v = np.tile(np.random.default_rng(0).normal(0, 2e-3, 60), 200)  # the same in every hour
+    rough_v = 2e-3 * (time_h > 100) * (time_h // 1 % 2)
+    voltage_v = 3.3 - 2e-5 * time_h + noise_v + rough_v
+    found = indicator(pd.DataFrame({"time_h": time_h, "current_a": 70, "voltage_v": voltage_v}))
+    assert (len(found.hourly), found.findings) == (200, ())

@@ -122,7 +122,10 @@ def drawn_readings(used: pd.DataFrame) -> np.ndarray:
     if usual[0] < 5 * LEAST_NOISE:  # a log without noise anywhere is simulated, or smoothed
         return drawn
     limit = np.minimum(usual / 5, 10 * LEAST_NOISE) + 1e-12
-    drawn[1:-1] = np.all(off_line <= limit, axis=1) & np.isfinite(used["low_v"].to_numpy()[1:-1])
+    # The means of many live rows are smooth too, but their own range is far wider than the line's.
+    range_v = (used["high_v"] - used["low_v"]).to_numpy()[1:-1]
+    quiet = range_v <= np.abs(values[2:, 0] - values[:-2, 0]) + 2 * limit[0] * values[1:-1, 0]
+    drawn[1:-1] = np.all(off_line <= limit, axis=1) & quiet
     for part in stretches(drawn):
         drawn[part] = part.stop - part.start >= DAY / 2 and _is_a_slope(time_h[part], values[part], limit)
     return drawn
