@@ -17,14 +17,14 @@ def other_life(seed):
     life_h = rng.uniform(800, 3000)
     time_h = np.arange(int(4 * life_h)) + 0.5
     age, bend, knee, step = time_h / life_h, *rng.uniform([0.7, 0.2, 0.5], [2, 0.8, 2])
-    courses = {
+    trends = {
         "linear": age,
         "slowing": age ** rng.uniform(0.5, 0.9),
         "accelerating": age ** rng.uniform(1.2, 2) if seed % 2 else np.expm1(bend * age) / np.expm1(bend),
         "knee": (age + step * np.maximum(age - knee, 0)) / (1 + step * (1 - knee)),
         "wandering": np.exp(rng.normal(0, 0.4 / np.sqrt(life_h), len(age)).cumsum()).cumsum() / life_h,
     }
-    shape = list(courses)[seed % 5]
+    shape = list(trends)[seed % 5]
 
     def pulses(starts_h, sizes, fade_h):
         kicks = np.bincount(starts_h.astype(int), sizes, len(time_h))
@@ -37,8 +37,8 @@ def other_life(seed):
     )
     dips = pulses(dips_h, rng.uniform(0.003, 0.015, len(dips_h)), rng.uniform(3, 15))
     noise = lfilter([rng.uniform(1e-4, 4e-4)], [1, -rng.uniform(0.5, 0.95)], rng.standard_t(4, len(age)))
-    rplr = -0.1 * courses[shape] + gains - dips + noise
-    return Life(time_h, rplr - rplr[0], -0.1 * courses[shape], gains, tuple(stops_h), shape)
+    rplr = -0.1 * trends[shape] + gains - dips + noise
+    return Life(time_h, rplr - rplr[0], -0.1 * trends[shape], gains, tuple(stops_h), shape)
 
 
 @pytest.mark.parametrize("simulate", [simulate_rough_life, other_life])

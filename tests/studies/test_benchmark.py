@@ -31,8 +31,8 @@ def test_ones_own_stack_is_scored_and_lends_its_noise():
     found = pemlife.benchmark(["last-value"], stacks={"mine": History(time_h, rplr, 3300)}, rivals=["line"])
     assert found.stacks.origin_h.agg(["min", "max", "nunique"]).tolist() == [3060, 3240, 25]
     assert found.table()["real stacks, far"]["last-value"] > 10
-    by_course = lives.life_summary(found.lives["known courses"].query("model == 'line'"), "group")
-    assert by_course.factor["steady"] < 1.02 and by_course.bias["slowing"] < 1 < by_course.bias["knee"]
+    by_trend = lives.life_summary(found.lives["known trends"].query("model == 'line'"), "group")
+    assert by_trend.factor["steady"] < 1.02 and by_trend.bias["slowing"] < 1 < by_trend.bias["knee"]
 
 
 def test_a_cells_life_ends_where_it_passes_its_end_for_good():

@@ -10,7 +10,7 @@ from pemlife.forecast.models.recovery import SETTINGS
 from pemlife.logs.simulate import constant_load_log, simulate_life
 from pemlife.report.scores import band_table
 from pemlife.studies import challenge, left_out, lives, paper_models, planning, scorecard
-from pemlife.studies.benchmark import COURSES, RUNS
+from pemlife.studies.benchmark import RUNS, TRENDS
 from pemlife.studies.recorded import recorded
 
 
@@ -29,7 +29,7 @@ def test_the_three_sets_beside_their_baselines(found, assert_in_docs):
     table = found.table()
     assert (table.loc["recovery"] <= [0.93, 0.90, 1.25, 1.45]).all()
     # Another implementation of the protocol gave these for the best line, with other random noise.
-    assert table.loc[list(LINES), [COURSES, RUNS]].min().tolist() == pytest.approx([1.31, 1.78], abs=0.04)
+    assert table.loc[list(LINES), [TRENDS, RUNS]].min().tolist() == pytest.approx([1.31, 1.78], abs=0.04)
     assert_in_docs("../README.md", table.loc[["recovery", "line-half", "line-quarter", "root-regression"]])
     table.loc["recovery, source left out"] = left_out.left_out_scores(recorded("benchmark-settings.csv"))
     assert_in_docs("results.md", table)
@@ -42,7 +42,7 @@ def test_the_record_of_other_constants_has_todays_scores_for_todays_constants(fo
     assert scores.to_dict() == pytest.approx(found.table().loc["recovery"].to_dict(), abs=0.005)
 
 
-@pytest.mark.parametrize("name", [COURSES, RUNS])
+@pytest.mark.parametrize("name", [TRENDS, RUNS])
 def test_the_intervals_of_life_hold(found, name, assert_in_docs):
     ratios = found.lives[name].query("model == 'recovery'")
     table = lives.life_summary(pd.concat([ratios.assign(group="all"), ratios]), "group")

@@ -29,7 +29,7 @@ class History:
 
     `stops_h` are the past and planned shutdowns that the user gave, or None. Planned ones are the only
     knowledge from after the origin that a forecaster gets. `starts_h` are the starts that the log itself
-    shows. `rate_doubt_per_h` is one standard deviation of the slope that corrections may have left.
+    shows. `rate_uncertainty_per_h` is one standard deviation of the slope that corrections may have left.
     `duty` has each hour's `load_changes`, `idle_h` and `high_load_h`, and `plan` the same from the origin on.
     `earlier` are finished stacks of the same kind.
     """
@@ -39,7 +39,7 @@ class History:
     origin_h: float
     stops_h: tuple[float, ...] | None = None
     starts_h: tuple[float, ...] = ()
-    rate_doubt_per_h: float = 0.0
+    rate_uncertainty_per_h: float = 0.0
     duty: pd.DataFrame | None = None
     plan: Plan | None = None
     earlier: Earlier | None = None

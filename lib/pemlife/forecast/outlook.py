@@ -172,7 +172,7 @@ def _histories(
         origin_h=indicator.operating_h,
         stops_h=given_h,
         starts_h=tuple(clock.operating_h(indicator.starts_h).tolist()),
-        rate_doubt_per_h=abs(float(np.polyfit(hours, doubt, 1)[0])) if len(hours) > 1 else 0.0,
+        rate_uncertainty_per_h=abs(float(np.polyfit(hours, doubt, 1)[0])) if len(hours) > 1 else 0.0,
         duty=duty.assign(time_h=clock.operating_h(duty.time_h)),
     )
     return replace(measured, rplr=rplr + (step[-1] - step)), measured

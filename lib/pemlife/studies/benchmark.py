@@ -1,4 +1,4 @@
-"""The whole benchmark in one call: real stacks, known courses and real runs to failure."""
+"""The whole benchmark in one call: real stacks, known trends and real runs to failure."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from pemlife.studies import lives, scorecard
 from pemlife.studies.recorded import recorded
 
 RIVALS = (DEFAULT, *LINES, "root-regression")
-COURSES, RUNS = "known courses", "runs to failure"
+TRENDS, RUNS = "known trends", "runs to failure"
 
 
 @dataclass(frozen=True, repr=False)
@@ -75,7 +75,7 @@ def benchmark(
     """Score models, by name or as `function(past, time_h)`, beside the default and the simple `rivals`.
 
     With no records given, it takes the public ones. `stacks` are your own whole records, from `history_of`;
-    they also lend their noise to the known courses. `runs` are your own runs to failure, as evenly spaced
+    they also lend their noise to the known trends. `runs` are your own runs to failure, as evenly spaced
     values of voltage or capacity. Give one of the two, and only its sets are scored.
     """
     named, public = named_models(rivals) | named_models(models), stacks is None and runs is None
@@ -83,7 +83,7 @@ def benchmark(
     if public or stacks:
         records = stacks or scorecard.real_stacks()
         scores = scorecard.benchmark(named, records, seed=seed, workers=workers)
-        cases[COURSES] = lives.known_courses(records)
+        cases[TRENDS] = lives.known_trends(records)
         if public:
             peers = recorded(scorecard.PEERS_FILE).query("model == @anchor")
             windows = scores[["stack", "horizon", "origin_h", "end_h"]].drop_duplicates()

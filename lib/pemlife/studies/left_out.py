@@ -13,7 +13,7 @@ from pemlife.forecast.models.recovery import Settings, fit_recovery
 from pemlife.forecast.models.recovery.future import future_recoveries
 from pemlife.parallel import parallel_map
 from pemlife.studies import lives, scorecard
-from pemlife.studies.benchmark import COURSES, RUNS, benchmark
+from pemlife.studies.benchmark import RUNS, TRENDS, benchmark
 from pemlife.studies.recorded import Recording
 
 GRID = [Settings(*choice) for choice in product([0.5, 0.9], [0.25, 0.6], [0.01, 0.5, 2.0], [0.02, 0.2, 0.5])]
@@ -36,7 +36,7 @@ def errors_with(settings: Settings) -> pd.DataFrame:
     errors = scorecard.mean_errors(found.stacks)
     ratios = (errors.loc["ours"] / errors.loc[found.anchor]).items()
     rows = [(f"real stacks, {horizon}", stack, np.log(ratio), 1) for (stack, horizon), ratio in ratios]
-    sources = {COURSES: found.lives[COURSES].record.str.split(", ").str[1], RUNS: found.lives[RUNS].group}
+    sources = {TRENDS: found.lives[TRENDS].record.str.split(", ").str[1], RUNS: found.lives[RUNS].group}
     for name, source in sources.items():
         error = np.log(found.lives[name]["median"]).abs().groupby(source)
         rows += [(name, each, values.mean(), len(values)) for each, values in error]

@@ -64,7 +64,7 @@ def real_noise(record: History) -> FloatArray:
     return values - columns @ np.linalg.lstsq(columns, values)[0]
 
 
-def known_courses(records: Mapping[str, History] | None = None, seed: int = 0) -> list[Case]:
+def known_trends(records: Mapping[str, History] | None = None, seed: int = 0) -> list[Case]:
     """Five simulated trends under the noise of each record, by default the real stacks'. No stop is given."""
     noises = {name: real_noise(record) for name, record in (records or scorecard.real_stacks()).items()}
     rng, cases = np.random.default_rng(seed), []

@@ -148,9 +148,9 @@ def test_fc2s_long_dip_moves_the_forecast_by_a_third_of_its_depth_at_most(real, 
     assert rmse(before.rplr, within.rplr) < 0.007
 
 
-def test_doubt_of_the_corrections_widens_rate_and_band():
+def test_uncertainty_of_the_corrections_widens_rate_and_band():
     history = first_600(-4e-5 * TIME_H + NOISE)
-    sure, unsure = fit_recovery(history), fit_recovery(replace(history, rate_doubt_per_h=2e-5))
+    sure, unsure = fit_recovery(history), fit_recovery(replace(history, rate_uncertainty_per_h=2e-5))
     assert sure.mean_rate_per_h().std() < 2e-6
     assert unsure.mean_rate_per_h().std() == pytest.approx(2e-5, rel=0.1)
     assert unsure.forecast(600).paths[:, -1].std() > 2 * sure.forecast(600).paths[:, -1].std()

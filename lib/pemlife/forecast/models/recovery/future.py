@@ -79,7 +79,7 @@ def future_trends(model: "RecoveryModel", rng: np.random.Generator) -> FloatArra
     # A harsher duty adds its loss, and a gentler one slows the trend in proportion.
     extra = np.diff(model.wear.ahead(time_h)) / np.diff(time_h)
     rates = rates * np.clip(1 + extra / (trends.usual_rate_per_h + TINY**2), 0, 1) + np.maximum(extra, 0)
-    rates += history.rate_doubt_per_h * mirrored(rng, 1)
+    rates += history.rate_uncertainty_per_h * mirrored(rng, 1)
     overload = history.plan.overload if history.plan else 1.0
     faster = overload ** (OVERLOAD_POWER * np.exp(OVERLOAD_SPREAD * mirrored(rng, 1)))
     rates += (faster - 1) * np.maximum(rates, trends.usual_rate_per_h)

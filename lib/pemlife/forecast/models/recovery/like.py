@@ -46,7 +46,7 @@ def earlier_shapes(earlier: Earlier, wear: Wear, now_h: float) -> Shapes:
     depths = whole / whole.mean()
     scatter = np.sqrt((np.sum((depths - 1) ** 2) + SCATTER_PRIOR**2) / count * (1 + 2 / count))
     their_rates = np.mean([stack.exposure[-1] / np.ptp(stack.ages_h) for stack in earlier.stacks], axis=0)
-    duty_doubt = np.std(wear.costs @ (wear.mean_rates - their_rates)) * seen_to_h / whole.mean()
+    duty_error = np.std(wear.costs @ (wear.mean_rates - their_rates)) * seen_to_h / whole.mean()
 
     def shapes(time_h: FloatArray) -> FloatArray:
         trends = earlier_trends(earlier, wear, time_h)
@@ -55,6 +55,6 @@ def earlier_shapes(earlier: Earlier, wear: Wear, now_h: float) -> Shapes:
     return Shapes(
         columns=lambda time_h: np.dstack([shapes(time_h), shapes(np.minimum(time_h, now_h))]),
         mean=np.array([1.0, 0.0]),
-        deviation=np.array([min(np.hypot(scatter, duty_doubt), 1), EARLY_SCATTER]),
+        deviation=np.array([min(np.hypot(scatter, duty_error), 1), EARLY_SCATTER]),
         chance=np.array([count, *np.ones(count)]),
     )

@@ -12,7 +12,7 @@ from pemlife.forecast.models.recovery.reversible import TINY, Recoveries, robust
 from pemlife.forecast.models.recovery.trend import Settings, Trends
 from pemlife.forecast.models.recovery.wear import Wear
 
-STOPS_FOR_GROWTH, GROWTH_DOUBT = 3, 0.1  # the doubt is over the history, as a share of the gain
+STOPS_FOR_GROWTH, GROWTH_ERROR = 3, 0.1  # its standard error over the history, as a share of the gain
 STEEP_START = 0.02  # of the history, left out of its rate: a low power of age overshoots there
 
 
@@ -82,14 +82,14 @@ class RecoveryModel:
         tilt, growth, *_ = np.linalg.lstsq(columns, self.residuals * root_weights)[0]
         # Recoveries scatter from stop to stop, so a small growth is mostly chance.
         measured = tilt + growth
-        return float(measured * measured**2 / (measured**2 + (GROWTH_DOUBT * gain) ** 2))
+        return float(measured * measured**2 / (measured**2 + (GROWTH_ERROR * gain) ** 2))
 
     def _rate_per_h(self, from_h: float) -> FloatArray:
         history = self.history
         before, now = self.irreversible(np.array([from_h, history.time_h[-1]])).T
-        growth_doubt = GROWTH_DOUBT * self.recoveries.sizes[0] * (len(self.past_stops_h) > 0)
-        doubt = np.hypot(growth_doubt / history.span_h, history.rate_doubt_per_h)
-        errors = doubt * mirrored(np.random.default_rng([self.seed, 2]))
+        growth_error = GROWTH_ERROR * self.recoveries.sizes[0] * (len(self.past_stops_h) > 0)
+        uncertainty = np.hypot(growth_error / history.span_h, history.rate_uncertainty_per_h)
+        errors = uncertainty * mirrored(np.random.default_rng([self.seed, 2]))
         return (before - now) / (history.time_h[-1] - from_h) + errors
 
     def rate_per_h(self) -> FloatArray:

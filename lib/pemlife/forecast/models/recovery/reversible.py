@@ -16,7 +16,7 @@ FADE_SHARE = 0.25  # a recovery's time constant, as a share of the usual run
 LONGEST_FADE_H, FADE_VALUES = 70, 5  # however rare the stops, unless the values are too sparse to show it
 NO_STOP_RUN = 0.25  # of the history: the usual run before any stop has been seen
 PIECES, ROUNDS = 6, 4  # of the broken line that stands in for the trend, and of reweighting
-BELOW_SPREADS, ABOVE_SPREADS = 1.2, 3.0  # a value this far from the fit counts half: stacks dip, seldom leap
+BELOW_SPREADS, ABOVE_SPREADS = 1.2, 3.0  # a value this far from the fit counts half: stacks dip, seldom jump
 INDEPENDENT_VALUES = 20  # what a history is worth against the prior, however many hours it has
 # Prior sizes, in units of the history's scatter. Without a stop, a recovery could pass for a bend.
 STOP_PRIOR, NO_STOP_PRIOR, TREND_PRIOR = (9, 1, 1), (1, 0.3, 0.3), (1e4, 1e4, *[9] * PIECES, 3, 1, 1)

@@ -104,11 +104,11 @@ def _log_likelihood(matrices: FloatArray, costs: FloatArray) -> FloatArray:
 
 
 def _log_within_total(
-    costs: FloatArray, rates: FloatArray, loss_per_h: float, doubt_per_h: float
+    costs: FloatArray, rates: FloatArray, loss_per_h: float, error_per_h: float
 ) -> FloatArray:
     """The terms together cannot cost more than the stack has lost."""
     over_per_h = np.maximum(costs @ rates - max(loss_per_h, 0), 0)
-    return -0.5 * (over_per_h / np.hypot(doubt_per_h, 0.1 * loss_per_h)) ** 2
+    return -0.5 * (over_per_h / np.hypot(error_per_h, 0.1 * loss_per_h)) ** 2
 
 
 def _log_from_earlier(earlier: Earlier, costs: FloatArray) -> FloatArray:
@@ -164,10 +164,10 @@ def fit_wear(
 
     level = history.rplr - recoveries.at(time_h)
     line = np.polyfit(since_h, level, 1, w=np.sqrt(weights))
-    doubt_per_h = (spread(level - np.polyval(line, since_h)) + TINY) / history.span_h
+    error_per_h = (spread(level - np.polyval(line, since_h)) + TINY) / history.span_h
     count = CANDIDATES if evidence is not None or history.earlier else CANDIDATES // 10  # little to weigh
     costs = TYPICAL_COST * np.exp(PRIOR_SPREAD * rng.normal(size=(count, len(TERMS))))
-    log_weights = _log_within_total(costs, mean_rates, -line[0], doubt_per_h)
+    log_weights = _log_within_total(costs, mean_rates, -line[0], error_per_h)
     if evidence is not None:
         log_weights += _log_likelihood(evidence, costs)
     if history.earlier is not None:
