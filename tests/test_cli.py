@@ -5,18 +5,18 @@ import subprocess
 import sys
 from base64 import b64decode
 from datetime import datetime
+from importlib import import_module
 from io import BytesIO
 from pathlib import Path
-from unittest.mock import Mock
+from unittest.mock import create_autospec
 
 import pytest
 from bs4 import BeautifulSoup
 from matplotlib.image import imread
 from typer.testing import CliRunner
 
-from pemlife.cli import app
+from pemlife.cli import COMMANDS, app
 from pemlife.commands import forecast
-from pemlife.commands.options import WRITTEN, prepare
 
 FORECAST = "forecast bench.csv --horizon 50"
 FIT = "fit sweep.csv --cell cell.toml"
@@ -39,7 +39,7 @@ def imports_of(line):
     return modules | {module.partition(".")[0] for module in modules}
 
 
-@pytest.mark.parametrize("command", ["", "run", "forecast", "compare", "fit", "curves", "track", "fetch"])
+@pytest.mark.parametrize("command", ["", *COMMANDS])
 def test_help_has_examples(command):
     result = pemlife(f"{command} --help")
     assert result.exit_code == 0
@@ -74,21 +74,24 @@ def test_each_figure_has_an_image_for_phones(desk):
 
 
 def test_options_arrive_typed_and_only_when_given(monkeypatch, tmp_path):
-    calls = []
-    monkeypatch.setattr(
-        "pemlife.commands.forecast.run", lambda **options: calls.append(options) or "[b]x[/b]"
-    )
+    monkeypatch.setattr(forecast, "run", create_autospec(forecast.run, return_value="[b]x[/b]"))
     result = pemlife("forecast a b --loss 3.5,5 --stops 0 --hold 0 --column voltage=U=1 --out", str(tmp_path))
     assert result.stdout == "[b]x[/b]\n"
-    assert calls == [
-        {"logs": [Path("a"), Path("b")], "out": tmp_path, "loss": [3.5, 5], "stops": [0], "hold": 0}
-        | {"columns": {"voltage": "U=1"}}
-    ]
+    forecast.run.assert_called_once_with(
+        logs=[Path("a"), Path("b")],
+        out=tmp_path,
+        loss=[3.5, 5],
+        stops=[0],
+        hold=0,
+        columns={"voltage": "U=1"},
+    )
 
 
-def test_times_may_be_hours_or_dates():
-    given = prepare("run", {"until": "2026-05-01 14:30", "stops": "48, 2026-06-01"})
-    assert given == {"until": datetime(2026, 5, 1, 14, 30), "stops": [48, datetime(2026, 6, 1)]}
+def test_times_may_be_hours_or_dates(monkeypatch):
+    monkeypatch.setattr(forecast, "run", create_autospec(forecast.run))
+    pemlife("forecast a --out results --until", "2026-05-01 14:30", "--stops", "48, 2026-06-01")
+    given = forecast.run.call_args.kwargs
+    assert (given["until"], given["stops"]) == (datetime(2026, 5, 1, 14, 30), [48, datetime(2026, 6, 1)])
 
 
 def test_output_sent_to_a_file_keeps_its_signs_under_a_windows_code_page(tmp_path):
@@ -148,14 +151,16 @@ def test_the_guard_on_inputs_knows_every_table_that_a_command_writes(desk, line)
     result = pemlife(f"{line} --out results")
     assert result.exit_code == 0, result.output
     tables = {path.name for path in Path("results").iterdir() if path.suffix in (".csv", ".json")}
-    assert set() < tables <= set(WRITTEN[line.split()[0]])
+    assert set() < tables <= set(import_module(f"pemlife.commands.{line.split()[0]}").WRITTEN)
 
 
 @pytest.mark.parametrize(
     "error", [MemoryError(), RuntimeError("can't start new thread"), ImportError("failed to map segment")]
 )
 def test_lack_of_memory_is_a_message_and_other_faults_are_not_taken_for_it(desk, monkeypatch, error):
-    monkeypatch.setattr(forecast, "run", Mock(side_effect=[error, RuntimeError("a fault of ours")]))
+    monkeypatch.setattr(
+        forecast, "run", create_autospec(forecast.run, side_effect=[error, RuntimeError("a fault of ours")])
+    )
     result = pemlife(f"{FORECAST} --out results")
     assert result.exit_code == 2 and "not enough memory" in result.stderr
     assert str(pemlife(f"{FORECAST} --out results").exception) == "a fault of ours"

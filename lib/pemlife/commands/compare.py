@@ -2,13 +2,25 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 from pemlife.campaign import words
 from pemlife.campaign.comparison import Comparison, compare
+from pemlife.commands.options import (
+    CellsOption,
+    ColumnsOption,
+    GapsOption,
+    HoldOption,
+    LossOption,
+    Option,
+    OutOption,
+    RatedCurrentOption,
+    SeedOption,
+    pairs,
+)
 from pemlife.forecast.life import HOLD_H
-from pemlife.health.clock import Gaps
 from pemlife.output import staged, write_json
 from pemlife.plots.campaign import plot_comparison
 from pemlife.report.blocks import Block, Picture, bullets, heading, paragraph, table
@@ -22,19 +34,36 @@ METHOD = (
     "narrow it more than longer tests do.",
     "Lives assume that each stack's duty stays as it was.",
 )
+EXAMPLES = (
+    "compare A1.csv A2.csv B1.csv B2.csv --out results",
+    'compare stacks/*.csv --group "old=A*" --group "new=B*" --out results',
+)
+WRITTEN = ("stacks.csv", "summary.json")
 
 
 def run(
-    logs: Sequence[Path],
-    out: Path,
-    groups: Mapping[str, str] | None = None,
-    loss: Sequence[float] | None = None,
-    hold: float = HOLD_H,
-    cells: int | None = None,
-    rated_current: float | None = None,
-    gaps: Gaps = "stopped",
-    seed: int = 0,
-    columns: Mapping[str, str] | None = None,
+    logs: Annotated[
+        Sequence[Path],
+        Option("LOG", "One stack each: a file, or a folder of parts.", list[Path], positional=True),
+    ],
+    out: OutOption,
+    groups: Annotated[
+        Mapping[str, str] | None,
+        Option(
+            "NAME=GLOB",
+            "A group, and the stacks' names in it. Repeatable.",
+            list[str],
+            partial(pairs, form='NAME=GLOB, such as "old=A*"'),
+            flag="--group",
+        ),
+    ] = None,
+    loss: LossOption = None,
+    hold: HoldOption = HOLD_H,
+    cells: CellsOption = None,
+    rated_current: RatedCurrentOption = None,
+    gaps: GapsOption = "stopped",
+    seed: SeedOption = 0,
+    columns: ColumnsOption = None,
 ) -> str:
     """Write stacks.csv, summary.json, compare.png and compare.html, and return the answer in words."""
     result = compare(

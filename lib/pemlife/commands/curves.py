@@ -1,9 +1,10 @@
 """`pemlife curves`: where the voltage went, from polarization curves and spectra over a stack's life."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
+from pemlife.commands.options import CellOption, ColumnsOption, Option, OutOption, Paths, numbers
 from pemlife.logs.series.ages import AgeUnit
 from pemlife.output import staged, write_json
 from pemlife.report.curves import curves_blocks
@@ -11,20 +12,59 @@ from pemlife.report.page import page
 from pemlife.voltage.breakdown import Breakdown, breakdown
 from pemlife.voltage.words import sentences
 
-Paths = str | Path | Sequence[str | Path]
+EXAMPLES = (
+    "curves sweeps --cell cell.toml --out results",
+    "curves new.csv old.csv --ages 0,800 --cell cell.toml --at-age 2000 --out results",
+    "curves sweeps --impedance spectra --cell cell.toml --out results",
+)
+WRITTEN = ("losses.csv", "impedance.csv", "power.csv", "future_curve.csv", "summary.json")
 
 
 def run(
-    curves: Paths,
-    cell: str | Path,
-    out: str | Path,
-    ages: Sequence[float] | None = None,
-    age_unit: AgeUnit | None = None,
-    impedance: Paths = (),
-    impedance_ages: Sequence[float] | None = None,
-    at_age: float | None = None,
-    rated_current: float | None = None,
-    columns: Mapping[str, str] | None = None,
+    curves: Annotated[
+        Paths, Option("CURVE", "Files, a folder, or one file of several ages.", list[Path], positional=True)
+    ],
+    cell: CellOption,
+    out: OutOption,
+    ages: Annotated[
+        Sequence[float] | None,
+        Option(
+            "H,H",
+            "Each curve's age. Default: the last number in its name.",
+            str,
+            numbers,
+            library_name="ages_h",
+        ),
+    ] = None,
+    age_unit: Annotated[
+        AgeUnit | None, Option(None, "What the ages count. Default: as the files say, else hours.")
+    ] = None,
+    impedance: Annotated[
+        Paths, Option("FILE", "An impedance spectrum, or a folder of them. Repeatable.", list[Path])
+    ] = (),
+    impedance_ages: Annotated[
+        Sequence[float] | None,
+        Option(
+            "H,H",
+            "Each spectrum's age. Default: the last number in its name.",
+            str,
+            numbers,
+            library_name="impedance_ages_h",
+        ),
+    ] = None,
+    at_age: Annotated[
+        float | None,
+        Option("H", "The age of the forecast curve. Default: 1.5 times the last.", library_name="at_age_h"),
+    ] = None,
+    rated_current: Annotated[
+        float | None,
+        Option(
+            "A",
+            "For the rated power. Default: the highest current of all curves.",
+            library_name="rated_current_a",
+        ),
+    ] = None,
+    columns: ColumnsOption = None,
 ) -> str:
     """Write the tables, summary.json and curves.html into `out`, and return the answer in words."""
     result = breakdown(

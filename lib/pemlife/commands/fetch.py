@@ -1,7 +1,12 @@
 """`pemlife fetch`: download a public data set."""
 
+from typing import Annotated
+
+from pemlife.commands.options import Option
 from pemlife.logs.registry import fetch
 
+EXAMPLES = ("fetch phm2014",)
 
-def run(name: str) -> str:
+
+def run(name: Annotated[str, Option("NAME", "A data set, such as phm2014.", positional=True)]) -> str:
     return str(fetch(name))

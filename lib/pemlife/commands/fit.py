@@ -1,13 +1,14 @@
 """`pemlife fit`: the semi-empirical model of one polarization curve, or of curves at several conditions."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import pandas as pd
 
 from pemlife.arguments import argument
+from pemlife.commands.options import ColumnsOption, Option, OutOption, Paths, SeedOption
 from pemlife.core import InputError
 from pemlife.logs.read import read_curve
 from pemlife.logs.series.pieces import naming
@@ -21,11 +22,22 @@ from pemlife.voltage.fit.conditions import describe_conditions, fit_conditions
 from pemlife.voltage.model import Parameters, cell_voltage_v
 from pemlife.voltage.points import check_cell_count
 
-Paths = str | Path | Sequence[str | Path]
+EXAMPLES = (
+    "fit sweep.csv --cell cell.toml --out results",
+    "fit cool.csv warm.csv --cell cool.toml --cell warm.toml --out results",
+)
+WRITTEN = ("curve.csv", "conditions.csv", "fit.json")
 
 
 def run(
-    curve: Paths, cell: Paths, out: str | Path, seed: int = 0, columns: Mapping[str, str] | None = None
+    curve: Annotated[Paths, Option("CURVE", "One stack's curves, at one age.", list[Path], positional=True)],
+    cell: Annotated[
+        Paths,
+        Option("CELL.toml", "The stack and its conditions: one file, or one for each curve.", list[Path]),
+    ],
+    out: OutOption,
+    seed: SeedOption = 0,
+    columns: ColumnsOption = None,
 ) -> str:
     """Write fit.json, curve.csv and fit.png into `out`, and return the fit in words.
 

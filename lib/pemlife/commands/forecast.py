@@ -1,48 +1,106 @@
 """`pemlife forecast`: from a log to a forecast, remaining life and a figure."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pemlife.campaign.duty import plan_of
 from pemlife.campaign.finished import earlier_stacks
+from pemlife.commands.options import (
+    CellsOption,
+    ColumnsOption,
+    CurveOption,
+    GapsOption,
+    HoldOption,
+    LogsOption,
+    LossOption,
+    Option,
+    OutOption,
+    ProfileOption,
+    RatedCurrentOption,
+    SeedOption,
+    moments,
+)
 from pemlife.core import Profile, check_profile
 from pemlife.forecast import words
 from pemlife.forecast.life import HOLD_H
 from pemlife.forecast.models import DEFAULT, check_model
 from pemlife.forecast.outlook import Outlook, outlook
-from pemlife.forecast.timeline import Moment
-from pemlife.health.clock import Gaps
+from pemlife.forecast.timeline import Moment, moment
 from pemlife.health.rplr import indicator
 from pemlife.output import staged, write_json, write_numbers
 from pemlife.plots.outlook import plot_outlook
 from pemlife.plots.style import png
 
 PERIODS_SHOWN = 8
+EXAMPLES = (
+    "forecast bench.csv --out results",
+    "forecast exports/ --until 550 --horizon 600 --loss 2.5,3,10 --stops 0,48,185 --out results",
+    "forecast bus.csv --until 2026-05-01 --rated-current 240 --duty planned.csv --out results",
+    "forecast young.csv --like stacks/A1.csv --like stacks/A2.csv --out results",
+    'forecast log.xlsx --column "voltage=Ustack [mV]" --model cv-triesn --out results',
+)
+WRITTEN = ("indicator.csv", "forecast.csv", "summary.json")
 
 
 def run(
-    logs: Sequence[Path],
-    out: Path,
-    until: Moment | None = None,
-    horizon: float | None = None,
-    loss: Sequence[float] | None = None,
-    stops: Sequence[Moment] | None = None,
-    hold: float = HOLD_H,
-    cells: int | None = None,
-    polarization: Path | None = None,
-    reference_power: float | None = None,
-    model: str = DEFAULT,
-    profile: Profile = "quick",
-    seed: int = 0,
-    columns: Mapping[str, str] | None = None,
-    rated_current: float | None = None,
-    gaps: Gaps = "stopped",
-    baseline: Literal["log", "curve"] = "log",
-    loss_at: Literal["rated", "duty"] = "rated",
-    like: Sequence[Path] = (),
-    duty: Path | None = None,
+    logs: LogsOption,
+    out: OutOption,
+    until: Annotated[
+        Moment | None,
+        Option(
+            "H|DATE",
+            "Forecast from here, and use nothing later. Default: the log's end.",
+            str,
+            moment,
+            library_name="until_h",
+        ),
+    ] = None,
+    horizon: Annotated[
+        float | None,
+        Option(
+            "H",
+            "Hours to forecast. Default: to the largest loss, up to ten histories.",
+            library_name="horizon_h",
+        ),
+    ] = None,
+    loss: LossOption = None,
+    stops: Annotated[
+        Sequence[Moment] | None,
+        Option(
+            "H,H",
+            "Past and planned shutdowns: the log's hours, or dates.",
+            str,
+            moments,
+            library_name="stops_h",
+        ),
+    ] = None,
+    hold: HoldOption = HOLD_H,
+    cells: CellsOption = None,
+    polarization: CurveOption = None,
+    reference_power: Annotated[
+        float | None, Option("W", "Track P/W - 1, for a constant load.", library_name="reference_power_w")
+    ] = None,
+    model: Annotated[str, Option("NAME", "Another model, such as cv-triesn or drift.")] = DEFAULT,
+    profile: ProfileOption = "quick",
+    seed: SeedOption = 0,
+    columns: ColumnsOption = None,
+    rated_current: RatedCurrentOption = None,
+    gaps: GapsOption = "stopped",
+    baseline: Annotated[
+        Literal["log", "curve"],
+        Option(None, "Count loss from the log's start, or from --polarization. Default: log."),
+    ] = "log",
+    loss_at: Annotated[
+        Literal["rated", "duty"],
+        Option(None, "'duty' averages the loss over the loads, as the paper's RPLR does. Default: rated."),
+    ] = "rated",
+    like: Annotated[
+        Sequence[Path],
+        Option("LOG", "An earlier stack of the same kind to learn from. Repeatable.", list[Path]),
+    ] = (),
+    duty: Annotated[Path | None, Option("LOG", "A sample of the planned current, to be repeated.")] = None,
 ) -> str:
     """Write indicator.csv, forecast.csv, summary.json and forecast.png, and return the answer in words."""
     check_model(model)

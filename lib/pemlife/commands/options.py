@@ -1,23 +1,26 @@
-"""From what a user typed to typed values, or to a refusal before any work starts."""
+"""How a command declares its options, those that several share, and the way from text to typed values.
+
+A command's module has `run`, with each parameter annotated by an `Option`; `EXAMPLES` for its help; and, if
+it writes tables into `out`, their names in `WRITTEN`, so that no input is replaced by one.
+"""
 
 import ast
 import math
 import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from importlib import import_module
+from inspect import Parameter, Signature, signature
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal, get_args
 
-from pemlife.core import InputError
-from pemlife.forecast.timeline import moment
+import typer
 
-# What each command writes, figures apart, so that no input is replaced by it.
-WRITTEN = {
-    "forecast": ("indicator.csv", "forecast.csv", "summary.json"),
-    "compare": ("stacks.csv", "summary.json"),
-    "fit": ("curve.csv", "conditions.csv", "fit.json"),
-    "curves": ("losses.csv", "impedance.csv", "power.csv", "future_curve.csv", "summary.json"),
-    "track": ("voltage.csv", "summary.json"),
-}
-INPUTS = ("logs", "like", "duty", "curve", "curves", "impedance", "cell", "polarization")
+from pemlife.arguments import spelled_as
+from pemlife.core import InputError, Profile
+from pemlife.forecast.timeline import Moment, moment
+
 EXPECTED = {
     "bool": "true or false",
     "int": "a whole number",
@@ -53,45 +56,148 @@ def typed(name: str, text: str, kind: str) -> Any:
     raise InputError(f"{name} must be {EXPECTED.get(outer, 'set in the notebook itself')}, not {text!r}.")
 
 
-def pairs(name: str, texts: list[str], form: str) -> dict[str, str]:
+def numbers(flag: str, text: str) -> list[float]:
+    return typed(flag, text, "list[float]")
+
+
+def moments(flag: str, text: str) -> list[Moment]:
+    return [moment(flag, item) for item in typed(flag, text, "list[str]")]
+
+
+def seed(flag: str, value: int) -> int:
+    if not 0 <= value < 2**32:
+        raise InputError(f"{flag} must be from 0 to {2**32 - 1}, not {value}.")
+    return value
+
+
+def pairs(flag: str, texts: list[str], form: str) -> dict[str, str]:
     """The values of a repeated option such as `--column voltage=U`, as a mapping."""
     found: dict[str, str] = {}
     for text in texts:
         key, equals, value = text.partition("=")
         if not equals or not key:
-            raise InputError(f"{name} takes {form}, not {text!r}.")
+            raise InputError(f"{flag} takes {form}, not {text!r}.")
         if key in found:
-            raise InputError(f"{name} names {key!r} twice.")
+            raise InputError(f"{flag} names {key!r} twice.")
         found[key] = value
     return found
 
 
-def prepare(command: str, options: dict[str, Any]) -> dict[str, Any]:
-    """The keyword arguments of a command's `run`, from the options of its command line."""
-    given = {name: _parsed(name, value) for name, value in options.items() if value is not None}
-    if command in WRITTEN:
-        inputs: list[Path] = []
-        for name in given.keys() & INPUTS:
-            inputs += given[name] if isinstance(given[name], list) else [given[name]]
-        check_out(given["out"], inputs, WRITTEN[command])
-    return given
+@dataclass(frozen=True)
+class Option:
+    """How a parameter of `run` is given on the command line. Its default is that of `run`."""
+
+    metavar: str | None  # None shows the choices of a Literal
+    help: str
+    reads: Any = None  # the type that Typer reads, where it is not the parameter's own
+    parse: Callable[[str, Any], Any] | None = None  # from the flag and what was read, to the parameter
+    flag: str | None = None  # where it is not the parameter's name
+    library_name: str | None = None  # what the library's messages call it, where that differs
+    positional: bool = False
 
 
-def _parsed(name: str, value: Any) -> Any:
-    flag = "--" + name.replace("_", "-")
-    if name in ("loss", "ages", "impedance_ages"):
-        return typed(flag, value, "list[float]")
-    if name == "until":
-        return moment(flag, value)
-    if name == "stops":
-        return [moment(flag, text) for text in typed(flag, value, "list[str]")]
-    if name == "columns":
-        return pairs("--column", value, "ROLE=NAME, such as voltage=Ustack")
-    if name == "groups":
-        return pairs("--group", value, 'NAME=GLOB, such as "old=A*"')
+Paths = str | Path | Sequence[str | Path]
+
+LogsOption = Annotated[
+    Paths, Option("LOG", "A log file, its parts, or a folder of them.", list[Path], positional=True)
+]
+OutOption = Annotated[str | Path, Option("DIR", "Where to write the results.", Path)]
+CellOption = Annotated[
+    str | Path, Option("CELL.toml", "The stack: at least cells, area_cm2 and temperature_c.", Path)
+]
+CurveOption = Annotated[
+    str | Path | None, Option("CURVE", "A polarization curve from the beginning of life.", Path)
+]
+ProfileOption = Annotated[Profile, Option(None, "'paper' has the papers' full budgets. Default: quick.")]
+SeedOption = Annotated[int, Option("N", "The random seed. Default: 0.", parse=seed)]
+ColumnsOption = Annotated[
+    Mapping[str, str] | None,
+    Option(
+        "ROLE=NAME",
+        'Name a column and its unit: "voltage=Ustack [mV]". Repeatable.',
+        list[str],
+        partial(pairs, form="ROLE=NAME, such as voltage=Ustack"),
+        flag="--column",
+    ),
+]
+LossOption = Annotated[
+    Sequence[float] | None,
+    Option(
+        "P,P", "Power losses in % that end life. Default: 5,10.", str, numbers, library_name="loss_percent"
+    ),
+]
+HoldOption = Annotated[
+    float, Option("H", "Operating hours that a loss must last to count. Default: 24.", library_name="hold_h")
+]
+CellsOption = Annotated[int | None, Option("N", "Cells in the stack, for rates per cell.")]
+RatedCurrentOption = Annotated[
+    float | None,
+    Option(
+        "A",
+        "The current at which loss counts. Default: the highest in regular use.",
+        library_name="rated_current_a",
+    ),
+]
+GapsOption = Annotated[
+    Literal["stopped", "running"],
+    Option(None, "What the stack did during gaps in the log. Default: stopped."),
+]
+
+
+def command(name: str, summary: str) -> Any:
+    """The Typer command for `pemlife.commands.<name>.run`. A refusal ends it with exit status 2."""
+    module = import_module(f"pemlife.commands.{name}")
+    parameters = signature(module.run).parameters
+    options = {key: get_args(parameter.annotation)[1] for key, parameter in parameters.items()}
+    flags = {key: option.flag or "--" + key.replace("_", "-") for key, option in options.items()}
+    spelling = {option.library_name or key: flags[key] for key, option in options.items()}
+
+    def call(**read: Any) -> None:
+        try:
+            given = {
+                key: _parsed(flags[key], options[key], value)
+                for key, value in read.items()
+                if value is not None
+            }
+            if hasattr(module, "WRITTEN"):
+                inputs = among(Path, (value for key, value in given.items() if key != "out"))
+                check_out(given["out"], inputs, module.WRITTEN)
+            with spelled_as(spelling):
+                typer.echo(module.run(**given))
+        except (InputError, OSError) as refusal:
+            typer.echo(f"pemlife {name}: {refusal}", err=True)
+            raise typer.Exit(2) from None
+
+    for_typer = [_for_typer(parameter, flags[key]) for key, parameter in parameters.items()]
+    call.__signature__ = Signature(for_typer)  # type: ignore[attr-defined]
+    call.__annotations__ = {}
+    examples = "\b\nExamples:\n" + "\n".join(f"  pemlife {line}" for line in module.EXAMPLES)
+    app = typer.Typer(add_completion=False, rich_markup_mode=None)
+    app.command(name, help=summary, epilog=examples)(call)
+    return typer.main.get_command(app)
+
+
+def _for_typer(parameter: Parameter, flag: str) -> Parameter:
+    """The parameter as Typer declares one. Left out, it is None, and `run` keeps its own default."""
+    kind, option = get_args(parameter.annotation)
+    default = ... if parameter.default is Parameter.empty else None
+    if option.positional:
+        declared = typer.Argument(default, metavar=option.metavar, help=option.help)
+    else:
+        declared = typer.Option(default, flag, metavar=option.metavar, help=option.help)
+    return parameter.replace(annotation=option.reads or kind, default=declared)
+
+
+def _parsed(flag: str, option: Option, value: Any) -> Any:
     if isinstance(value, float):
-        return typed(flag, str(value), "float")  # refuses nan and inf
-    return value
+        value = typed(flag, str(value), "float")  # refuses nan and inf
+    return option.parse(flag, value) if option.parse else value
+
+
+def among(kind: type, values: Iterable[Any]) -> list[Any]:
+    """The values of this type, also those inside lists."""
+    items = [item for value in values for item in (value if isinstance(value, list) else [value])]
+    return [item for item in items if isinstance(item, kind)]
 
 
 def check_out(out: Path, inputs: list[Path], written: tuple[str, ...]) -> None:

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import nbformat
 import papermill
@@ -17,8 +17,8 @@ from nbformat import NotebookNode
 from nbformat.v4 import new_code_cell
 
 from pemlife.commands.kernel import private_connection
-from pemlife.commands.options import check_out, moment, typed
-from pemlife.core import InputError, shipped
+from pemlife.commands.options import ColumnsOption, Option, check_out, moment, typed
+from pemlife.core import InputError, Profile, shipped
 from pemlife.output import staged
 
 # Without these, the kernel logs a traceback on Ctrl-C, and says how to quit when a notebook ends early.
@@ -34,12 +34,29 @@ class NotebookFailure(Exception):
     """A notebook failed for another reason than its input."""
 
 
+EXAMPLES = (
+    "run",
+    "run 4 --profile paper",
+    "run 09_your_stack -p log bench.csv -p loss_percent 3.5,5 -p stops_h 0,48,185",
+)
+
+
 def run(
-    notebooks: Sequence[str] = (),
-    profile: str | None = None,
-    parameters: Sequence[tuple[str, str]] = (),
-    columns: Mapping[str, str] | None = None,
-    out: str | Path = "results",
+    notebooks: Annotated[
+        Sequence[str],
+        Option("NOTEBOOK", "Names, numbers or paths. Default: all.", list[str], positional=True),
+    ] = (),
+    profile: Annotated[
+        Profile | None, Option(None, "'paper' has the papers' full budgets. Default: quick.")
+    ] = None,
+    parameters: Annotated[
+        Sequence[tuple[str, str]],
+        Option("NAME VALUE", "Set a parameter. Repeatable.", list[tuple[str, str]], flag="-p"),
+    ] = (),
+    columns: ColumnsOption = None,
+    out: Annotated[
+        str | Path, Option("DIR", "Where to write the results. Default: results.", Path)
+    ] = "results",
 ) -> str:
     """Execute the notebooks (all of them by default) into `out`. `parameters` are (name, text) pairs.
 

@@ -2,11 +2,21 @@
 
 import json
 import shutil
-from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
+from typing import Annotated
 
-from pemlife.core import Profile, check_profile
+from pemlife.commands.options import (
+    CellOption,
+    ColumnsOption,
+    CurveOption,
+    LogsOption,
+    Option,
+    OutOption,
+    ProfileOption,
+    SeedOption,
+)
+from pemlife.core import check_profile
 from pemlife.device import working_device
 from pemlife.logs.read import read_curve, read_log
 from pemlife.output import staged, write_json, write_numbers
@@ -18,18 +28,24 @@ from pemlife.voltage.store import save_tracker
 from pemlife.voltage.tracker import DEFAULT, Design, fit_tracker
 from pemlife.voltage.tracker.faults import sampling_findings, sound_rows
 
+EXAMPLES = ("track drive.csv --cell cell.toml --train-until 100 --out results",)
+WRITTEN = ("voltage.csv", "summary.json")
+
 
 def run(
-    logs: Sequence[str | Path],
-    cell: str | Path,
-    train_until: float,
-    out: str | Path,
-    polarization: str | Path | None = None,
-    model: str = DEFAULT,
-    profile: Profile = "quick",
-    seed: int = 0,
-    columns: Mapping[str, str] | None = None,
-    device: str = "cpu",
+    logs: LogsOption,
+    cell: CellOption,
+    train_until: Annotated[
+        float,
+        Option("H", "Train on the log up to this hour, and predict the rest.", library_name="train_until_h"),
+    ],
+    out: OutOption,
+    polarization: CurveOption = None,
+    model: Annotated[str, Option("NAME", "Another model, such as hybrid-lstm.")] = DEFAULT,
+    profile: ProfileOption = "quick",
+    seed: SeedOption = 0,
+    columns: ColumnsOption = None,
+    device: Annotated[str, Option("NAME", "Where to train, such as cuda. Default: cpu.")] = "cpu",
 ) -> str:
     """Write voltage.csv, summary.json, voltage.png and tracker.npz into `out`, and return the scores."""
     check_profile(profile)
