@@ -130,6 +130,27 @@ def test_loss_for_part_of_each_hour_is_loss(depth, part):
     assert "uneven" in kinds(found)
 
 
+@pytest.mark.parametrize("cold_starts", [False, True])
+def test_loss_for_part_of_each_short_trip_is_loss(cold_starts):
+    log = stack(hours=100, step_h=1 / 60, run_h=0.4, stop_h=5.6, cold_starts=cold_starts)
+    sound = indicator(log)
+    found = indicator(damaged(log, 0.15, (log["time_h"] > 800) & (log.index % 5 < 2)))
+    assert loss(found) - loss(sound) == pytest.approx(6, abs=0.3)
+    assert "step" in kinds(found) and "uneven" not in kinds(sound)
+
+
+def test_flooding_under_a_logged_set_point_is_no_stuck_current():
+    log = stack(step_h=0.05, hours=500).assign(current_a=70.0)
+    depth = 0.06 * (log.index % 4) * (log["time_h"] >= 300)
+    assert loss(indicator(damaged(log, 1, depth))) == pytest.approx(9.9, abs=0.1)
+
+
+def test_a_leak_that_flattens_the_curve_is_no_open_circuit():
+    log = stack(step_h=0.1, hours=500, duty="cycle")
+    found = indicator(damaged(log, 0.05 + 0.1 * (1 - log["current_a"] / 70), log["time_h"] >= 300))
+    assert (loss(found), len(found.hourly)) == (pytest.approx(5.95, abs=0.2), 500)
+
+
 @pytest.mark.parametrize("from_h", [0, 300])
 def test_short_circuit_pulses_are_no_load_in_regular_use(from_h):
     log = stack(hours=600, step_h=0.05)

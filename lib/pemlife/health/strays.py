@@ -1,9 +1,9 @@
 """Voltages that do not fit their current. A stack cannot outdo its best, but it can fall to any depth."""
 
 import numpy as np
+import pandas as pd
 
 from pemlife.core import Finding, FloatArray
-from pemlife.health.clock import SHORTEST_STOP_H, STEPS_IN_A_STOP
 from pemlife.health.curve import FLAT
 from pemlife.health.faults import hours, load_bands, rough_curve
 from pemlife.health.readings import OFF_CURVE, PULSE, SPIKE, Readings
@@ -90,26 +90,23 @@ def without_strays(readings: Readings, too_high: float, spike: float, collapse: 
     some = slice(None, None, len(away) // 10_000 + 1)
     limit = np.where(brief, spike, collapse) + SPREADS * quantile(np.abs(away[some]), rows[some])
     stray = np.abs(away) > limit
-    own = _recurring(stray & ~_just_started(readings), np.abs(away), load_bands(current_a), number, rows)
+    own = _recurring(stray, np.abs(away), load_bands(current_a), number, rows)
     unfit, stray = readings.among_used(unfit), readings.among_used(stray & ~own)
     readings = readings.without(unfit, OFF_CURVE).without(stray, SPIKE)
-    if len(np.unique(number[own])) < DAY / 2:
+
+    # What has recurred since the first day, as cold starts do, stays in but is no news.
+    cost = np.bincount(number, rows * own * np.abs(away)) / in_hour
+    daily_cost = pd.Series(cost).rolling(2 * DAY, center=True, min_periods=1).mean().to_numpy()
+    new = own & (daily_cost > 2 * cost[:DAY].mean())[number]
+    if len(np.unique(number[new])) < DAY / 2:
         return readings
-    from_h, load_a = float(first_h[own][0]), quantile(current_a[own], rows[own])
+    from_h, load_a = float(first_h[new][0]), quantile(current_a[new], rows[new])
     text = (
         f"From {hours(from_h)} h on, the voltage at {load_a:.3g} A often lies "
-        f"{100 * np.median(np.abs(away[own])):.0f} % from the rest of its hour. That counts as loss. "
+        f"{100 * np.median(np.abs(away[new])):.0f} % from the rest of its hour. That counts as loss. "
         "Check the stack for flooding or starvation, and the voltmeter's wiring."
     )
     return readings.saying(Finding("uneven", from_h, text))
-
-
-def _just_started(readings: Readings) -> np.ndarray:
-    """The readings of the first half hour after a pause, in which every stack reads low."""
-    first_h, last_h = readings.in_use("first_h", "last_h")
-    pause_h = first_h - np.r_[-np.inf, np.maximum.accumulate(last_h)[:-1]]
-    resumes = pause_h > max(SHORTEST_STOP_H, STEPS_IN_A_STOP * readings.scan.step_h)
-    return last_h - np.maximum.accumulate(np.where(resumes, first_h, -np.inf)) < SHORTEST_STOP_H
 
 
 def _recurring(
