@@ -6,7 +6,7 @@ from pemlife.arguments import argument
 from pemlife.campaign.comparison import USUAL_CELL_V, Comparison
 from pemlife.campaign.groups import ASSUMED_SCATTER, MOST_STACKS, Difference
 from pemlife.forecast.life import RemainingLife
-from pemlife.forecast.words import counted, listed
+from pemlife.report.blocks import counted, listed
 
 SAME_CURRENT = 1.05  # rated currents, and lengths of test, that differ by more than these factors get a word
 SAME_LENGTH = 2.0

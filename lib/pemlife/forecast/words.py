@@ -1,7 +1,5 @@
 """An outlook in plain sentences, for the terminal and the report alike."""
 
-from collections.abc import Iterable
-
 import numpy as np
 import pandas as pd
 
@@ -11,24 +9,11 @@ from pemlife.forecast.models import DEFAULT
 from pemlife.forecast.models.recovery.trend import EARLY_H
 from pemlife.forecast.outlook import Outlook, trial_origins_h
 from pemlife.forecast.planning_words import duty_sentences, like_sentences
+from pemlife.report.blocks import counted, listed
 
-MOST_LISTED = 8
 SAME_RATE = 1.15  # two rates within this factor need no remark
 NEW_H = 100  # a log that begins later has missed some of the stack's life
 SHOWN_PERCENT = 0.005  # a smaller loss prints as 0.00
-
-
-def counted(count: int, noun: str) -> str:
-    """Such as "1 start" or "1,200 starts"."""
-    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
-
-
-def listed(items: Iterable[str]) -> str:
-    """Such as "a, b and c". A long list ends in how many more there are."""
-    shown = list(items)
-    if len(shown) > MOST_LISTED:
-        shown = [*shown[: MOST_LISTED - 1], f"{len(shown) - MOST_LISTED + 1:,} more"]
-    return shown[0] if len(shown) == 1 else f"{', '.join(shown[:-1])} and {shown[-1]}"
 
 
 def ageing_sentences(result: Outlook) -> list[str]:

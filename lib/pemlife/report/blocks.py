@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 DIGITS = 2
+MOST_LISTED = 8
 WIDE_DPI = 100
 PHONE_COLUMNS = 4  # a table with more shows each row as a card on a phone
 
@@ -67,6 +68,19 @@ class Section:
         from IPython.display import display
 
         display(*self.parts)
+
+
+def counted(count: int, noun: str) -> str:
+    """Such as "1 start" or "1,200 starts"."""
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def listed(items: Iterable[str]) -> str:
+    """Such as "a, b and c". A long list ends in how many more there are."""
+    shown = list(items)
+    if len(shown) > MOST_LISTED:
+        shown = [*shown[: MOST_LISTED - 1], f"{len(shown) - MOST_LISTED + 1:,} more"]
+    return shown[0] if len(shown) == 1 else f"{', '.join(shown[:-1])} and {shown[-1]}"
 
 
 def element(tag: str, text: str) -> Block:
