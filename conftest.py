@@ -1,5 +1,6 @@
 """How nbval treats the notebooks. It lies here so that it also applies when one notebook is tested alone."""
 
+import json
 import re
 from functools import cache, partial
 
@@ -35,4 +36,5 @@ def absent_data(notebook):
     """The commands that fetch what a notebook names in its call of `needs_data`, and is not there."""
     calls = re.findall(r"needs_data\((.*?)\)", notebook.read_text(encoding="utf-8"))
     names = re.findall(r'\\"([\w-]+)\\"', "".join(calls))
+    names += json.loads(notebook.read_bytes())["metadata"].get("pemlife", {}).get("data", [])
     return [f"`pemlife fetch {name}`" for name in names if not is_fetched(name)]

@@ -20,6 +20,21 @@ from pemlife.core import InputError, shipped
 NOTICE = "pemlife-notice"  # marks our own outputs, so that they are never taken for results
 
 
+class NoResult:
+    """Stands for a result until its cell has made it, so that no later cell shows an earlier stack's."""
+
+    def __repr__(self) -> str:
+        return "There is no result. See the message under the cell that reads the input, and run it again."
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):  # IPython and debuggers asking what this object can do
+            raise AttributeError(name)
+        raise InputError(repr(self))
+
+
+NO_RESULT: Any = NoResult()
+
+
 def watched_shell() -> Any:
     """The IPython shell if a person runs this in a notebook, or else None. Only a person can give input."""
     shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None

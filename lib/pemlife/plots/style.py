@@ -6,12 +6,14 @@ Figures are built without pyplot, so they need no display and no closing.
 import copy
 import re
 import textwrap
+import warnings
 from io import BytesIO
 from typing import Any
+from unicodedata import east_asian_width
 
 from matplotlib.axes import Axes
-from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.font_manager import get_font_names
 from matplotlib.legend import Legend
 from matplotlib.text import Text
 
@@ -60,6 +62,16 @@ BASELINE_DASHES = {
 
 POWER = "change in power, RPLR (%)"
 LEGEND = {"frameon": False, "fontsize": "small"}
+# A figure on a page is so narrow that its text can still be read when a phone shrinks it.
+PAGE_WIDTH_IN, PAGE_DPI = 4.4, 200
+LEAST_NOTEBOOK_PX = 570
+TITLE_LETTERS_PER_IN = 10
+# Matplotlib's own font has no Chinese, Japanese or Korean. Windows, macOS and Linux have some of these.
+EAST_ASIAN_FONTS = (
+    "Microsoft YaHei", "SimHei", "Yu Gothic", "Malgun Gothic", "PingFang SC", "Hiragino Sans GB",
+    "Arial Unicode MS", "Noto Sans CJK SC", "Noto Sans CJK JP", "WenQuanYi Micro Hei", "WenQuanYi Zen Hei",
+    "Droid Sans Fallback",
+)  # fmt: skip
 PHONE_WIDTH_IN, PHONE_DPI = 4.2, 150
 PHONE_PANEL_HEIGHT_IN = 2.8
 PHONE_TITLE_LETTERS = 40
@@ -91,9 +103,8 @@ class Panel(Axes):
         self.set_title("")
 
     def set_title(self, label: str, *arguments: Any, **options: Any) -> Text:
-        # With `y` given, matplotlib does not measure all the ticks again to place each title.
-        ours: dict[str, Any] = {"fontsize": "medium", "parse_math": False, "y": 1}
-        return super().set_title(label, *arguments, **ours | options)
+        ours: dict[str, Any] = {"fontsize": "medium", "parse_math": False}
+        return super().set_title(_wrapped(label, self.figure), *arguments, **ours | options)
 
     def legend(self, *arguments: Any, **options: Any) -> Legend:
         return _literal(super().legend(*arguments, **LEGEND | options))
@@ -103,16 +114,32 @@ class InlineFigure(Figure):
     """A figure that shows itself as the last line of a notebook cell."""
 
     def suptitle(self, t: str, **options: Any) -> Text:
-        return super().suptitle(t, **{"parse_math": False, **options})
+        return super().suptitle(_wrapped(t, self), **{"parse_math": False, **options})
 
     def legend(self, *arguments: Any, **options: Any) -> Legend:
         return _literal(super().legend(*arguments, **LEGEND | options))
 
+    def draw(self, renderer: Any) -> None:
+        """Letters that the usual font lacks come from an East Asian one. With none, they are boxes."""
+        installed = sorted(set(EAST_ASIAN_FONTS) & set(get_font_names()), key=EAST_ASIAN_FONTS.index)
+        for text in self.findobj(Text):
+            text.set_fontfamily(list(dict.fromkeys([*text.get_fontfamily(), *installed])))
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing")
+            super().draw(renderer)
+
     def _repr_png_(self) -> bytes:
-        return png(self)
+        return png(self, max(90, round(LEAST_NOTEBOOK_PX / self.get_figwidth())))
 
     def __repr__(self) -> str:
         return "<figure>"
+
+
+def _wrapped(title: str, figure: Any) -> str:
+    """A title in lines that fit the figure. A Chinese letter is as wide as two of ours."""
+    width = sum(2 if east_asian_width(letter) in ("W", "F") else 1 for letter in title)
+    letters = TITLE_LETTERS_PER_IN * figure.get_figwidth() * len(title) / max(width, 1)
+    return "\n".join(textwrap.fill(line, round(letters)) for line in title.splitlines())
 
 
 def _literal(legend: Legend) -> Legend:
@@ -129,12 +156,14 @@ def panels(
     return figure, figure.subplots(rows, columns, subplot_kw={"axes_class": Panel}, **options)
 
 
+def page_panels(rows: int = 1, height_in: float = 3.2, **options: Any) -> tuple[Figure, Any]:
+    """`panels` for an HTML page: one above another, and as good on a phone as on a desk or on paper."""
+    return panels(rows, 1, height_in, PAGE_WIDTH_IN, **options)
+
+
 def png(figure: Figure, dpi: int = 90) -> bytes:
-    """The figure as an image. `savefig` would draw it twice, once just for the layout."""
-    image, own_dpi = BytesIO(), figure.dpi
-    figure.set_dpi(dpi)
-    FigureCanvasAgg(figure).print_png(image)
-    figure.set_dpi(own_dpi)
+    image = BytesIO()
+    figure.savefig(image, format="png", dpi=dpi)
     return image.getvalue()
 
 
