@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.stats import norm
 
-from pemlife.metrics import mape, rmse, sorted_crps
+from pemlife.metrics import crps, mape, rmse
 
 
 def test_rmse_and_mape_worked_by_hand():
@@ -14,4 +14,4 @@ def test_crps_matches_the_closed_form_for_a_normal_forecast():
     measured = np.array([-1.0, 0.0, 2.5])
     samples = np.tile(norm.ppf((np.arange(2000) + 0.5) / 2000)[::-1, None], 3)
     expected = measured * (2 * norm.cdf(measured) - 1) + 2 * norm.pdf(measured) - 1 / np.sqrt(np.pi)
-    assert sorted_crps(measured, np.sort(samples, axis=0)) == pytest.approx(expected, abs=1e-3)
+    assert crps(measured, samples) == pytest.approx(expected, abs=1e-3)

@@ -20,11 +20,11 @@ def mape(measured: ArrayLike, predicted: ArrayLike) -> float:
     return float(np.mean(np.abs(error[truth != 0] / truth[truth != 0])))
 
 
-def sorted_crps(measured: FloatArray, ordered: FloatArray) -> FloatArray:
-    """Continuous ranked probability score of each column of sorted samples: E|X − y| − E|X − X'| / 2.
+def crps(measured: FloatArray, paths: FloatArray) -> FloatArray:
+    """Continuous ranked probability score of each column of samples: E|X − y| − E|X − X'| / 2.
 
     With one row of samples it is the absolute error.
     """
-    count = len(ordered)
+    count = len(paths)
     rank_weights = (2 * np.arange(count) - count + 1) / count**2
-    return np.abs(ordered - measured).mean(axis=0) - rank_weights @ ordered
+    return np.abs(paths - measured).mean(axis=0) - rank_weights @ np.sort(paths, axis=0)

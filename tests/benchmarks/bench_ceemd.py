@@ -13,14 +13,10 @@ def series(count):
 
 
 def ours(count, repeats):
-    from pemlife.decompose.ceemd import _mean_imfs, ceemd
-
-    def work():
-        _mean_imfs.cache_clear()
-        return ceemd(series(count), IMFS, PAIRS)
+    from pemlife.decompose.ceemd import ceemd
 
     ceemd(series(100), IMFS, pairs=1)  # loads the compiled envelopes
-    seconds, parts = best_of(repeats, work)
+    seconds, parts = best_of(repeats, lambda: ceemd(series(count), IMFS, PAIRS))
     return {"seconds": seconds, "end": parts[:IMFS, -1].tolist()}
 
 

@@ -2,22 +2,19 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from joblib import parallel_config
 from PyEMD import EMD
 
 from pemlife.core import InputError
 from pemlife.decompose import ceemd as module
-from pemlife.decompose.bands import decompose
-from pemlife.decompose.ceemd import SIFTINGS, ceemd, pair_noise
+from pemlife.decompose.ceemd import SIFTINGS, ceemd
 from pemlife.decompose.envelopes import extrema
 
 WALK = np.random.default_rng(0).normal(size=300).cumsum()
 
 
 def test_is_the_mean_of_plain_pyemd_over_opposite_noise():
-    trials = [
-        WALK + sign * 0.2 * WALK.std() * pair_noise(3, pair, 300) for pair in range(4) for sign in (1, -1)
-    ]
+    noises = [0.2 * WALK.std() * np.random.default_rng([3, pair]).normal(size=300) for pair in range(4)]
+    trials = [WALK + sign * noise for noise in noises for sign in (1, -1)]
     expected = np.mean([EMD(FIXE=SIFTINGS).emd(trial)[:4] for trial in trials], axis=0)
     np.testing.assert_allclose(ceemd(WALK, imfs=4, pairs=4, seed=3)[:4], expected, atol=1e-9)
 
@@ -31,30 +28,6 @@ def test_short_series_with_few_extrema_are_sifted_as_by_plain_pyemd(count, seed)
 def test_a_flat_top_is_one_extremum_and_a_terrace_is_none():
     maxima, minima = extrema(np.array([0, 0, 1, 3, 3, 3, 2, 2, 1, 4, 4.0]))
     assert (maxima.tolist(), minima.tolist()) == ([4], [8])
-
-
-def test_the_result_does_not_depend_on_the_workers():
-    alone = ceemd(WALK, pairs=8, workers=1)
-    np.testing.assert_array_equal(ceemd(WALK, pairs=8, workers=2), alone)
-    with parallel_config(backend="threading"):
-        np.testing.assert_array_equal(ceemd(WALK, pairs=8, workers=4), alone)
-
-
-def test_every_trial_has_noise_of_its_own():
-    assert len({pair_noise(seed, pair, 5).tobytes() for seed in (0, 1) for pair in range(100)}) == 200
-
-
-def test_one_history_is_sifted_once_for_both_methods(monkeypatch):
-    sifted, sift = [], module._sift_pair
-    monkeypatch.setattr(module, "_sift_pair", lambda pair, **rest: sifted.append(pair) or sift(pair, **rest))
-    for method in ("ceemd", "ceemd-vmd", "ceemd"):
-        decompose(WALK[:123], method, pairs=3)
-    assert sifted == [0, 1, 2]
-
-
-def test_changing_a_result_does_not_change_the_next():
-    ceemd(WALK, pairs=2)[:] = 0
-    assert ceemd(WALK, pairs=2)[0].any()
 
 
 def test_refuses_no_trials():

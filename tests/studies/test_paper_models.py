@@ -1,10 +1,12 @@
 """The first paper's models on the real stacks: the benchmark, and one step ahead."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
 
-from pemlife.forecast.models import BASELINES
+from pemlife.forecast.models import BASELINES, fit
 from pemlife.health.lms import lms_filter
 from pemlife.studies import one_step, paper_models, scorecard
 from pemlife.studies.one_step import PAST, WHOLE
@@ -17,19 +19,19 @@ from pemlife.studies.recorded import recorded
 )
 def test_a_recorded_origin_comes_out_the_same_again(real, stack, models):
     real(scorecard.FILES[stack][-1])
-    record = scorecard.stack_record(stack)
-    fresh = paper_models.score_origin(record, models, scorecard.origins_h(record)[3], seed=1)
+    curves = {name: scorecard.curve_only(partial(fit, name, seed=1)) for name in models}
+    fresh = scorecard.benchmark(curves, {stack: scorecard.stack_record(stack)}, every=25)
     keys = ["stack", "model", "seed", "origin_h", "horizon"]
-    both = fresh.assign(stack=stack).merge(paper_models.recorded_scores(), on=keys)
+    both = fresh.assign(seed=1).merge(paper_models.recorded_scores(), on=keys)
     assert len(both) == 2 * len(models)
     np.testing.assert_allclose(both.rmse_x, both.rmse_y, rtol=0.02)
 
 
 def test_scoring_without_a_band_gives_the_benchmarks_errors(real):
     real("zsw/bz1508.csv")
-    expected = scorecard.benchmark(["drift"], {"BZ1508": scorecard.stack_record("BZ1508")}, every=25)
-    found = paper_models.score_origin(scorecard.stack_record("BZ1508"), ["drift"], expected.origin_h[0], 0)
-    np.testing.assert_allclose(found.rmse, expected.rmse)
+    models = {"band": "recovery", "none": scorecard.curve_only(partial(fit, "recovery"))}
+    scores = scorecard.benchmark(models, {"BZ1508": scorecard.stack_record("BZ1508")}, every=25)
+    np.testing.assert_allclose(*(rows.rmse for _, rows in scores.groupby("model")))
 
 
 def test_every_model_has_every_seed_at_every_origin():

@@ -8,6 +8,7 @@ import pandas as pd
 
 from pemlife.core import FloatArray, InputError
 from pemlife.forecast.knowledge import Earlier, Plan
+from pemlife.health.recoveries import usual_step_h
 
 PATHS = 500
 MAX_HORIZON_H = 100_000  # 11 years
@@ -65,7 +66,7 @@ class History:
     @cached_property
     def step_h(self) -> float:
         """The usual time from one value to the next."""
-        return float(np.median(np.diff(self.time_h))) if len(self.time_h) > 1 else 1.0
+        return usual_step_h(self.time_h)
 
     def until(self, origin_h: float) -> "History":
         """The hours that had ended by an earlier origin."""
@@ -124,16 +125,11 @@ class Forecast:
     @cached_property
     def band(self) -> FloatArray:
         """The lower and the upper edge of the 90 % band, as two rows."""
-        return band_of(np.sort(self.paths, axis=0))
+        return np.sort(self.paths, axis=0)[[round(share * (len(self.paths) - 1)) for share in (0.05, 0.95)]]
 
     def first(self, hours: int) -> "Forecast":
         """The same forecast, cut short."""
         return Forecast(self.time_h[:hours], self.rplr[:hours], self.paths[:, :hours], self.smooth[:, :hours])
-
-
-def band_of(ordered: FloatArray) -> FloatArray:
-    """The edges of the 90 % band, from paths whose values are sorted at each time."""
-    return ordered[np.round(np.array([0.05, 0.95]) * (len(ordered) - 1)).astype(int)]
 
 
 def mirrored(rng: np.random.Generator, *shape: int) -> FloatArray:
@@ -145,8 +141,5 @@ def mirrored(rng: np.random.Generator, *shape: int) -> FloatArray:
 def replay(residuals: FloatArray, steps: FloatArray, rng: np.random.Generator) -> FloatArray:
     """Noise for each path, some `steps` ahead: past residuals from a random start, run forwards and back."""
     loop = np.concatenate([residuals, residuals[::-1]])
-    ahead = np.round(steps).astype(int) % len(loop)
-    twice, paths = np.tile(loop, 2), np.empty((PATHS, len(ahead)))
-    for start, path in zip(rng.integers(len(loop), size=PATHS), paths, strict=True):
-        twice[start:].take(ahead, out=path, mode="clip")  # no index lies outside, and this spares the check
-    return paths
+    starts = rng.integers(len(loop), size=(PATHS, 1))
+    return np.tile(loop, 2)[starts + np.round(steps).astype(int) % len(loop)]

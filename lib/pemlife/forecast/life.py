@@ -10,6 +10,7 @@ import pandas as pd
 from pemlife.core import FloatArray, InputError
 from pemlife.forecast.history import MAX_HOLD_H, Forecast, History
 from pemlife.forecast.timeline import Timeline
+from pemlife.health.recoveries import usual_step_h
 
 HOLD_H = 24.0
 
@@ -80,7 +81,7 @@ def check_rule(losses_percent: Sequence[float], hold_h: float) -> None:
 
 def _values_to_hold(time_h: FloatArray, hold_h: float) -> int:
     """Values are counted, not hours, so that a shutdown between two low values is not time spent low."""
-    return max(1, int(np.ceil(hold_h / (np.median(np.diff(time_h)) if len(time_h) > 1 else 1))))
+    return max(1, int(np.ceil(hold_h / usual_step_h(time_h))))
 
 
 def end_of_life_h(time_h: FloatArray, rplr: FloatArray, loss_percent: float, hold_h: float) -> FloatArray:

@@ -74,9 +74,23 @@ def benchmark(
 ) -> Benchmark:
     """Score models, by name or as `function(past, time_h)`, beside the default and the simple `rivals`.
 
-    With no records given, it takes the public ones. `stacks` are your own whole records, from `history_of`;
-    they also lend their noise to the known trends. `runs` are your own runs to failure, as evenly spaced
-    values of voltage or capacity. Give one of the two, and only its sets are scored.
+    With no records given, it takes the public ones. With `stacks` or `runs`, only their sets are scored.
+
+    Parameters
+    ----------
+    models, rivals : list or dict
+        As for `backtest`. On your own stacks, errors are shown over the first rival's.
+    stacks : dict of History, optional
+        Your own whole records, from `history_of`. They also lend their noise to the known trends.
+    runs : dict of array, optional
+        Your own runs to failure: 48 or more evenly spaced values of voltage or capacity.
+    seed, workers : int
+        As for `backtest`.
+
+    Returns
+    -------
+    Benchmark
+        It prints as `table()`. `difference(first, second)` compares two models, with a 90 % interval.
     """
     named, public = named_models(rivals) | named_models(models), stacks is None and runs is None
     scores, anchor, cases = None, scorecard.ANCHOR if public else next(iter(named)), {}

@@ -1,6 +1,5 @@
 """The CV-TriESN paper's experiments (its Tables 1 to 4), run again on the simulated micro-CHP records."""
 
-from functools import partial
 from itertools import product
 from statistics import geometric_mean
 
@@ -56,24 +55,12 @@ def score_case(
 ) -> pd.DataFrame:
     """Each model's RMSE and MAPE from the end of the training span to the end of the record."""
     rest = forecast_rest(experiment, training_h, models, profile, seed).dropna(subset="measured")
+    errors = {
+        score.__name__: [score(rest.measured, rest[model]) for model in models] for score in (rmse, mape)
+    }
     return pd.DataFrame(
-        {
-            "experiment": experiment,
-            "training_h": training_h,
-            "model": models,
-            "seed": seed,
-            "rmse": [rmse(rest.measured, rest[model]) for model in models],
-            "mape": [mape(rest.measured, rest[model]) for model in models],
-        }
+        {"experiment": experiment, "training_h": training_h, "model": models, "seed": seed} | errors
     )
-
-
-def _score_job(job: tuple[tuple[int, int], int], profile: Profile) -> pd.DataFrame:
-    # One job holds every model of a case, so that C-TriESN and CV-TriESN share their CEEMD.
-    (experiment, training_h), seed = job
-    paper = paper_scores()
-    models = [*paper[paper.experiment == experiment].model.unique(), *BASELINES]
-    return score_case(experiment, training_h, models, profile, seed)
 
 
 def run_experiments(profile: Profile = "paper", seeds: tuple[int, ...] = SEEDS) -> pd.DataFrame:
@@ -81,9 +68,11 @@ def run_experiments(profile: Profile = "paper", seeds: tuple[int, ...] = SEEDS) 
 
     A seed draws the noise, the weights and the swarm. The three records stay the same.
     """
-    jobs = list(product(paper_scores().groupby(CASE).groups, seeds))
-    scores = parallel_map(partial(_score_job, profile=profile), jobs, "The paper's experiments")
-    return pd.concat(scores, ignore_index=True)
+    jobs: list[tuple] = [
+        (*case, [*rows.model.unique(), *BASELINES], profile, seed)
+        for (case, rows), seed in product(paper_scores().groupby(CASE), seeds)
+    ]
+    return pd.concat(parallel_map(lambda job: score_case(*job), jobs, "Experiments"), ignore_index=True)
 
 
 def side_by_side(table: int, ours: pd.DataFrame, score: str = "rmse") -> pd.DataFrame:

@@ -7,10 +7,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from pemlife.core import FloatArray
-from pemlife.forecast.history import History
 from pemlife.forecast.models.recovery import Settings, fit_recovery
-from pemlife.forecast.models.recovery.future import future_recoveries
 from pemlife.parallel import parallel_map
 from pemlife.studies import lives, scorecard
 from pemlife.studies.benchmark import RUNS, TRENDS, benchmark
@@ -23,15 +20,9 @@ def name_of(settings: Settings) -> str:
     return " ".join(map(str, astuple(settings)))
 
 
-def _curve(settings: Settings, past: History, time_h: FloatArray) -> FloatArray:
-    """The curve as two like paths, which spares the band."""
-    model = fit_recovery(past, settings=settings)
-    return np.tile(model.trend_at(time_h) + future_recoveries(model, time_h).mean(axis=0), (2, 1))
-
-
 def errors_with(settings: Settings) -> pd.DataFrame:
     """The logarithm of each score on each source, and the share of its set that the source makes up."""
-    found = benchmark({"ours": partial(_curve, settings)}, rivals=())
+    found = benchmark({"ours": scorecard.curve_only(partial(fit_recovery, settings=settings))}, rivals=())
     assert found.stacks is not None
     errors = scorecard.mean_errors(found.stacks)
     ratios = (errors.loc["ours"] / errors.loc[found.anchor]).items()

@@ -17,9 +17,9 @@ from pemlife.core import FloatArray, InputError
 from pemlife.forecast.history import MAX_HORIZON_H, History
 from pemlife.forecast.life import HOLD_H, remaining_life
 from pemlife.forecast.models import Model, Models, fit, named_models
+from pemlife.health.robust import running_median
 from pemlife.logs.registry import data_folder, is_fetched
 from pemlife.parallel import parallel_map
-from pemlife.studies import scorecard
 
 CREDIT = (
     "Lithium-ion cells, not fuel cells: Saha and Goebel 2007 (NASA), Wang et al. 2024 (XJTU) and "
@@ -44,6 +44,7 @@ NASA_CELLS = ("B0005", "B0006", "B0007", "B0018", "B0045", "B0046", "B0047", "B0
 CELL_LIFE_H = 6_000
 CELL_ORIGINS = (0.3, 0.5, 0.7, 0.85)
 FEWEST_VALUES = 24
+DIGITS = {"factor": 2, "bias": 2, "holds (%)": 0, "late (%)": 0, "span": 1}  # of `life_summary`
 
 
 @dataclass(frozen=True)
@@ -64,10 +65,10 @@ def real_noise(record: History) -> FloatArray:
     return values - columns @ np.linalg.lstsq(columns, values)[0]
 
 
-def known_trends(records: Mapping[str, History] | None = None, seed: int = 0) -> list[Case]:
-    """Five simulated trends under the noise of each record, by default the real stacks'. No stop is given."""
-    noises = {name: real_noise(record) for name, record in (records or scorecard.real_stacks()).items()}
-    rng, cases = np.random.default_rng(seed), []
+def known_trends(records: Mapping[str, History]) -> list[Case]:
+    """Five simulated trends under the noise of each record. No stop is given."""
+    noises = {name: real_noise(record) for name, record in records.items()}
+    rng, cases = np.random.default_rng(0), []
     for trend, source, usual_life_h in product(TRENDS, noises, LIVES_H):
         life_h, noise = usual_life_h * rng.uniform(0.75, 1.25), noises[source]
         time_h = np.arange(0.5, round(2 * life_h), dtype=np.float64)
@@ -103,7 +104,7 @@ def scaled_run(values: FloatArray) -> History:
             f"A run to failure needs {2 * FEWEST_VALUES} finite values or more, the first positive."
         )
     change = values / values[0] - 1
-    smooth = pd.Series(change).rolling(9, center=True, min_periods=1).median().to_numpy()
+    smooth = running_median(change, 9)
     end = 0.9 * smooth[-1]
     if not end < 0:
         raise InputError("A run to failure must end below its first value.")
@@ -186,11 +187,4 @@ def life_summary(ratios: pd.DataFrame, by: str | list[str] = "model") -> pd.Data
 
 def shown(summary: pd.DataFrame) -> pd.DataFrame:
     """A `life_summary` as text, with as many digits as it can bear."""
-    digits = {
-        "factor": "{:.2f}",
-        "bias": "{:.2f}",
-        "holds (%)": "{:.0f}",
-        "late (%)": "{:.0f}",
-        "span": "{:.1f}",
-    }
-    return summary.apply(lambda column: column.map(digits[column.name].format))
+    return summary.apply(lambda column: column.map(f"{{:.{DIGITS[column.name]}f}}".format))

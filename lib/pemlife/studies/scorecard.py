@@ -4,17 +4,19 @@ The series is the measured hourly mean voltage over the first hour's, minus one;
 corrected. From 25 origins, "near" is the error over the next fifth of the record and "far" that to its end.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from pemlife.core import FloatArray, InputError, Profile
+from pemlife.core import FloatArray, InputError
 from pemlife.forecast.backtest import backtest
 from pemlife.forecast.history import History
 from pemlife.forecast.models import DEFAULT, Models
+from pemlife.forecast.models.point import Function, FunctionModel
+from pemlife.forecast.models.recovery import RecoveryModel
 from pemlife.forecast.scores import origin_scores
 from pemlife.logs.read import read_log
 from pemlife.logs.registry import data_folder
@@ -73,16 +75,15 @@ def origins_h(record: History) -> FloatArray:
     return np.round(record.time_h[0] - 0.5 + np.linspace(0.2, 0.8, 25) * (record.span_h - 0.5))
 
 
-def near_h(record: History) -> int:
-    return round((record.span_h - 0.5) / 5)
-
-
 def near_and_far(table: pd.DataFrame, record: History) -> pd.DataFrame:
     """The scores of a backtest's table for each model and origin, at both horizons."""
-    near = table.time_h < table.origin_h + near_h(record)
-    return pd.concat(
-        [origin_scores(table[near]).assign(horizon="near"), origin_scores(table).assign(horizon="far")]
-    )
+    near = table[table.time_h < table.origin_h + round((record.span_h - 0.5) / 5)]
+    return pd.concat([origin_scores(near).assign(horizon="near"), origin_scores(table).assign(horizon="far")])
+
+
+def curve_only(fitter: Callable[[History], RecoveryModel | FunctionModel]) -> Function:
+    """A model whose two paths are both its curve. That spares the work of a band where none is scored."""
+    return lambda past, time_h: np.tile(fitter(past).curve_at(time_h), (2, 1))
 
 
 def benchmark(
@@ -91,7 +92,6 @@ def benchmark(
     *,
     with_stops: bool = True,
     every: int = 1,
-    profile: Profile = "quick",
     seed: int = 0,
     workers: int = 1,
 ) -> pd.DataFrame:
@@ -100,7 +100,7 @@ def benchmark(
     for stack, whole in (records or real_stacks()).items():
         record = whole if with_stops else replace(whole, stops_h=None)
         chosen_h = list(origins_h(record)[::every])
-        table = backtest(record, models, chosen_h, record.span_h, profile=profile, seed=seed, workers=workers)
+        table = backtest(record, models, chosen_h, record.span_h, seed=seed, workers=workers)
         scores.append(near_and_far(table, record).assign(stack=stack))
     return pd.concat(scores, ignore_index=True).drop(columns="mape")
 

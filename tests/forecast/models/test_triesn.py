@@ -7,10 +7,10 @@ from threadpoolctl import threadpool_limits
 
 from pemlife.core import InputError
 from pemlife.forecast.history import History
+from pemlife.forecast.models import NETWORK_HOURS, triesn
 from pemlife.forecast.models import fit as fit_model
-from pemlife.forecast.models import triesn
 from pemlife.forecast.models.comparators import KINDS, fit_comparator
-from pemlife.forecast.models.triesn import BOUNDS, MINIMUM_HOURS, VARIANTS, fit_triesn
+from pemlife.forecast.models.triesn import BOUNDS, VARIANTS, fit_triesn
 from pemlife.logs.simulate import simulate_life
 from pemlife.metrics import rmse
 
@@ -46,7 +46,7 @@ def test_a_falling_line_keeps_falling_and_no_state_is_kept(name):
 @EVERY_MODEL
 @pytest.mark.parametrize("slope", [0, -1e-4])
 def test_the_shortest_history_without_noise_goes_straight_on(name, slope):
-    line = slope * np.arange(MINIMUM_HOURS + 30)
+    line = slope * np.arange(NETWORK_HOURS + 30)
     np.testing.assert_allclose(fit(line[:-30], name, **SMALL).predict(30), line[-30:], atol=1e-8)
 
 
@@ -143,7 +143,7 @@ def test_thousands_of_hours_ahead_a_varied_life_still_falls_at_about_its_past_ra
 
 @pytest.mark.parametrize("fitter", [fit_triesn, fit_comparator])
 def test_refusals_name_the_cause(fitter):
-    with pytest.raises(InputError, match=f"at least {MINIMUM_HOURS} hourly values, and there are 47"):
+    with pytest.raises(InputError, match=f"at least {NETWORK_HOURS} hourly values, and there are 47"):
         fitter(NOISY[:47])
     with pytest.raises(InputError, match="nan at index 60"):
         fitter(np.where(HOURS == 60, np.nan, NOISY))

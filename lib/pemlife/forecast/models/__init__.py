@@ -3,10 +3,13 @@
 from collections.abc import Mapping, Sequence
 from functools import partial
 
-from pemlife.core import InputError, Profile, check_profile
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pemlife.core import FloatArray, InputError, Profile, check_profile
 from pemlife.forecast.history import History
 from pemlife.forecast.models import baselines
-from pemlife.forecast.models.point import TRIAL_SHARES, Function, FunctionModel, stepwise
+from pemlife.forecast.models.point import TRIAL_SHARES, Function, FunctionModel
 from pemlife.forecast.models.recovery import RecoveryModel, fit_recovery
 
 DEFAULT = "recovery"
@@ -23,6 +26,7 @@ SIMPLE: dict[str, Function] = {
 RESERVOIRS = ("esn", "triesn", "v-triesn", "c-triesn", "cv-triesn")
 NETWORKS = ("lstm", "transformer")
 MODELS = (DEFAULT, *SIMPLE, *RESERVOIRS, *NETWORKS)
+NETWORK_HOURS = 48  # the fewest values that a reservoir or a network is trained on
 
 Model = str | Function
 Models = Sequence[Model] | Mapping[str, Model]
@@ -51,11 +55,7 @@ def named_models(models: Models) -> dict[str, Model]:
 
 def minimum_hours(name: str) -> int:
     """The fewest hourly values from which a model gives a forecast with its band."""
-    if name in (DEFAULT, *SIMPLE):
-        return 24
-    from pemlife.forecast.models.triesn import MINIMUM_HOURS
-
-    return round(MINIMUM_HOURS / min(TRIAL_SHARES))
+    return round(NETWORK_HOURS / min(TRIAL_SHARES)) if name in RESERVOIRS + NETWORKS else 24
 
 
 def fit(
@@ -76,19 +76,26 @@ def fit(
         return fit_recovery(history, seed)
     if model in SIMPLE:
         return FunctionModel(history, SIMPLE[model], SIMPLE[model], seed)
-    # numba and torch take seconds to import, so each loads only for a model that needs it.
-    if model in RESERVOIRS:
+    return FunctionModel(history, _trained(model, history, profile, seed), partial(_trial, model, seed), seed)
+
+
+def _trained(name: str, history: History, profile: Profile, seed: int) -> Function:
+    """One of the first paper's models. numba and torch take seconds to import, so each loads only here."""
+    if name in RESERVOIRS:
         from pemlife.forecast.models.triesn import fit_triesn
 
-        fitter: partial = partial(fit_triesn, variant=model, seed=seed)
+        predict = fit_triesn(history.regular(), name, profile, seed).predict
     else:
         from pemlife.forecast.models.comparators import fit_comparator
 
-        fitter = partial(fit_comparator, kind=model, seed=seed)
-    predictor = fitter(history.regular(), profile=profile)
-    return FunctionModel(
-        history,
-        lambda past, time_h: stepwise(predictor, past, time_h),
-        lambda past, time_h: stepwise(fitter(past.regular(), profile="quick"), past, time_h),
-        seed,
-    )
+        predict = fit_comparator(history.regular(), name, profile, seed).predict
+
+    def at_times(past: History, time_h: FloatArray) -> FloatArray:
+        steps = np.maximum(np.round(time_h - past.time_h[-1]).astype(int), 1)  # from the last value
+        return predict(int(steps[-1]))[steps - 1]
+
+    return at_times
+
+
+def _trial(name: str, seed: int, past: History, time_h: FloatArray) -> ArrayLike:
+    return _trained(name, past, "quick", seed)(past, time_h)

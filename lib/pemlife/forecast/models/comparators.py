@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from pemlife.core import FloatArray, InputError, check_profile
 from pemlife.decompose.series import checked_series
 from pemlife.device import own_threads, working_device
-from pemlife.forecast.models.triesn import MINIMUM_HOURS
+from pemlife.forecast.models import NETWORK_HOURS
 from pemlife.forecast.models.triesn.scaling import Trend, trend
 from pemlife.health.lms import lms_filter
 from pemlife.parallel import progress
@@ -88,7 +88,7 @@ def fit_comparator(
     if kind not in KINDS:
         raise InputError(f"The comparator must be one of {', '.join(KINDS)}, not {kind!r}.")
     chosen = working_device(device)
-    seen = trend(lms_filter(checked_series(values, MINIMUM_HOURS, kind)))
+    seen = trend(lms_filter(checked_series(values, NETWORK_HOURS, kind)))
     generator, network = torch.Generator().manual_seed(seed), KINDS[kind]()
     for name, weights in network.named_parameters():  # drawn again, so that no global seed matters
         if weights.dim() > 1:

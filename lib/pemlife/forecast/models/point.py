@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,16 +14,6 @@ from pemlife.parallel import progress
 TRIAL_SHARES = (0.5, 0.65, 0.8)  # of the history, at which the model is fitted again to see it err
 
 Function = Callable[[History, FloatArray], ArrayLike]
-
-
-class Predictor(Protocol):
-    def predict(self, steps: int) -> FloatArray: ...
-
-
-def stepwise(predictor: Predictor, past: History, time_h: FloatArray) -> FloatArray:
-    """An hourly predictor at any times. Steps count from the last value, not from the origin."""
-    steps = np.maximum(np.round(time_h - past.time_h[-1]).astype(int), 1)
-    return predictor.predict(int(steps[-1]))[steps - 1]
 
 
 def _rows(function: Function, past: History, time_h: FloatArray) -> FloatArray:
@@ -51,8 +40,11 @@ class FunctionModel:
     seed: int
 
     def predict(self, horizon_h: float) -> FloatArray:
+        return self.curve_at(self.history.future_h(horizon_h))
+
+    def curve_at(self, time_h: FloatArray) -> FloatArray:
         """The curve alone, which spares the trial fits."""
-        return np.median(_rows(self.function, self.history, self.history.future_h(horizon_h)), axis=0)
+        return np.median(_rows(self.function, self.history, time_h), axis=0)
 
     @cached_property
     def trial_errors(self) -> tuple[FloatArray, FloatArray]:

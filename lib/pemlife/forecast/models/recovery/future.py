@@ -99,11 +99,7 @@ def between(levels: FloatArray, ahead_h: FloatArray) -> FloatArray:
     """Rows of values at `AHEAD_H`, joined by straight lines and read at rising times."""
     position = np.interp(ahead_h, AHEAD_H, np.arange(len(AHEAD_H)))
     piece = np.minimum(position.astype(int), len(AHEAD_H) - 2)
-    counts = np.bincount(piece, minlength=len(AHEAD_H) - 1)  # repeating is faster than indexing
-    values = np.repeat(np.diff(levels), counts, axis=-1)
-    values *= position - piece
-    values += np.repeat(levels[..., :-1], counts, axis=-1)
-    return values
+    return levels.take(piece, axis=-1) + np.diff(levels).take(piece, axis=-1) * (position - piece)
 
 
 def future_recoveries(model: "RecoveryModel", time_h: FloatArray) -> FloatArray:

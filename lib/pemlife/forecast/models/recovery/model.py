@@ -101,7 +101,7 @@ class RecoveryModel:
         return self._rate_per_h(self.history.time_h[0] + STEEP_START * self.history.span_h)
 
     def predict(self, horizon_h: float) -> FloatArray:
-        return self.forecast(horizon_h).rplr
+        return self.curve_at(self.history.future_h(horizon_h))
 
     def forecast(self, horizon_h: float) -> Forecast:
         return self.forecast_at(self.history.future_h(horizon_h))
@@ -113,6 +113,9 @@ class RecoveryModel:
     def trend_at(self, time_h: FloatArray) -> FloatArray:
         """The forecast's curve at rising times, without the recoveries."""
         return between(np.median(self._future, axis=0), time_h - self.history.time_h[-1])
+
+    def curve_at(self, time_h: FloatArray) -> FloatArray:
+        return np.maximum(self.trend_at(time_h) + future_recoveries(self, time_h).mean(axis=0), -1)
 
     def forecast_at(self, time_h: FloatArray) -> Forecast:
         """Trend, recoveries and noise at rising times. Each has its own stream: more times only add."""

@@ -4,7 +4,7 @@ The variants differ in how many reservoirs they have and in what each is shown. 
 scaling and tuning all happen in the fit, on the values that it is given.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
@@ -16,13 +16,13 @@ from threadpoolctl import threadpool_limits
 from pemlife.core import FloatArray, InputError, check_profile
 from pemlife.decompose.bands import BANDS, decompose
 from pemlife.decompose.series import checked_series
+from pemlife.forecast.models import NETWORK_HOURS
 from pemlife.forecast.models.triesn.reservoir import Reservoir, closed_loop, random_reservoir
 from pemlife.forecast.models.triesn.scaling import Oscillation, Trend, oscillation, trend
 from pemlife.health.lms import lms_filter
 from pemlife.metrics import rmse
 from pemlife.search.pso import Swarm, pso
 
-MINIMUM_HOURS = 48
 DECOMPOSITIONS = {"v-triesn": "vmd", "c-triesn": "ceemd", "cv-triesn": "ceemd-vmd"}
 VARIANTS = ("esn", "triesn", *DECOMPOSITIONS)
 
@@ -45,7 +45,7 @@ class Settings:
     density: float = 0.05
     particles: int = 50
     iterations: int = 200
-    threads: int = 3  # at most; more would queue for the interpreter
+    threads: int = 3  # more would queue for the interpreter
     pairs: int = 100  # of CEEMD trials
     modes: int = 11  # of VMD
     lms_order: int = 8
@@ -136,19 +136,6 @@ def search_box(reservoirs: int) -> tuple[FloatArray, FloatArray]:
     return low, high
 
 
-def _tune(cost: Callable[[FloatArray], float], reservoirs: int, settings: Settings, seed: int) -> Swarm:
-    # Matrices this small gain nothing from BLAS's threads, so the particles get them. In a parallel
-    # backtest that is only this worker's share of the cores.
-    with threadpool_limits(1) as limits:
-        threads = min(limits.get_original_num_threads().get("blas") or 1, settings.threads)
-        with ThreadPoolExecutor(threads) as pool:
-
-            def costs(particles: FloatArray) -> list[float]:
-                return list(pool.map(cost, particles) if threads > 1 else map(cost, particles))
-
-            return pso(costs, *search_box(reservoirs), settings.particles, settings.iterations, seed)
-
-
 def fit_triesn(
     values: ArrayLike, variant: str = "cv-triesn", profile: str = "quick", seed: int = 0, **changes: float
 ) -> TriEsn:
@@ -156,7 +143,7 @@ def fit_triesn(
     check_profile(profile)
     if variant not in VARIANTS:
         raise InputError(f"The variant must be one of {', '.join(VARIANTS)}, not {variant!r}.")
-    series = checked_series(values, MINIMUM_HOURS, variant)
+    series = checked_series(values, NETWORK_HOURS, variant)
     settings = replace(PROFILES[profile], **changes)  # type: ignore[arg-type]
     inputs = _inputs(series, variant, settings, seed)
     reservoirs = [random_reservoir(settings.neurons, settings.density, (seed, i)) for i in range(len(inputs))]
@@ -170,4 +157,10 @@ def fit_triesn(
         ]
         return sum(errors) / len(errors)
 
-    return TriEsn(variant, reservoirs, inputs, _tune(cost, len(reservoirs), settings, seed))
+    # Matrices this small gain nothing from BLAS's threads, so the particles get them.
+    with threadpool_limits(1), ThreadPoolExecutor(settings.threads) as pool:
+        low, high = search_box(len(reservoirs))
+        swarm = pso(
+            lambda rows: list(pool.map(cost, rows)), low, high, settings.particles, settings.iterations, seed
+        )
+    return TriEsn(variant, reservoirs, inputs, swarm)
