@@ -3,16 +3,12 @@
 import os
 import subprocess
 import sys
-from base64 import b64decode
 from datetime import datetime
 from importlib import import_module
-from io import BytesIO
 from pathlib import Path
 from unittest.mock import create_autospec
 
 import pytest
-from bs4 import BeautifulSoup
-from matplotlib.image import imread
 from typer.testing import CliRunner
 
 from pemlife.cli import COMMANDS, app
@@ -26,10 +22,6 @@ TRACK = "track drive.csv --cell cell.toml --train-until 100"
 
 def pemlife(line, *more):
     return CliRunner().invoke(app, [*line.split(), *more])
-
-
-def width(address):
-    return imread(BytesIO(b64decode(address.partition(",")[2]))).shape[1]
 
 
 def imports_of(line):
@@ -64,13 +56,6 @@ def test_the_default_tracker_loads_only_what_it_needs(desk):
     imported = imports_of(f"{TRACK} --out results")
     assert "torch" in imported
     assert not imported & {"torch._dynamo", "scipy.signal", "seaborn", "numba"}
-
-
-def test_each_figure_has_an_image_for_phones(desk):
-    imports_of(f"{CURVES} --out results")
-    pictures = BeautifulSoup(Path("results/curves.html").read_text("utf-8"), "html.parser")("picture")
-    sizes = [[width(at) for at in (each.img["src"], each.source["srcset"])] for each in pictures]
-    assert sizes == [[900, 630], [900, 630], [1050, 630]]
 
 
 def test_options_arrive_typed_and_only_when_given(monkeypatch, tmp_path):

@@ -103,7 +103,7 @@ def test_real_fits(real, stacks):
         fits.append(fit_curve(table["I_exp"], table["V_exp"], cell))
         assert_row(label, [len(table["I_exp"]) * (cell.cells * fits[-1].rmse_v) ** 2])
     for fit in fits:
-        assert diagnose.losses(fit).min() >= 0 and "area_cm2" not in " ".join(diagnose.doubts(fit))
+        assert diagnose.losses(fit).min() >= 0 and "area_cm2" not in " ".join(diagnose.cautions(fit))
 
 
 def test_other_conditions(real):
@@ -114,7 +114,7 @@ def test_other_conditions(real):
     for name, row in left.join(one[["model_mv", "no_correction_mv"]].add_prefix("nominal_")).iterrows():
         assert_row(name, row[["nominal_model_mv", "nominal_no_correction_mv", *left]].dropna().tolist())
         assert diagnose.losses(fits[name]).min() >= 0 and "area_cm2" not in " ".join(
-            diagnose.doubts(fits[name])
+            diagnose.cautions(fits[name])
         )
     assert [np.sum(errors.model_mv > errors.no_correction_mv) for errors in (one, seven)] == [5, 6]
     wrong_sign = one.index[one.model_change_mv * one.measured_change_mv < 0]

@@ -105,7 +105,7 @@ def test_a_membrane_that_wets_up_casts_no_doubt_on_the_area_and_gives_nothing_ne
     ohmic_v = density * (0.04 + 3 * wetting_v * np.exp(-1.5 * density))
     cell_v = 0.78 - 0.03 * np.log(density) - ohmic_v - 0.012 * density**3
     fit = fit_curve(280 * density, cell_v, Cell(1, 280, 70))
-    assert diagnose.losses(fit).min() >= 0 and "area_cm2" not in " ".join(diagnose.doubts(fit))
+    assert diagnose.losses(fit).min() >= 0 and "area_cm2" not in " ".join(diagnose.cautions(fit))
 
 
 def test_a_table_of_five_points_is_fitted():

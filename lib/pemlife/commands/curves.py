@@ -7,10 +7,8 @@ from typing import Annotated, Any
 from pemlife.commands.options import CellOption, ColumnsOption, Option, OutOption, Paths, numbers
 from pemlife.logs.series.ages import AgeUnit
 from pemlife.output import staged, write_json
-from pemlife.report.curves import curves_blocks
-from pemlife.report.page import page
+from pemlife.report.curves import curves_page, sentences
 from pemlife.voltage.breakdown import Breakdown, breakdown
-from pemlife.voltage.words import sentences
 
 EXAMPLES = (
     "curves sweeps --cell cell.toml --out results",
@@ -22,7 +20,10 @@ WRITTEN = ("losses.csv", "impedance.csv", "power.csv", "future_curve.csv", "summ
 
 def run(
     curves: Annotated[
-        Paths, Option("CURVE", "Files, a folder, or one file of several ages.", list[Path], positional=True)
+        Paths,
+        Option(
+            "CURVE", "Files, a folder, a pattern, or one file of several ages.", list[Path], positional=True
+        ),
     ],
     cell: CellOption,
     out: OutOption,
@@ -80,11 +81,15 @@ def run(
         if result.future is not None:
             result.future.curve.to_csv(folder / "future_curve.csv", index=False, float_format="%.8g")
         write_json(folder / "summary.json", _summary(result))
-        html = page("Where the voltage went", curves_blocks(result))
-        (folder / "curves.html").write_text(html, encoding="utf-8")
+        (folder / "curves.html").write_text(curves_page(result), encoding="utf-8")
         written = sorted(path.name for path in folder.iterdir())
     return "\n".join(
-        [f"Read {series}.", *sentences(result), *result.notes, f"Wrote {', '.join(written)} to {out}."]
+        [
+            f"Read {result.name}: {series}.",
+            *sentences(result),
+            *result.notes,
+            f"Wrote {', '.join(written)} to {out}.",
+        ]
     )
 
 
@@ -94,7 +99,9 @@ def _summary(result: Breakdown) -> dict[str, Any]:
     if future is not None:
         trial = None if future.trial is None else future.trial.to_dict()
         forecast = {"age_h": future.age_h, **future.rated.to_dict(), "trial": trial}
+        forecast["lost_its_trial"] = future.lost_its_trial
     return {
+        "stack": result.name,
         "age_unit": series.age_unit,
         "curves": [{"name": sweep.name, "age_h": sweep.age_h} for sweep in series.sweeps],
         "spectra": [{"name": spectrum.name, "age_h": spectrum.age_h} for spectrum in result.spectra],

@@ -43,52 +43,45 @@ def run(
 
     Several curves need a cell file each, and add conditions.csv.
     """
+    curves: list[Any]
+    cells: list[Any]
     curves, cells = (list(each) if isinstance(each, list | tuple) else [each] for each in (curve, cell))
-    if len(curves) > 1 and len(cells) == len(curves):
-        return _several(curves, cells, out, seed, columns)
     if len(cells) != len(curves):
         raise InputError(
             f"There are {len(curves)} curves and {len(cells)} cell files. Give {argument('cell')} once for "
             "each curve, in their order, with that curve's conditions. For curves at different ages, use "
             "`pemlife curves`."
         )
-    fit, read = _fitted(curves[0], cells[0], seed, columns)
-    notes = [*read, *diagnose.describe(fit)]
+    if len(curves) == 1:
+        fit, read = _fitted(curves[0], cells[0], seed, columns)
+        notes, summary, figure = [*read, *diagnose.describe(fit)], _summary(fit), plot_fit(fit)
+        points, errors = _points(fit, fit.parameters), None
+    else:
+        fits = {}
+        for number, (own_curve, own_cell) in enumerate(zip(curves, cells, strict=True), 1):
+            # The number keeps names apart, and keeps a spreadsheet from taking one for a formula.
+            name = f"{number}: {'table' if isinstance(own_curve, pd.DataFrame) else Path(own_curve).stem}"
+            with naming(f"curve {name}"):
+                fits[name], _ = _fitted(own_curve, own_cell, seed, columns)
+        joint = fit_conditions(fits, seed)
+        notes, errors, figure = describe_conditions(joint), joint.errors, plot_conditions(joint)
+        notes += [f"Curve {name}: {note}" for name, fit in fits.items() for note in diagnose.cautions(fit)]
+        notes += dict.fromkeys(note for fit in fits.values() for note in diagnose.assumptions(fit.cell))
+        points = pd.concat(_points(fit, joint.parameters).assign(curve=name) for name, fit in fits.items())
+        summary = {
+            "rmse_v": rmse(points.measured_v, points.model_v),
+            "parameters": asdict(joint.parameters),
+            "left_out": errors[["model_mv", "no_correction_mv"]].mean().to_dict(),
+            "curves": [{"name": name, **_summary(fit)} for name, fit in fits.items()],
+        }
     with staged(out) as folder:
-        write_json(folder / "fit.json", {**_summary(fit), "seed": seed, "notes": notes})
-        _points(fit, fit.parameters).to_csv(folder / "curve.csv", index=False)
-        (folder / "fit.png").write_bytes(png(plot_fit(fit), dpi=130))
-    return "\n".join([*notes, f"Wrote fit.json, curve.csv and fit.png to {out}."])
-
-
-def _several(
-    curves: list[Any], cells: list[Any], out: str | Path, seed: int, columns: Mapping[str, str] | None
-) -> str:
-    fits, doubts = {}, []
-    for number, (curve, cell) in enumerate(zip(curves, cells, strict=True), 1):
-        # The number keeps names apart, and keeps a spreadsheet from taking one for a formula.
-        name = f"{number}: {'table' if isinstance(curve, pd.DataFrame) else Path(curve).stem}"
-        with naming(f"curve {name}"):
-            fits[name], _ = _fitted(curve, cell, seed, columns)
-        doubts += [f"Curve {name}: {doubt}" for doubt in diagnose.doubts(fits[name])]
-    result = fit_conditions(fits, seed)
-    assumed = dict.fromkeys(note for fit in fits.values() for note in diagnose.assumptions(fit.cell))
-    notes = [*describe_conditions(result), *doubts, *assumed]
-    points = pd.concat(_points(fit, result.parameters).assign(curve=name) for name, fit in fits.items())
-    summary = {
-        "rmse_v": rmse(points.measured_v, points.model_v),
-        "parameters": asdict(result.parameters),
-        "left_out": result.errors[["model_mv", "no_correction_mv"]].mean().to_dict(),
-        "curves": [{"name": name, **_summary(fit)} for name, fit in fits.items()],
-        "seed": seed,
-        "notes": notes,
-    }
-    with staged(out) as folder:
-        write_json(folder / "fit.json", summary)
+        write_json(folder / "fit.json", {**summary, "seed": seed, "notes": notes})
         points.to_csv(folder / "curve.csv", index=False)
-        result.errors.to_csv(folder / "conditions.csv", float_format="%.3f")
-        (folder / "fit.png").write_bytes(png(plot_conditions(result), dpi=130))
-    return "\n".join([*notes, f"Wrote fit.json, curve.csv, conditions.csv and fit.png to {out}."])
+        if errors is not None:
+            errors.to_csv(folder / "conditions.csv", float_format="%.3f")
+        (folder / "fit.png").write_bytes(png(figure, dpi=130))
+        written = sorted(path.name for path in folder.iterdir())
+    return "\n".join([*notes, f"Wrote {', '.join(written)} to {out}."])
 
 
 def _fitted(

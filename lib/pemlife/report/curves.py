@@ -1,18 +1,18 @@
-"""The page on where the voltage went, and the tables that it shares with notebook 11."""
+"""Where the voltage went, for the terminal, notebook 11 and the page. It claims only what was measured."""
 
 import pandas as pd
 
 from pemlife.plots.polarization import plot_curves, plot_impedance, plot_losses
 from pemlife.report.blocks import Block, Picture, bullets, heading, paragraph, table
-from pemlife.voltage import words
+from pemlife.report.page import page
 from pemlife.voltage.breakdown import Breakdown
-from pemlife.voltage.ohmic import NOT_MEASURED
+from pemlife.voltage.losses import CURVE_PARTS, MEASURED_PARTS, NOT_MEASURED
 
-MEASURED_PARTS = {"activation": "activation", "ohmic": "ohmic", "transport": "transport"}
-CURVE_PARTS = {
-    "activation": "activation",
-    "proportional": "in proportion to current (ohmic or transport)",
-    "bend": "bend (transport)",
+SOURCES = {
+    "column": "measured along the curves",
+    "spectrum": "measured by impedance",
+    "interpolated": "interpolated between measurements at other ages",
+    "extrapolated": "carried on from measurements at other ages",
 }
 RESISTANCES = {
     "hfr_mohm_cm2": "ohmic",
@@ -28,6 +28,87 @@ MEANINGS = (
 )
 
 
+def sentences(result: Breakdown) -> list[str]:
+    """The whole answer in words."""
+    return [*_loss_sentences(result), *_power_sentences(result), *_impedance_sentences(result)]
+
+
+def answer(result: Breakdown) -> Block:
+    """What opens the page: the losses, the power and its forecast."""
+    return paragraph(*_loss_sentences(result)) + paragraph(*_power_sentences(result))
+
+
+def _loss_sentences(result: Breakdown) -> list[str]:
+    series, last = result.series, result.losses.iloc[-1]
+    whole = (
+        f"From {series.said(series.age_h[0])} to {series.said(series.age_h[-1])}, a cell of {result.name} "
+        f"{'lost' if last.total_mv >= 0 else 'gained'} {abs(last.total_mv):.1f} mV "
+        f"at {last.at_a_cm2:.3g} A/cm²."
+    )
+    mv = {part: f"{_with_error(last, part)} mV" for part in MEASURED_PARTS | CURVE_PARTS}
+    if last.ohmic_source != NOT_MEASURED:
+        return [
+            whole,
+            f"Activation loss changed by {mv['activation']}, ohmic loss by {mv['ohmic']} "
+            f"({SOURCES[last.ohmic_source]}) and transport loss by {mv['transport']} (90 % intervals).",
+        ]
+    return [
+        whole,
+        f"Activation loss changed by {mv['activation']}. Loss in proportion to current, which is ohmic or "
+        f"transport, changed by {mv['proportional']}, and the bend at high current, which is transport, by "
+        f"{mv['bend']} (90 % intervals).",
+        "To tell ohmic loss from transport, give impedance spectra, or a resistance column, from about the "
+        "ages of the first and the last curve.",
+    ]
+
+
+def _with_error(losses: pd.Series, part: str) -> str:
+    return f"{losses[f'{part}_mv']:z.1f} ± {losses[f'{part}_mv_error']:.1f}"
+
+
+def _power_sentences(result: Breakdown) -> list[str]:
+    first, last, future = result.power.iloc[0], result.power.iloc[-1], result.future
+    so_far = (
+        f"At {last.current_a:.4g} A the stack's power went from {_watts(first.power_w)} to "
+        f"{_watts(last.power_w)} W ({-last.loss_percent:+z.1f} %)."
+    )
+    if future is None:
+        return [so_far, "A forecast needs a third curve."]
+    rated, trial = future.rated, future.trial
+    forecast = (
+        f"If the duty stays as it was, at {result.series.said(future.age_h)} it will give about "
+        f"{_watts(rated.power_w)} W "
+        f"(90 % interval {_watts(rated.power_low_w)} to {_watts(rated.power_high_w)})."
+    )
+    if trial is None:
+        return [so_far, forecast, "Treat that forecast with caution: these curves do not suffice to test it."]
+    tested = (
+        f"Forecast from the curves before it, the last curve was missed by {trial.ours_mv:.1f} mV per cell. "
+        f"A straight line missed by {trial.line_mv:.1f} mV, and no change by {trial.last_curve_mv:.1f} mV."
+    )
+    if future.lost_its_trial:
+        caution = "Treat that forecast with caution: it lost its own test to a simpler rule."
+        return [so_far, forecast, caution, tested, "Take another curve before you plan on it."]
+    return [so_far, forecast, tested]
+
+
+def _watts(power_w: float) -> str:
+    return f"{power_w:,.0f}" if power_w >= 1000 else f"{power_w:.4g}"
+
+
+def _impedance_sentences(result: Breakdown) -> list[str]:
+    if result.impedance is None:
+        return []
+    quantities = {"hfr_mohm_cm2": "The high-frequency resistance", "arcs_mohm_cm2": "The arcs' resistance"}
+    notes = []
+    for name, subject in quantities.items():
+        known = result.impedance[name].dropna().groupby("age_h").mean()
+        if len(known):
+            ends = [f"{known[age]:.1f} mΩ·cm² at {result.series.said(age)}" for age in known.index[[0, -1]]]
+            notes.append(f"{subject} per cell was {' and '.join(dict.fromkeys(ends))}.")
+    return notes
+
+
 def loss_table(result: Breakdown) -> Block:
     """Each curve's losses. A part that was not told apart at some age is blank there."""
     losses = result.losses.iloc[1:]
@@ -35,8 +116,7 @@ def loss_table(result: Breakdown) -> Block:
     columns = {"age": losses.index.map(result.series.said), "in all": losses.total_mv}
     for parts, known in (MEASURED_PARTS, measured), (CURVE_PARTS, ~measured):
         for name, label in parts.items() if known.any() else ():
-            pairs = zip(losses[f"{name}_mv"], losses[f"{name}_mv_error"], strict=True)
-            said = pd.Series([f"{value:z.1f} ± {error:.1f}" for value, error in pairs], losses.index)
+            said = losses.apply(_with_error, axis=1, part=name)
             columns[label] = said if name == "activation" else said.where(known)
     caption = (
         f"Loss since the first curve at {losses.at_a_cm2.iloc[0]:.3g} A/cm² (mV per cell, 90 % intervals)"
@@ -65,12 +145,11 @@ def power_table(result: Breakdown) -> Block:
     return table(pd.DataFrame(columns), f"The stack's power at {power.current_a.iloc[0]:.4g} A", digits=2)
 
 
-def curves_blocks(result: Breakdown) -> list[Block | Picture]:
-    """The whole page below its title."""
+def curves_page(result: Breakdown) -> str:
+    """The answer, the figures and the tables as one HTML page."""
     losses = plot_losses(result.losses, "Loss over age, with 90 % intervals", age_unit=result.series.age_unit)
     blocks: list[Block | Picture] = [
-        paragraph(*words.loss_sentences(result)),
-        paragraph(*words.power_sentences(result)),
+        answer(result),
         heading("The losses"),
         Picture(losses, "Three parts of the voltage loss against age. The table below has the values."),
         loss_table(result),
@@ -85,7 +164,7 @@ def curves_blocks(result: Breakdown) -> list[Block | Picture]:
         blocks += [
             heading("Impedance"),
             paragraph(
-                *words.impedance_sentences(result),
+                *_impedance_sentences(result),
                 "A spectrum crosses the real axis at the ohmic resistance. Its arcs are charge transfer and "
                 "gas transport, and are given apart only where a clear valley parts them.",
             ),
@@ -94,4 +173,4 @@ def curves_blocks(result: Breakdown) -> list[Block | Picture]:
         ]
     if result.notes:
         blocks += [heading("Notes on the files"), bullets(result.notes)]
-    return blocks
+    return page(f"Where the voltage went: {result.name}", blocks)

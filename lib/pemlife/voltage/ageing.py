@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,18 +19,16 @@ from pemlife.logs.series.pieces import naming
 from pemlife.metrics import rmse
 from pemlife.voltage import ohmic
 from pemlife.voltage.cell import Cell
-from pemlife.voltage.losses import split_growth, unmeasured_ohmic
+from pemlife.voltage.fit import Fit, fit_points
+from pemlife.voltage.losses import NOT_MEASURED, split_growth, unmeasured_ohmic
 from pemlife.voltage.model import cell_voltage_v
 from pemlife.voltage.points import MINIMUM_POINTS, MOST_LOADED_V, Points, check_cell_count, sweep_points
-
-if TYPE_CHECKING:
-    from pemlife.voltage.fit import Fit
 
 MINIMUM_CURVES = 3  # for a forecast
 FURTHEST_AHEAD = 20  # times the last curve's age
 REACH = 1.01  # a current this far past the highest point is still on the curve
 EXPONENT_SPREAD = 0.4  # of ln p about zero: steady ageing is likeliest, √t and t² are within reach
-WANDERS = (0, 10)  # variance of a random walk over the history, in units of a sweep's own scatter
+WALK_VARIANCES = (0, 10)  # of a random walk over the history, in units of a sweep's own scatter
 SCATTER_V = 1e-3  # between sweeps, before any is seen; it counts as two observations
 LOSSES = ("activation_mv", "ohmic_mv", "transport_mv")
 
@@ -67,10 +65,8 @@ class Series:
         return [sweep.points for sweep in self.sweeps]
 
     @cached_property
-    def fits(self) -> tuple["Fit", ...]:
+    def fits(self) -> tuple[Fit, ...]:
         """The paper's model of each curve. Neither the losses nor a forecast waits for these."""
-        from pemlife.voltage.fit import fit_points
-
         return tuple(fit_points(each, self.cell, self.seed + n) for n, each in enumerate(self.points))
 
     def said(self, age_h: float) -> str:
@@ -83,6 +79,12 @@ class Series:
     def voltages_v(self, current_a_cm2: FloatArray) -> FloatArray:
         """Measured cell voltage, one curve a row."""
         return np.array([points.voltage_at(current_a_cm2) for points in self.points])
+
+    def lost_v(self) -> tuple[FloatArray, FloatArray]:
+        """The shared current densities, and the cell voltage lost there since the first curve, a row each."""
+        density = self.shared_a_cm2()
+        voltage_v = self.voltages_v(density)
+        return density, voltage_v[0] - voltage_v
 
     def shared_a_cm2(self) -> FloatArray:
         """The currents of the curve with the fewest points in the range that every curve covers."""
@@ -118,30 +120,50 @@ def series_of(measurements: Measurements, cell: Cell, seed: int = 0) -> Series:
 
 
 def fit_series(curves: Mapping[float, Any], cell: Cell, seed: int = 0) -> Series:
-    """The series of these curves. The keys are the stack's ages in hours; the values are files or frames."""
+    """One stack's polarization curves over its life, each averaged into points.
+
+    Parameters
+    ----------
+    curves : for each age in hours, a file or a frame of stack current and stack voltage.
+    cell : the stack.
+    seed : of the search for `Series.fits`.
+
+    Returns
+    -------
+    Series, for `track_losses` and `forecast_curve`.
+    """
     return series_of(read_series(curves, area_cm2=cell.area_cm2), cell, seed)
 
 
 def track_losses(
     series: Series, at_a_cm2: float | None = None, impedance: pd.DataFrame | None = None
 ) -> pd.DataFrame:
-    """The mV per cell that each loss has gained since the first curve, by default at the highest current.
+    """The mV per cell that activation, ohmic and transport loss have gained since the first curve.
 
-    It splits the difference between curves, in which their common misfit cancels. The ohmic loss is the
-    measured one, from a resistance column or from `impedance`, a table of `resistances`; the rest is then
-    split again. Where `ohmic_source` is "not measured", only `proportional_mv` and `bend_mv` are known.
+    It splits the difference between curves, in which their common misfit cancels. A measured ohmic loss is
+    taken out, and the rest is split again.
+
+    Parameters
+    ----------
+    series : from `fit_series`.
+    at_a_cm2 : the current density; by default the highest that all curves reach.
+    impedance : `Breakdown.impedance`. A resistance column in every curve goes before it.
+
+    Returns
+    -------
+    DataFrame, by `age_h`: `activation_mv`, `ohmic_mv`, `transport_mv`, `proportional_mv` and `bend_mv`, each
+    with the `_error` of a 90 % interval, and `total_mv`. Where `ohmic_source` is "not measured", ohmic and
+    transport loss are not told apart.
     """
-    density = series.shared_a_cm2()
+    density, lost_v = series.lost_v()
     at_a_cm2 = density[-1] if at_a_cm2 is None else at_a_cm2
     if not density[0] <= at_a_cm2 <= REACH * density[-1]:
         raise InputError(f"The curves cover {density[0]:.3g} to {density[-1]:.3g} A/cm², not {at_a_cm2:g}.")
-    voltage_v = series.voltages_v(density)
-    lost_v = voltage_v[0] - voltage_v
     seen = split_growth(density, lost_v, at_a_cm2)
     table = seen.join(unmeasured_ohmic(seen))
 
     growth = _ohmic_growth(series, density, impedance)
-    measured = np.array(growth.source) != ohmic.NOT_MEASURED
+    measured = np.array(growth.source) != NOT_MEASURED
     if measured.any():
         ohmic_v = np.nan_to_num(growth.ohm_cm2) * density
         rest = split_growth(density, lost_v - ohmic_v, at_a_cm2)
@@ -154,7 +176,7 @@ def track_losses(
         )
         table.update(split_again[measured])
 
-    # If the stack's voltmeter moved against those of its cells, either may be right, and a shift is in doubt.
+    # If the stack's voltmeter moved against its cells', either may be right, so the shift is uncertain.
     below_cells_mv = 1000 * np.array([sweep.below_cells_v for sweep in series.sweeps])
     table["activation_mv_error"] += np.nan_to_num(np.abs(below_cells_mv - below_cells_mv[0]))
 
@@ -192,9 +214,9 @@ def _extrapolate(past: FloatArray, voltage_v: FloatArray, future: float) -> Floa
     freedom = known  # two are spent on a and b, two come from SCATTER_V
     noise = stdtrit(freedom, np.linspace(0.005, 0.995, 100))[:, None]
     times, log_weights, forecasts = np.append(past, future), [], []
-    for score, wander in product(np.linspace(-3, 3, 31), WANDERS):
+    for score, walk in product(np.linspace(-3, 3, 31), WALK_VARIANCES):
         trend = np.column_stack([np.ones_like(times), times ** np.exp(EXPONENT_SPREAD * score)])
-        covariance = np.eye(len(times)) + wander * np.minimum.outer(times, times)
+        covariance = np.eye(len(times)) + walk * np.minimum.outer(times, times)
         # The kriging equations: covariance bordered by trend, so that a and b need no prior.
         system = np.block([[covariance[:known, :known], trend[:known]], [trend[:known].T, np.zeros((2, 2))]])
         inverse, link = np.linalg.inv(system), np.append(covariance[known, :known], trend[known])
@@ -211,9 +233,17 @@ def _extrapolate(past: FloatArray, voltage_v: FloatArray, future: float) -> Floa
 
 
 def forecast_curve(series: Series, age_h: float, current_a: ArrayLike | None = None) -> pd.DataFrame:
-    """Stack voltage and power at a future age, with a 90 % band, at any load up to the highest measured.
+    """The curve that a sweep would measure at a future age, if the duty stays as it was.
 
-    It is the curve that a sweep would measure then, if the duty stays as it was.
+    Parameters
+    ----------
+    series : from `fit_series`, with three curves or more.
+    age_h : from the last curve's age to 20 times that.
+    current_a : stack currents, from zero to the highest measured; by default those that all curves share.
+
+    Returns
+    -------
+    DataFrame of the stack's `current_a`, `voltage_v` and `power_w`, with `_low` and `_high` ends at 90 %.
     """
     if len(series.points) < MINIMUM_CURVES:
         raise InputError(f"A forecast needs at least {MINIMUM_CURVES} curves, not {len(series.points)}.")
@@ -245,8 +275,6 @@ def _last_curve_v(series: Series, density: FloatArray) -> FloatArray:
     on_curve = np.maximum(density, last.current_a_cm2[0])
     voltage_v = last.voltage_at(on_curve)
     if not np.allclose(density, on_curve):
-        from pemlife.voltage.fit import fit_points
-
         parameters = fit_points(last, series.cell, series.seed).parameters
         light_v, lightest_v = cell_voltage_v([density, on_curve], series.cell, parameters)
         voltage_v += light_v - lightest_v

@@ -1,7 +1,10 @@
 """Where the voltage went, in one call: from files of curves and spectra to losses, power and a forecast."""
 
+import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from glob import glob
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +13,10 @@ import pandas as pd
 
 from pemlife.arguments import argument
 from pemlife.core import InputError
-from pemlife.logs.series import Measurements, read_series
+from pemlife.logs.read import table_files
+from pemlife.logs.series import STACK_NAME, Measurements, read_series
 from pemlife.logs.series.ages import AgeUnit
 from pemlife.logs.series.spectra import Spectrum
-from pemlife.voltage import words
 from pemlife.voltage.ageing import (
     MINIMUM_CURVES,
     REACH,
@@ -25,6 +28,7 @@ from pemlife.voltage.ageing import (
 )
 from pemlife.voltage.cell import Cell, read_cell
 from pemlife.voltage.impedance import per_cell_spectra, resistances
+from pemlife.voltage.losses import known_parts
 
 DEFAULT_AHEAD = 1.5  # times the last curve's age, to two digits
 SHORT_CURVE = 0.95  # of the first curve's highest current
@@ -43,6 +47,14 @@ class Future:
     rated: pd.Series
     trial: pd.Series | None
 
+    @property
+    def lost_its_trial(self) -> bool:
+        """Whether a straight line, or no change, came closer to the last curve, to 0.1 mV."""
+        if self.trial is None:
+            return False
+        missed_mv = self.trial.round(1)
+        return bool(missed_mv.ours_mv > min(missed_mv.line_mv, missed_mv.last_curve_mv))
+
 
 @dataclass(frozen=True, repr=False)
 class Breakdown:
@@ -55,9 +67,22 @@ class Breakdown:
     power: pd.DataFrame
     future: Future | None
     notes: tuple[str, ...]
+    name: str
 
     def __repr__(self) -> str:
-        return "\n".join(words.sentences(self))
+        last, power = self.losses.iloc[-1], self.power.iloc[-1]
+        lines = [f"{self.name} lost {last.total_mv:z.1f} mV per cell at {last.at_a_cm2:.3g} A/cm²"]
+        for part, label in known_parts(self.losses.tail(1)).items():
+            lines.append(f"{label}: {last[f'{part}_mv']:z.1f} ± {last[f'{part}_mv_error']:.1f} mV")
+        powers = [(self.series.age_h[-1], power.power_w, "measured")]
+        if self.future is not None:
+            remark = "a forecast that lost its own test" if self.future.lost_its_trial else "forecast"
+            powers.append((self.future.age_h, self.future.rated.power_w, remark))
+        for age_h, power_w, remark in powers:
+            lines.append(
+                f"power at {power.current_a:.4g} A, {self.series.said(age_h)}: {power_w:,.1f} W ({remark})"
+            )
+        return "\n  ".join(lines)
 
 
 def breakdown(
@@ -70,9 +95,33 @@ def breakdown(
     at_age_h: float | None = None,
     rated_current_a: float | None = None,
     columns: Mapping[str, str] | None = None,
+    name: str | None = None,
 ) -> Breakdown:
-    """Follow one stack's losses over age. `curves` and `impedance` are as `read_series` takes them."""
+    """Follow one stack's activation, ohmic and transport loss over age, and forecast its curve.
+
+    Parameters
+    ----------
+    curves : polarization curves at two ages or more: a file, a folder, a pattern such as "sweeps/FC1*", a
+        frame, a list of them, or a mapping from age to file or frame.
+    cell : the stack, or its cell file.
+    impedance : spectra, given in the same ways.
+    ages_h, impedance_ages_h : an age for each, where the files do not say.
+    age_unit : "hours" or "cycles"; by default as the files say, else hours.
+    at_age_h : the age of the forecast; by default about 1.5 times the last curve's.
+    rated_current_a : the current for the power; by default the highest that all curves reach.
+    columns : column names by role, for a layout that is not recognised.
+    name : the stack's; by default from the files' names.
+
+    Returns
+    -------
+    Breakdown, with the tables `losses`, `impedance`, `power` and `future.curve`, and `notes` on the files.
+    """
+    if not cell:
+        raise InputError(
+            f"Give {argument('cell')}: a file with the stack's cells, area_cm2 and temperature_c."
+        )
     cell = cell if isinstance(cell, Cell) else read_cell(cell)
+    curves, impedance = _expanded(curves), _expanded(impedance)
     read = read_series(curves, impedance, ages_h, impedance_ages_h, age_unit, columns, cell.area_cm2)
     if len(read.curves) < 2:
         raise InputError(
@@ -89,7 +138,37 @@ def breakdown(
         future = _future(series, at_age_h, power.current_a.iloc[0])
     notes = [*_warnings(read, series, table), *read.notes]
     losses = track_losses(series, impedance=table)
-    return Breakdown(series, losses, tuple(spectra), table, power, future, tuple(notes))
+    name = name or _stack_name(curves)
+    return Breakdown(series, losses, tuple(spectra), table, power, future, tuple(notes), name)
+
+
+def _expanded(sources: Any) -> Any:
+    """The sources as a list, with each pattern replaced by its files. A mapping stays as it is."""
+    if sources is None or isinstance(sources, Mapping):
+        return sources
+    found = []
+    for source in [sources] if isinstance(sources, str | os.PathLike | pd.DataFrame) else sources:
+        if isinstance(source, pd.DataFrame) or Path(source).exists() or not re.search(r"[*?]", str(source)):
+            found.append(source)
+        elif matches := sorted(glob(str(Path(source).expanduser()))):  # noqa: PTH207  it may be absolute
+            found += matches
+        else:
+            raise InputError(f"No file matches {str(source)!r}. A relative path starts at {Path.cwd()}.")
+    return found
+
+
+def _stack_name(curves: Any) -> str:
+    """A name such as FC1 in the files' or their folder's; else that folder and how the files' names begin."""
+    sources = curves.values() if isinstance(curves, Mapping) else curves
+    files = [file for each in sources if not isinstance(each, pd.DataFrame) for file in table_files(each)]
+    if not files:
+        return "the stack"
+    folder, stems = files[0].resolve().parent.name, [file.stem for file in files]
+    start = os.path.commonprefix(stems)  # noqa: RUF071  of letters, not of folders
+    if len(files) > 1:
+        start = re.sub(r"[\W_]*[^\W_]*$", "", start)  # its last word is where the names begin to differ
+    named = STACK_NAME.search(start) or STACK_NAME.search(folder)
+    return named[0] if named else f"{folder}/{start}".strip("/")
 
 
 def rated_power(series: Series, rated_current_a: float | None = None) -> pd.DataFrame:

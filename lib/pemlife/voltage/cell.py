@@ -40,7 +40,13 @@ LIMITS = {
 class Cell:
     """A stack of equal cells. Pressures are absolute. The defaults are Table 1 of Liu et al. 2025.
 
-    `assumed` names the values that a cell file left to their defaults.
+    Parameters
+    ----------
+    cells, area_cm2 : the number of cells in series, and the active area of one.
+    temperature_c, anode_pressure_kpa, cathode_pressure_kpa, anode_rh, cathode_rh, air_stoichiometry :
+        the operating conditions. Humidities are fractions.
+    membrane_um, gdl_um : the thickness of the membrane, and of a gas diffusion layer.
+    assumed : the values that a cell file left to their defaults.
     """
 
     cells: int
@@ -86,7 +92,16 @@ class Cell:
 
 
 def read_cell(path: str | Path) -> Cell:
-    """Read a TOML file of `name = number` lines, with the names of `Cell`."""
+    """Read a cell file.
+
+    Parameters
+    ----------
+    path : a TOML file of `name = number` lines, with the names of `Cell`.
+
+    Returns
+    -------
+    Cell, whose `assumed` names the values that the file left to their defaults.
+    """
     try:
         values = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
         for name, value in values.items():

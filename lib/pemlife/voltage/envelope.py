@@ -7,6 +7,7 @@ on a real stack they can have the wrong sign (docs/curves.md).
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.optimize import linprog
 
 from pemlife.core import FloatArray, InputError
 from pemlife.voltage.cell import Cell
@@ -40,8 +41,6 @@ def mixture(fitted: Sequence[Cell], asked: FloatArray) -> FloatArray | None:
     distances = np.abs(offsets).max(axis=1)
     if distances.min() <= 1:
         return np.eye(len(fitted))[distances.argmin()]
-
-    from scipy.optimize import linprog
 
     within_tolerance = {"A_ub": np.vstack([offsets.T, -offsets.T]), "b_ub": np.ones(2 * len(TOLERANCES))}
     shares_add_up = {"A_eq": np.ones((1, len(fitted))), "b_eq": [1]}

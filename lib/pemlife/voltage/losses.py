@@ -5,10 +5,9 @@ activation. The bend, m·x^k, is transport. The part in proportion to current, r
 only a measured resistance says which.
 """
 
-from collections.abc import Callable, Mapping
-
 import numpy as np
 import pandas as pd
+from scipy.optimize import nnls
 from scipy.special import stdtrit
 
 from pemlife.core import FloatArray
@@ -17,9 +16,16 @@ BENDS = np.geomspace(2, 16, 13)  # the values of k: from a gentle bend to a shar
 LIGHTEST = 0.05  # as a share of the highest current: below it, gas crossover bends the curve
 FEWEST_USED = 5  # points, even if that takes in lighter loads
 POINT_NOISE_MV, NOISE_OBSERVATIONS = 1.0, 2  # what is expected of a point, before the residuals are seen
-MOST_LIKENESS = 0.9
+MOST_CORRELATION = 0.9  # between neighbouring residuals
+NOT_MEASURED = "not measured"  # the `ohmic_source` of a curve without a resistance
 
-Readings = Mapping[str, Mapping[str, float]]  # for each quantity, how much of each shape's size it takes
+# The parts of a loss that are known with a measured resistance, and those that curves alone tell apart.
+MEASURED_PARTS = {"activation": "activation", "ohmic": "ohmic", "transport": "transport"}
+CURVE_PARTS = {
+    "activation": "activation",
+    "proportional": "in proportion to current (ohmic or transport)",
+    "bend": "the bend at high current (transport)",
+}
 
 
 def split_growth(current_a_cm2: FloatArray, growth_v: FloatArray, at_a_cm2: float) -> pd.DataFrame:
@@ -29,16 +35,7 @@ def split_growth(current_a_cm2: FloatArray, growth_v: FloatArray, at_a_cm2: floa
     against r. The rows share k, so that they can be compared.
     """
     at = at_a_cm2 / current_a_cm2[-1]
-
-    def readings(bend: float) -> Readings:
-        return {
-            "activation_mv": {"shift": 1},
-            "proportional_mv": {"tilt": at},
-            "bend_mv": {"bend": at**bend},
-            "beyond_activation_mv": {"tilt": at, "bend": at**bend},
-        }
-
-    parts = _split(current_a_cm2, growth_v, ["shift", "tilt", "bend"], readings, _any_sizes)
+    parts = _split(current_a_cm2, growth_v, at, whole_curve=False)
     if at == 1:  # what the shapes miss at the curve's end is bend, and with it the parts add up to the whole
         missed_mv = 1000 * growth_v[:, -1] - parts.activation_mv - parts.beyond_activation_mv
         parts["bend_mv"] += missed_mv
@@ -48,16 +45,13 @@ def split_growth(current_a_cm2: FloatArray, growth_v: FloatArray, at_a_cm2: floa
 
 def split_curve(current_a_cm2: FloatArray, loss_v: FloatArray) -> pd.Series:
     """One curve's whole loss at its highest current, with errors as above. No part of it is negative."""
-    readings = {
-        "activation_mv": {"shift": 1},
-        "proportional_mv": {"tilt": 1},
-        "bend_mv": {"bend": 1},
-        "beyond_activation_mv": {"tilt": 1, "bend": 1},
-        "tafel_mv_decade": {"tafel": np.log(10)},
-        "resistance_mohm_cm2": {"tilt": 1 / current_a_cm2[-1]},
-    }
-    shapes = ["shift", "tafel", "tilt", "bend"]
-    return _split(current_a_cm2, loss_v[None], shapes, lambda _: readings, _positive_sizes).iloc[0]
+    return _split(current_a_cm2, loss_v[None], at=1, whole_curve=True).iloc[0]
+
+
+def known_parts(losses: pd.DataFrame) -> dict[str, str]:
+    """The parts that every row of a table of losses tells apart, each with its name in words."""
+    measured = "ohmic_source" in losses and (losses.ohmic_source != NOT_MEASURED).all()
+    return MEASURED_PARTS if measured else CURVE_PARTS
 
 
 def unmeasured_ohmic(parts: pd.DataFrame) -> pd.DataFrame:
@@ -76,34 +70,31 @@ def unmeasured_ohmic(parts: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def _any_sizes(basis: FloatArray, loss_mv: FloatArray) -> FloatArray:
-    return loss_mv @ np.linalg.pinv(basis).T
+def _split(current_a_cm2: FloatArray, loss_v: FloatArray, at: float, whole_curve: bool) -> pd.DataFrame:
+    """Fit the shapes for each k and average, so that the errors include the uncertainty of k.
 
-
-def _positive_sizes(basis: FloatArray, loss_mv: FloatArray) -> FloatArray:
-    from scipy.optimize import nnls
-
-    return np.array([nnls(basis, row)[0] for row in loss_mv])
-
-
-def _split(
-    current_a_cm2: FloatArray,
-    loss_v: FloatArray,
-    shapes: list[str],
-    readings: Callable[[float], Readings],
-    fit_sizes: Callable[[FloatArray, FloatArray], FloatArray],
-) -> pd.DataFrame:
-    """Fit the shapes for each k and average the readings, so that the errors include the doubt about k."""
+    A whole curve, unlike the difference of two, has a Tafel term and no negative part.
+    """
     used = current_a_cm2 >= min(LIGHTEST * current_a_cm2[-1], current_a_cm2[-FEWEST_USED:][0])
     x, loss_mv = current_a_cm2[used] / current_a_cm2[-1], 1000 * loss_v[:, used]
     values, gains, residuals = [], [], []
     for bend in BENDS:
-        forms = {"shift": np.ones_like(x), "tafel": np.log(x), "tilt": x, "bend": x**bend}
-        basis = np.column_stack([forms[shape] for shape in shapes])
-        readout = np.array([[takes.get(shape, 0) for shape in shapes] for takes in readings(bend).values()])
-        sizes = fit_sizes(basis, loss_mv)
+        shapes = [np.ones_like(x), x, x**bend]
+        readings = {  # how much each quantity takes of a, r, m and b
+            "activation_mv": (1, 0, 0, 0),
+            "proportional_mv": (0, at, 0, 0),
+            "bend_mv": (0, 0, at**bend, 0),
+            "beyond_activation_mv": (0, at, at**bend, 0),
+        }
+        if whole_curve:
+            shapes.append(np.log(x))
+            readings["tafel_mv_decade"] = (0, 0, 0, np.log(10))
+            readings["resistance_mohm_cm2"] = (0, 1 / current_a_cm2[-1], 0, 0)
+        basis, readout = np.column_stack(shapes), np.array(list(readings.values()))[:, : len(shapes)]
+        solver = np.linalg.pinv(basis)
+        sizes = np.array([nnls(basis, row)[0] if whole_curve else solver @ row for row in loss_mv])
         values.append(sizes @ readout.T)
-        gains.append(np.square(readout @ np.linalg.pinv(basis)).sum(axis=1))  # of a point's variance
+        gains.append(np.square(readout @ solver).sum(axis=1))  # of a point's variance
         residuals.append(loss_mv - sizes @ basis.T)
 
     squares = np.square(residuals).sum(axis=2)  # for each k and each row
@@ -114,12 +105,12 @@ def _split(
     mean = np.average(values, axis=0, weights=weights)
     variances = noise[:, :, None] * np.array(gains)[:, None] + np.square(values - mean)
     error = stdtrit(freedom, 0.95) * np.sqrt(np.average(variances, axis=0, weights=weights))
-    names = list(readings(BENDS[0]))
+    names = list(readings)
     return pd.DataFrame(mean, columns=names).join(pd.DataFrame(error, columns=names).add_suffix("_error"))
 
 
 def _independent(residuals: FloatArray, fitted: int) -> float:
     """How many independent values a row of residuals holds. Neighbouring points share their misfit."""
     shared = np.sum(residuals[:, 1:] * residuals[:, :-1]) / (np.sum(residuals**2) + 1e-12)
-    likeness = np.clip(shared, 0, MOST_LIKENESS)
-    return (residuals.shape[1] - fitted) * (1 - likeness) / (1 + likeness)
+    correlation = np.clip(shared, 0, MOST_CORRELATION)
+    return (residuals.shape[1] - fitted) * (1 - correlation) / (1 + correlation)

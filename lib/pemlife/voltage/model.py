@@ -173,5 +173,17 @@ def cell_voltage_v(
 def stack_voltage_v(
     current_a: ArrayLike, cell: Cell, parameters: Parameters, extrapolate: bool = False
 ) -> FloatArray:
-    """The voltage of the whole stack at a current in amperes, with the checks of `cell_voltage_v`."""
+    """The stack's steady voltage, by the model of Liu et al. 2025.
+
+    Parameters
+    ----------
+    current_a : from zero to below the model's limiting current.
+    cell : the stack and its conditions.
+    parameters : `Fit.parameters`, or the paper's `LIU_2025`.
+    extrapolate : give the model's guess at conditions that no fitted curve covers, in place of a refusal.
+
+    Returns
+    -------
+    The voltage in V at each current.
+    """
     return cell.cells * cell_voltage_v(np.divide(current_a, cell.area_cm2), cell, parameters, extrapolate)

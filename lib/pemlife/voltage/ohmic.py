@@ -9,14 +9,14 @@ from pemlife.core import FloatArray
 from pemlife.logs.series.sweeps import Curve
 from pemlife.voltage.cell import Cell
 from pemlife.voltage.impedance import per_cell_factor
+from pemlife.voltage.losses import NOT_MEASURED
 from pemlife.voltage.points import Points, even_steps
 
 REPEATABILITY = 0.005  # one standard deviation of a resistance, as a share of it
 NORMAL_90 = 1.645
 FURTHEST_BEYOND = 0.5  # as a share of the ages that the spectra span
 SMOOTHED_FROM = 8  # points
-WILD = 3  # times a curve's median resistance, or that much below it: a meter out of range
-NOT_MEASURED = "not measured"
+OUT_OF_RANGE = 3  # times a curve's median resistance, or that much below it
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ def column_at_points(
     if rows.empty:
         return None
     usual = rows.resistance.quantile(0.5, interpolation="lower")
-    rows = rows[rows.resistance.between(usual / WILD, usual * WILD)]
+    rows = rows[rows.resistance.between(usual / OUT_OF_RANGE, usual * OUT_OF_RANGE)]
     factor = factors.setdefault(unit, per_cell_factor(usual, unit, cell, points.slope_ohm_cm2, curve.name))
     steps = rows.groupby(even_steps(rows.density.to_numpy())).median()
     return factor * np.interp(points.current_a_cm2, steps.density, steps.resistance)

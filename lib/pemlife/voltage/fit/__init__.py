@@ -73,7 +73,19 @@ def fit_points(
 
 
 def fit_curve(current_a: ArrayLike, voltage_v: ArrayLike, cell: Cell, seed: int = 0, **search: int) -> Fit:
-    """Fit a polarization curve of stack current and stack voltage. `search` goes to `gwo`."""
+    """Fit the semi-empirical model of Liu et al. 2025 to a polarization curve.
+
+    Parameters
+    ----------
+    current_a, voltage_v : the stack's, as a raw sweep or a table, in any order.
+    cell : the stack, and the conditions of the curve.
+    seed : of the grey wolf search.
+    **search : `wolves` and `iterations`.
+
+    Returns
+    -------
+    Fit, with `parameters` for `stack_voltage_v`, and `rmse_v` per cell.
+    """
     points = sweep_points(current_a, voltage_v, cell)
     return fit_points(points, cell, seed, np.max(current_a) / cell.area_cm2, **search)
 

@@ -96,12 +96,12 @@ def describe(fit: Fit) -> list[str]:
         f"Determined on their own, near this fit: {determined}. Other values of the rest fit as well, so do "
         "not read them as properties of the stack.",
         *(f"{name} sits {where}." for name, where in status.items() if "bound" in where),
-        *doubts(fit),
+        *cautions(fit),
         *assumptions(fit.cell),
     ]
 
 
-def doubts(fit: Fit) -> list[str]:
+def cautions(fit: Fit) -> list[str]:
     """What the user should check."""
     cell, points, split = fit.cell, fit.points, losses(fit)
     notes = []
