@@ -8,8 +8,6 @@ from typing import Any, TypeVar
 
 from tqdm import tqdm
 
-from pemlife.jupyter import watched_shell
-
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -38,11 +36,17 @@ class NotebookLine:
         """Each write is already shown."""
 
 
+def _in_watched_notebook() -> bool:
+    """Whether a person runs this in a notebook. Unlike `pemlife run` and nbval, a person can give input."""
+    shell: Any = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    return hasattr(shell, "kernel") and shell.kernel.get_parent().get("content", {}).get("allow_stdin")
+
+
 def progress(items: Iterable[Item], label: str, total: int | None = None) -> Iterable[Item]:
     """Show a bar on standard error, or in the notebook, once the loop has run a while. It clears itself."""
     if parent_process():  # a worker's bar would write over its parent's
         return items
-    if watched_shell():
+    if _in_watched_notebook():
         # At position 0, a bar inside another's loop writes no cursor movements.
         return tqdm(items, label, total, delay=QUIET_S, leave=False, file=NotebookLine(), position=0)
     return tqdm(items, label, total, delay=QUIET_S, leave=False)

@@ -5,8 +5,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import zmq
+from jupyter_client import AsyncKernelManager
+from jupyter_client.kernelspec import KernelSpecManager
 
 LONGEST_SOCKET_PATH = 100  # in bytes; macOS allows 103, and a channel's number is still to be added
 
@@ -24,3 +27,22 @@ def private_connection() -> Iterator[dict[str, str]]:
             yield own_file | {"transport": "ipc", "ip": str(socket)}
         else:
             yield own_file | {"transport_encryption": "auto" if zmq.has("curve") else "disabled"}
+
+
+@contextmanager
+def own_kernel() -> Iterator[type[AsyncKernelManager]]:
+    """A manager of this interpreter's kernel, whatever else the user has registered as python3."""
+    managers: list[Any] = []
+
+    class OwnKernel(AsyncKernelManager):
+        def __init__(self, **options: Any) -> None:
+            super().__init__(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]), **connection, **options)
+            managers.append(self)
+
+    with private_connection() as connection:
+        try:
+            yield OwnKernel
+        finally:  # papermill leaves a kernel that was still starting when a signal came
+            for manager in managers:
+                if process := getattr(manager.provisioner, "process", None):
+                    process.kill()

@@ -47,6 +47,8 @@ def typed(name: str, text: str, kind: str) -> Any:
             return [] if items == [""] else [typed(name, item, inner) for item in items]
         if outer == "dict" and isinstance(mapping := ast.literal_eval(text), dict):
             return {str(key): str(value) for key, value in mapping.items()}
+        if outer == "float | str":  # hours or a date, which stays text
+            return hours if isinstance(hours := moment(name, text), float) else text
         if outer == "str":
             return text
     except InputError:

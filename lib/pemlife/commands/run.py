@@ -4,20 +4,17 @@ import ast
 import logging
 import re
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
 import nbformat
 import papermill
-from jupyter_client import AsyncKernelManager
-from jupyter_client.kernelspec import KernelSpecManager
 from nbformat import NotebookNode
 from nbformat.v4 import new_code_cell
 
-from pemlife.commands.kernel import private_connection
-from pemlife.commands.options import ColumnsOption, Option, check_out, moment, typed
+from pemlife.commands.kernel import own_kernel
+from pemlife.commands.options import ColumnsOption, Option, among, check_out, typed
 from pemlife.core import InputError, Profile, shipped
 from pemlife.output import staged
 
@@ -27,7 +24,6 @@ KERNEL_OPTIONS = [
     "--IPKernelApp.exec_lines=__import__('warnings').filterwarnings('ignore', 'To exit')",
 ]
 PAGE_TAG = "pemlife-page"
-HOURS_OR_DATE = "float | str"
 
 
 class NotebookFailure(Exception):
@@ -72,7 +68,9 @@ def run(
         texts["columns"] = repr(dict(columns))
     values = parameter_values(loaded, texts, profile)
     results = tuple(path.stem + suffix for path in paths for suffix in (".ipynb", ".html"))
-    check_out(Path(out), [*paths, *named_paths(values.values())], results)
+    # Any text but the profile may name an input.
+    named = among(str, (value for own in values.values() for name, value in own.items() if name != "profile"))
+    check_out(Path(out), [*paths, *map(Path, filter(None, named))], results)
 
     said, written = [], []
     failures: dict[str, Exception] = {}
@@ -107,30 +105,9 @@ def parameter_values(
     if profile:
         texts = {**texts, "profile": profile}
     return {
-        path: {name: parameter(name, text, names[name]) for name, text in texts.items() if name in names}
+        path: {name: typed(name, text, names[name]) for name, text in texts.items() if name in names}
         for path, names in kinds.items()
     }
-
-
-def parameter(name: str, text: str, kind: str) -> Any:
-    """`typed`, and also for a kind that takes hours or dates. A date stays text."""
-    try:
-        return typed(name, text, kind.replace(HOURS_OR_DATE, "float"))
-    except InputError:
-        if HOURS_OR_DATE not in kind:
-            raise
-    value = typed(name, text, kind.replace(HOURS_OR_DATE, "str"))
-    for item in value if isinstance(value, list) else [value]:
-        moment(name, item)  # refuses what is neither
-    return value
-
-
-def named_paths(values: Iterable[Mapping[str, Any]]) -> Iterator[Path]:
-    """Every text among the parameters but the profile, since any of them may name an input."""
-    for given in values:
-        for value in (value for name, value in given.items() if name != "profile"):
-            items = value if isinstance(value, list) else [value]
-            yield from (Path(item) for item in items if item and isinstance(item, str))
 
 
 def ask_for_page(notebook: NotebookNode) -> None:
@@ -240,25 +217,6 @@ def cut_at_exit(executed: NotebookNode) -> str:
             del executed.cells[number + 1 :]
             return "".join(output.get("text", "") for output in cell.outputs)
     return ""
-
-
-@contextmanager
-def own_kernel() -> Iterator[type[AsyncKernelManager]]:
-    """A manager of this interpreter's kernel, whatever else the user has registered as python3."""
-    managers: list[Any] = []
-
-    class OwnKernel(AsyncKernelManager):
-        def __init__(self, **options: Any) -> None:
-            super().__init__(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]), **connection, **options)
-            managers.append(self)
-
-    with private_connection() as connection:
-        try:
-            yield OwnKernel
-        finally:  # papermill leaves a kernel that was still starting when a signal came
-            for manager in managers:
-                if process := getattr(manager.provisioner, "process", None):
-                    process.kill()
 
 
 def lending_flags(parameters: Iterable[str]) -> str:
