@@ -8,8 +8,8 @@ from jupyter_client.kernelspec import KernelSpecManager
 from nbformat.v4 import new_code_cell, new_notebook, new_output
 
 from pemlife.commands.kernel import private_connection
-from pemlife.core import InputError
-from pemlife.jupyter import as_numbers
+from pemlife.core import InputError, shipped
+from pemlife.jupyter import NO_RESULT, as_numbers
 
 LOAD = """
 with reading_inputs():
@@ -90,6 +90,18 @@ def test_without_its_data_a_notebook_keeps_its_stored_results(run_cell, tmp_path
     (tmp_path / "fcdlc/excerpt.csv").touch()
     assert run_cell("needs_data('fcdlc')") == ("ok", "")
     assert run_cell("print(6 * 7)") == ("ok", "42\n")
+
+
+def test_after_a_refusal_no_cell_of_notebook_11_shows_the_earlier_stack(run_cell):
+    cells = nbformat.read(shipped("notebooks") / "11_where_the_voltage_went.ipynb", 4).cells
+    parameters, imports, making, *showing = [cell.source for cell in cells if cell.cell_type == "code"]
+    for source in (parameters, imports, "use_spectra = False", making, *showing):
+        assert run_cell(source)[0] == "ok"
+    run_cell("curves, cell = 'absent/FC1*', stack")
+    status, shown = run_cell(making)
+    assert status == "error" and shown.startswith("No file matches 'absent/FC1*'") and "\n" not in shown
+    went_on = [source for source in showing if run_cell(source) != ("error", repr(NO_RESULT))]
+    assert len(went_on) == 1 and "result" not in went_on[0]  # a worked example that reads no stack
 
 
 def test_a_progress_bar_leaves_nothing_under_its_cell(run_cell):

@@ -4,6 +4,7 @@ Only the module of the command in use is imported, so `pemlife --help` loads not
 """
 
 import io
+import os
 import re
 import signal
 import sys
@@ -36,6 +37,8 @@ class Commands(TyperGroup):
 
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
         name, _, rest = super().resolve_command(ctx, args)
+        if name not in ("run", "track"):  # the others' matrices are small, and more threads would only idle
+            os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         options = import_module("pemlife.commands.options")
         return name, options.command(name, COMMANDS[str(name)]), rest
 

@@ -53,7 +53,7 @@ def rows(scratch):
         options = ["--cell", folder / "cell.toml", "--impedance", folder / "spectra", "--out", folder / "out"]
         ours = best_run([PEMLIFE, "curves", folder / "sweeps", *options])
         theirs = best_run([sys.executable, "-c", BY_HAND, folder])
-        note = "ours adds intervals, a forecast and its test, and draws each figure again for phones"
+        note = "ours adds intervals, a forecast and its test"
         yield Row(
             "`pemlife curves`, whole process", size, ours, "pandas, curve_fit and plots", theirs, None, note
         )
