@@ -34,6 +34,8 @@ def test_the_three_sets_beside_their_baselines(found, assert_in_docs):
     table.loc["recovery, source left out"] = left_out.left_out_scores(recorded("benchmark-settings.csv"))
     assert_in_docs("results.md", table)
     assert_in_docs("results.md", found.over_the_best_baseline())
+    shown_without_data = recorded("measured/three-sets.csv").set_index("model").drop("mine")
+    pd.testing.assert_frame_equal(shown_without_data, table, atol=0.005)
 
 
 def test_the_record_of_other_constants_has_todays_scores_for_todays_constants(found):
@@ -114,7 +116,9 @@ def test_the_docs_show_what_one_real_stack_does_for_the_other(real, assert_in_do
 
 def test_the_docs_show_the_challenge(real, assert_in_docs):
     real("phm2014/thinned/FC2_Ageing_part2.csv")
-    assert_in_docs("results.md", challenge.answer_table(challenge.challenge(scorecard.log_paths("FC2"))))
+    table = challenge.answer_table(challenge.challenge(scorecard.log_paths("FC2")))
+    assert table.loc["the truth", "5.5 %"] == 396.5
+    assert_in_docs("results.md", table.drop(columns="score").map("{:.0f}".format).join(table.score))
 
 
 def test_the_challenge_counts_only_crossings_after_550_h():

@@ -1,6 +1,12 @@
+import re
+
+import nbformat
 import pandas as pd
 import pytest
+from jupyter_client import KernelManager
+from nbclient import NotebookClient
 
+from pemlife.commands.kernel import private_connection
 from pemlife.core import InputError, shipped
 from pemlife.studies import __main__ as command
 from pemlife.studies.recorded import Recording
@@ -24,3 +30,21 @@ def test_a_study_is_written_and_a_refused_one_keeps_its_table(tmp_path, monkeypa
         command.main(["small", "--out", str(tmp_path)])
     assert "The log is absent." in capsys.readouterr().err
     assert pd.read_csv(tmp_path / "small.csv", comment="#").equals(table)
+
+
+def test_without_data_notebook_08_shows_every_result_and_says_so_once(tmp_path, monkeypatch):
+    monkeypatch.setenv("PEMLIFE_DATA", str(tmp_path))
+    stored, fresh = (nbformat.read(shipped("notebooks") / "08_real_data.ipynb", 4) for _ in range(2))
+    with private_connection() as connection:
+        NotebookClient(fresh, KernelManager(kernel_name="python3", **connection)).execute(cleanup_kc=True)
+
+    def shown(notebook, kind):
+        outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+        return [output.data[kind] for output in outputs if kind in output.get("data", {})]
+
+    assert len(shown(fresh, "image/png")) == len(shown(stored, "image/png")) > 0
+    captions = [
+        re.findall("<caption.*?</caption>", "".join(shown(each, "text/html"))) for each in (fresh, stored)
+    ]
+    assert captions[0] == captions[1]
+    assert str([cell.get("outputs") for cell in fresh.cells]).count("The real data is absent") == 1

@@ -39,5 +39,5 @@ def answer_table(answers: pd.DataFrame) -> pd.DataFrame:
     """The true hours to each loss, then each model's and its mean score."""
     hours = answers.pivot_table("predicted_h", "model", "loss_percent", sort=False)
     truth = answers.groupby("loss_percent").true_h.first().to_frame("the truth").T
-    table = pd.concat([truth, hours]).map("{:.0f}".format).rename(columns="{:g} %".format)
+    table = pd.concat([truth, hours]).rename(columns="{:g} %".format)
     return table.assign(score=answers.groupby("model").score.mean()).rename_axis(index="model", columns=None)
