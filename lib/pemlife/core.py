@@ -21,11 +21,15 @@ class InputError(ValueError):
 
 @dataclass(frozen=True)
 class Finding:
-    """A fault, a step or a correction: its kind for programs, its time on the log's clock, and a sentence."""
+    """A fault, a step or a correction: its kind for programs, its time on the log's clock, and a sentence.
+
+    A `routine` one leaves nothing to check or to do.
+    """
 
     kind: str
     time_h: float
     text: str
+    routine: bool = False
 
 
 def check_profile(profile: str) -> None:

@@ -267,3 +267,12 @@ def test_findings_call_a_sensor_by_its_header():
 def test_a_deep_cut_of_the_load_with_a_change_of_temperature_needs_no_curve(hours):
     record = simulate_bench(Bench(hours=hours, change_h=0.6 * hours, load_change=-0.3, warmer_k=-15))
     assert (indicator(record.log).hourly["rplr"] - record.truth["rplr"]).abs().max() < 0.003
+
+
+def test_each_load_in_regular_use_has_its_own_rate():
+    log = simulate_bench(Bench(hours=400, step_h=0.25, loss_per_kh=0)).log.iloc[:, :3]
+    load = np.resize([1, 0.55, 0.55, 0.25], len(log))
+    voltage_v = log["voltage_v"] * (1.25 - 0.25 * load) - 5e-4 * load * log["time_h"]
+    loads = indicator(log.assign(current_a=log["current_a"] * load, voltage_v=voltage_v)).loads
+    rates = {a: np.polyfit(at["time_h"], at["voltage_v"], 1)[0] for a, at in loads.groupby("load_a")}
+    assert rates == pytest.approx({17.5: -1.25e-4, 38.5: -2.75e-4, 70: -5e-4}, rel=0.05)

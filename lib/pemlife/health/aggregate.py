@@ -29,6 +29,8 @@ class Indicator:
     −0.05 is a loss of 5 %; its age `operating_h`; the lasting unexplained `step` that `rplr` holds; and
     `doubt`, one standard deviation of its corrections. `reference_voltage_v` is the stack's at an `rplr` of
     zero and the rated current. `channels` has the hourly load, cells and sensors, and `duty` the hours run.
+    `cell_offsets_v` has each cell's voltage above the median cell's, row for row with `hourly`, and `loads`
+    the hourly `voltage_v` at each `load_a` in regular use.
     """
 
     hourly: pd.DataFrame
@@ -47,6 +49,8 @@ class Indicator:
     failing_cells: tuple[int, ...] = ()
     duty: pd.DataFrame = field(default_factory=pd.DataFrame)
     channel_names: dict[str, str] = field(default_factory=dict)  # the log's own header of each channel
+    cell_offsets_v: pd.DataFrame = field(default_factory=pd.DataFrame)
+    loads: pd.DataFrame = field(default_factory=pd.DataFrame)
 
 
 def aggregate(
@@ -126,6 +130,8 @@ def aggregate(
         failing_cells=failing_cells(normalised.cell_offsets_v[ended], failing_mv=failing_mv),
         duty=duty,
         channel_names=dict(readings.scan.names),
+        cell_offsets_v=normalised.cell_offsets_v[ended],
+        loads=normalised.loads[normalised.loads["time_h"].isin(hourly["time_h"])],
     )
 
 

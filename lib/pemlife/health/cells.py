@@ -71,7 +71,7 @@ def screen_cells(readings: Readings, parted: float = PARTED) -> Readings:
         spans_h = [(first_h[at[0]], last_h[at].max()) for at in episodes(first_h, last_h, misread[:, column])]
         what = f"the channel of cell {cell_number(names[column])} is faulty"
         readings = readings.saying(
-            *reported("cell_channel", what, "Its values there are not used.", spans_h, most=2)
+            *reported("cell_channel", what, "Check its wiring. Those values are not used.", spans_h, most=2)
         )
         readings.channels.loc[loaded[misread[:, column]], names[column]] = np.nan
 
@@ -115,7 +115,7 @@ def _unused(names: pd.Index, time_h: float) -> Finding:
         ", ".join(numbers) if len(numbers) <= 6 else f"{numbers[0]} to {numbers[-1]} ({len(numbers)} in all)"
     )
     text = f"These cell channels read no cell's voltage, and are taken as unused: {shown}."
-    return Finding("unused_channels", float(time_h), text)
+    return Finding("unused_channels", float(time_h), text, routine=True)
 
 
 def _checked_by_the_stack(departures_v: np.ndarray, excess_v: FloatArray) -> tuple[np.ndarray, np.ndarray]:

@@ -252,8 +252,8 @@ def _by_the_counter(
 def _note(stood_h: FloatArray, from_h: FloatArray, counted: bool) -> str:
     source = "Age is read from the log's operating hours. " if counted else ""
     if len(stood_h) == 0:
-        return f"{source}The log shows no stop."
+        return f"{source}The log's clock shows no pause."
     return (
-        f"{source}Stops: {len(stood_h):,}, {stood_h.sum():,.1f} h in all, which do not count as age; "
+        f"{source}Pauses: {len(stood_h):,}, {stood_h.sum():,.1f} h in all, which do not count as age; "
         f"the longest is {stood_h.max():,.1f} h, from {from_h[stood_h.argmax()]:,.1f} h."
     )

@@ -4,16 +4,18 @@ import numpy as np
 import pandas as pd
 
 from pemlife.arguments import argument
-from pemlife.core import InputError
+from pemlife.core import FloatArray, InputError
 from pemlife.health.clock import Clock, Gaps, clock
+from pemlife.health.hours import REGULAR_ROWS, Hours
 from pemlife.health.readings import DRAWN, IDLE, SENTINEL, Readings, idling, readings_of
 from pemlife.health.robust import DAY, numbered, quantile
 from pemlife.health.tally import LOAD_CHANGE, load_change_a, tally
 from pemlife.logs.scan import Scan
 
 LOW_LOAD, HIGH_LOAD = 0.1, 0.9  # of the rated current
-REGULAR_HOURS, REGULAR_ROWS = 0.05, 0.005  # a load in regular use has at least these shares of the log
+REGULAR_HOURS = 0.05  # a load in regular use comes in at least this share of the log's hours
 FIRST_HOURS = 1000  # or of so much of it
+LISTED_ROWS = 0.02  # a load whose voltage is listed has this share of the log
 
 
 def highest_regular_load_a(used: pd.DataFrame) -> float:
@@ -31,6 +33,25 @@ def highest_regular_load_a(used: pd.DataFrame) -> float:
     near = np.flatnonzero(np.abs(current_a / top_a - 1) < LOAD_CHANGE)
     early = near[numbered(hour[near])[0] < DAY]
     return float(f"{quantile(current_a[early], rows[early]):.3g}")
+
+
+def voltage_by_load(hours: Hours, rated_a: float, log_v: FloatArray, on_curve: FloatArray) -> pd.DataFrame:
+    """The hourly voltage at each load in regular use. `on_curve` is the part of ln V that the load gives.
+
+    The commonest load takes all within 5 % of the rated current, then the commonest of the rest, and so on.
+    """
+    percent, left, loads = np.round(100 * hours.load).astype(int), hours.rows.copy(), []
+    while left.any():
+        near = np.abs(percent - np.bincount(percent, left).argmax()) < 100 * LOAD_CHANGE
+        rows, left = left * near, left * ~near
+        if loads and rows.sum() < LISTED_ROWS * hours.rows.sum():
+            break
+        at_that_load_v = np.exp(log_v - on_curve + np.average(on_curve, weights=rows))
+        in_hour, sum_v = np.bincount(hours.number, rows), np.bincount(hours.number, rows * at_that_load_v)
+        load_a, run = float(f"{rated_a * np.average(hours.load, weights=rows):.3g}"), in_hour > 0
+        hourly = {"time_h": hours.time_h[run], "load_a": load_a, "voltage_v": sum_v[run] / in_hour[run]}
+        loads.append(pd.DataFrame(hourly))
+    return pd.concat(loads).sort_values(["load_a", "time_h"], ignore_index=True)
 
 
 def check_rated_current(rated_current_a: float) -> None:

@@ -83,11 +83,12 @@ def reported(
         return [Finding(kind, float(first_h), text)]
     findings = []
     for first_h, last_h in spans_h:
-        when = f"At {hours(first_h)}" if first_h == last_h else f"From {hours(first_h)} to {hours(last_h)}"
+        first, last = hours(first_h), hours(last_h)
+        when = f"At {first}" if first == last else f"From {first} to {last}"
         findings.append(Finding(kind, float(first_h), f"{when} h, {what}. {outcome}"))
     return findings
 
 
 def hours(time_h: float) -> str:
-    """A time to about a second, or six digits."""
-    return f"{round(float(time_h), 4):,.6g}"
+    """A time to about a second in a log's first days, and to a tenth of an hour later."""
+    return f"{round(float(time_h), 4 if time_h < 100 else 1):,.6g}"

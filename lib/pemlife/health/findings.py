@@ -1,4 +1,4 @@
-"""Each correction and step in words, with what to check where the log cannot settle it."""
+"""A finding for each correction and step: when, how large, and what to check."""
 
 from collections.abc import Mapping
 
@@ -25,17 +25,19 @@ def _moved(values: FloatArray, change: Change) -> float:
     return float(np.mean(values[change.after : change.after + LEVEL_H]) - np.mean(before))
 
 
-def _outcome(change: Change, effect: float, check: str) -> str:
-    shortfall = change.typical - change.moved
+def _change_finding(kind: str, time_h: float, what: str, change: Change, effect: float) -> Finding:
+    text, shortfall = f"At {hours(time_h)} h, {what}. ", change.typical - change.moved
     if change.verdict == "worse":
-        return (
+        text += (
             f"The voltage moved by {100 * change.moved:+.2f} %, which that does not explain. Its likely "
-            f"effect, {100 * effect:+.2f} %, is taken out, and the rest counts as loss. Check {check}."
+            f"effect, {100 * effect:+.2f} %, is taken out, and the rest counts as loss."
         )
-    text = f"Its effect on the voltage, {100 * effect:+.2f} %, is taken out."
-    if shortfall > NOTABLE_SHORTFALL:
-        text += f" That is {100 * shortfall:.1f} points worse than usual, and may hide damage. Check {check}."
-    return text
+    else:
+        text += f"Its effect on the voltage, {100 * effect:+.2f} %, is taken out."
+        if shortfall <= NOTABLE_SHORTFALL:
+            return Finding(kind, float(time_h), text, routine=True)
+        text += f" That is {100 * shortfall:.1f} points worse than usual, and may hide damage."
+    return Finding(kind, float(time_h), f"{text} Check that sensor, and the stack for damage.")
 
 
 def condition_findings(
@@ -48,51 +50,48 @@ def condition_findings(
     """One for each one-off change that was corrected, and one for the swings and drifts."""
     findings, rest = [], fit.effects.sum(axis=1).to_numpy().copy()
     for change in fit.changes if len(fit.changes) <= MOST_FINDINGS else []:
-        effects = {str(name): _moved(effect.to_numpy(), change) for name, effect in fit.effects.items()}
+        effects = {str(name): _moved(each.to_numpy(), change) for name, each in fit.effects.items()}
         moves = [
             f"{headers[name]!r} moved by {_moved(sensors[name].to_numpy(), change):+.3g} {causes[name].unit}"
             for name, effect in effects.items()
             if abs(effect) > NOTABLE_EFFECT / 2
         ]
         if moves:
-            outcome = _outcome(change, sum(effects.values()), "that sensor, and the stack for damage")
-            text = f"At {hours(time_h[change.at])} h, {' and '.join(moves)}. {outcome}"
-            findings.append(Finding("conditions", float(time_h[change.at]), text))
+            what, effect = " and ".join(moves), sum(effects.values())
+            findings.append(_change_finding("conditions", time_h[change.at], what, change, effect))
             rest[change.before + 1 : change.after] = rest[change.before]
-            rest[change.after :] -= sum(effects.values())
+            rest[change.after :] -= effect
     notable = np.abs(running_median(rest, 3)) > NOTABLE_EFFECT / (1 if findings else 2)
     if not notable.any():
         return findings
-    rates, first_h = [], float(time_h[notable.argmax()])
-    for name in map(str, fit.effects):
-        size_mv, unit = CELL_MV * fit.terms["estimate"][name], causes[name].unit
-        worth = (
-            f"{size_mv / 10:+.2g} mV a cell for each 10 %"
-            if causes[name].logarithmic
-            else f"{size_mv:+.2g} mV a cell per {unit}"
-        )
-        assumed = " (a typical value, since the log cannot show it: check that sensor for drift)"
-        rates.append(
-            f"{worth} of {headers[name]!r}{assumed if fit.terms['evidence'][name] == 'physics' else ''}"
-        )
+    terms, first_h = fit.terms.loc[fit.effects.columns], float(time_h[notable.argmax()])
+    worths = " and ".join(
+        _worth(terms["estimate"][name], causes[name], headers[name]) for name in terms.index
+    )
     text = (
-        f"From {hours(first_h)} h on, the voltage moves with its conditions, by about {' and '.join(rates)}. "
+        f"From {hours(first_h)} h on, the voltage moves with its conditions, by about {worths}. "
         f"That is taken out: at most {100 * np.abs(rest).max():.2f} %."
     )
-    return [*findings, Finding("conditions", first_h, text)]
+    if assumed := [repr(headers[name]) for name in terms.index[terms["evidence"] == "physics"]]:
+        text += (
+            f" The log cannot show the effect of {' or '.join(assumed)}, so it is typical. Check for drift."
+        )
+    return [*findings, Finding("conditions", first_h, text, routine=not assumed)]
 
 
-def sensor_findings(header: str, missing: np.ndarray, leaps: list[int], time_h: FloatArray) -> list[Finding]:
+def _worth(estimate: float, cause: Cause, header: str) -> str:
+    size, unit = (estimate / 10, "10 %") if cause.logarithmic else (estimate, cause.unit)
+    return f"{CELL_MV * size:+.2g} mV a cell per {unit} of {header!r}"
+
+
+def sensor_findings(header: str, missing: np.ndarray, jumps: list[int], time_h: FloatArray) -> list[Finding]:
     spans_h = [(time_h[part][0], time_h[part][-1]) for part in stretches(missing) if len(time_h[part]) > 2]
-    outcome = "A change of conditions there would go unseen."
+    unseen = "Check that sensor: a change of conditions there would go unseen."
+    ignored = "That is taken as its fault. Check it: a real change there would hide a step of the loss."
+    moments_h = [(at_h, at_h) for at_h in time_h[jumps]]
     return [
-        *reported("sensor", f"{header!r} has no possible value", outcome, spans_h),
-        *reported(
-            "sensor",
-            f"{header!r} leaps while the voltage does not",
-            "That is taken as its fault. Check it: a real change there would hide a step of the loss.",
-            [(at_h, at_h) for at_h in time_h[leaps]],
-        ),
+        *reported("sensor", f"{header!r} has no possible value", unseen, spans_h),
+        *reported("sensor", f"{header!r} jumps while the voltage does not", ignored, moments_h),
     ]
 
 
@@ -110,29 +109,21 @@ def load_findings(
     log_load, time_h, effect = grouped.log_load.copy(), grouped.first_h, grouped.mean(log_v - fit.log_v)
     brief = [change for change in fit.changes if change.after - change.before < len(time_h) / 8]
     changes = [change for change in brief if abs(_moved(log_load, change)) > SAME_LOAD]
-    findings, curve = [], f"a beginning-of-life curve ({argument('polarization')})"
+    findings = []
     for change in changes:
-        outcome = _outcome(
-            change, _moved(effect, change), f"the current's sensor; {curve} would sharpen this"
-        )
-        moved_a = rated_a * _moved(np.exp(grouped.log_load), change)
-        if change.verdict == "worse" or (
-            len(changes) <= SEVERAL and abs(_moved(effect, change)) > NOTABLE_EFFECT / 2
-        ):
-            text = f"At {hours(time_h[change.at])} h, the load moved by {moved_a:+.3g} A. {outcome}"
-            findings.append(Finding("load_change", float(time_h[change.at]), text))
+        size = _moved(effect, change)
+        if change.verdict == "worse" or (len(changes) <= SEVERAL and abs(size) > NOTABLE_EFFECT / 2):
+            what = f"the load moved by {rated_a * _moved(np.exp(grouped.log_load), change):+.3g} A"
+            findings.append(_change_finding("load_change", time_h[change.at], what, change, size))
         log_load[change.after :] -= _moved(log_load, change)
     drift = running_median(log_load, 5) - np.median(log_load[:3])
     if abs(drift[-1]) > NOTABLE_DRIFT and not with_curve:
         first_h = float(time_h[np.argmax(np.abs(drift) > SAME_LOAD)])
-        taken = (
-            "its sensor's doing"
-            if fit.terms["evidence"].iloc[0] == "left out"
-            else "real, with its typical effect"
-        )
+        ignored = fit.terms["evidence"].iloc[0] == "left out"
         text = (
             f"From {hours(first_h)} h on, the current drifts, by {100 * np.expm1(drift[-1]):+.1f} % in all. "
-            f"That is taken as {taken}. Check that sensor; if the load did drift, give {curve}."
+            f"That is taken as {'an error of its sensor' if ignored else 'real, with its typical effect'}. "
+            f"Check that sensor; if the load drifted, give a new stack's curve ({argument('polarization')})."
         )
         findings.append(Finding("current_drift", first_h, text))
     return findings or _derating_findings(grouped, rated_a)
@@ -157,7 +148,7 @@ def warm_up_findings(first_h: FloatArray, run: np.ndarray) -> list[Finding]:
         f"the start at {hours(from_h)} h" if starts == 1 else f"{starts:,} starts, from {hours(from_h)} h on"
     )
     text = f"The stack warms up after {when}. That leaves out {len(first_h):,} h, which count as running."
-    return [Finding("warm_up", from_h, text)]
+    return [Finding("warm_up", from_h, text, routine=True)]
 
 
 def step_finding(step: Step, time_h: float, in_the_rate: bool, after_a_gap: bool) -> Finding:
@@ -177,7 +168,7 @@ def step_finding(step: Step, time_h: float, in_the_rate: bool, after_a_gap: bool
 
 def renewal_finding(step: Step, time_h: float) -> Finding:
     text = (
-        f"At {hours(time_h)} h, the voltage leapt by {100 * np.expm1(step.size):.2f} %, back to that of a "
+        f"At {hours(time_h)} h, the voltage jumped by {100 * np.expm1(step.size):.2f} %, back to that of a "
         "new stack. Was the stack replaced? The answer is for the one that has run since; "
         f"{argument('until_h', np.floor(time_h))} gives the earlier one's."
     )

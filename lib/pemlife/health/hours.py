@@ -10,12 +10,12 @@ from pemlife.core import FloatArray
 from pemlife.health.changes import swings
 from pemlife.health.clock import Clock
 from pemlife.health.curve import HELD_POWER, curve_terms
-from pemlife.health.duty import REGULAR_ROWS
 from pemlife.health.recoveries import usual_step_h
 from pemlife.health.robust import DAY, numbered, quantile, widened, window_shifts
 from pemlife.health.tally import LOAD_CHANGE
 
 NOTABLE_EFFECT = 0.002  # of the voltage: a smaller correction is not made
+REGULAR_ROWS = 0.005  # a load in regular use has at least this share of the rows
 LAGS_H = (1, 5, DAY, 4 * DAY)  # between the hours that are compared
 MOST_CONTRASTS = 8_000  # of one kind; more are sampled
 

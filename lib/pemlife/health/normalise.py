@@ -21,7 +21,7 @@ from pemlife.health.causes import (
 from pemlife.health.cells import ranked_cell_v
 from pemlife.health.clock import Clock
 from pemlife.health.curve import FLAT, check_without_curve, curve_v, needs_curve
-from pemlife.health.duty import check_rated_current, highest_regular_load_a
+from pemlife.health.duty import check_rated_current, highest_regular_load_a, voltage_by_load
 from pemlife.health.hours import Hours, hours_of
 from pemlife.health.readings import EARLIER_STACK, OTHER_LOAD, WARM_UP, Readings
 from pemlife.health.regression import Regression, regress
@@ -43,7 +43,7 @@ class Normalised:
 
     `hourly` has what was done in each hour, in ln V: the `conditions` taken out, the unexplained `step` left
     in, and the corrections' standard error, `doubt`. `terms` are the regression's.
-    `cell_offsets_v` has each cell's voltage above the median cell's.
+    `cell_offsets_v` has each cell's voltage above the median cell's, and `loads` the voltage at each load.
     """
 
     readings: Readings
@@ -51,6 +51,7 @@ class Normalised:
     rated_current_a: float
     hourly: pd.DataFrame
     cell_offsets_v: pd.DataFrame
+    loads: pd.DataFrame
     terms: pd.DataFrame
     loss_at: LossAt
 
@@ -146,7 +147,9 @@ def normalise(
         }
     )
     hourly = hourly[kept].reset_index(drop=True).assign(step=stepped)
-    return Normalised(readings, clock, rated_current_a, hourly, offsets_v, fit.terms, loss_at)
+    of_the_load = log_v - on_curve + hours.curve_terms @ fit.terms["estimate"][CURVE].to_numpy()
+    loads = voltage_by_load(hours, rated_current_a, log_v - effect[hours.number], of_the_load)
+    return Normalised(readings, clock, rated_current_a, hourly, offsets_v, loads, fit.terms, loss_at)
 
 
 def _covered(readings: Readings, curve: pd.DataFrame | None, rated_a: float) -> Readings:

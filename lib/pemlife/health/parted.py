@@ -50,8 +50,8 @@ def with_cells_for_stack(readings: Readings, sum_v: FloatArray, parted: float) -
     mended.loc[from_cells, ["low_v", "high_v"]] = np.nan  # those were the stack's
     readings = replace(readings, table=mended)
     for wrong, outcome in (
-        (stack_wrong, "The cells' voltages are used."),
-        (cells_wrong, "The stack's is used."),
+        (stack_wrong, "Check the stack's voltmeter. The cells' voltages are used."),
+        (cells_wrong, "Check the cell monitor. The stack's voltage is used."),
     ):
         spans_h = [
             (first_h[at[0]], last_h[at].max())

@@ -51,7 +51,7 @@ COLLAPSE_SIZE = 0.08  # the same, for a larger part of the hour
 RARE_LOAD, PASSING_SHARE = 0.02, 0.25  # of the log's rows, and of the hour's
 SWEEP_BANDS = 3  # times as many loads as the usual hour has
 
-RAN_ON = "Those rows are left out, and count as running."
+RAN_ON = "Check the sensor. Those rows are left out, and count as running."
 FAULTS = {
     SENTINEL: ("sentinel", "the voltage or the current reads a value that no running stack gives", RAN_ON),
     FROZEN: ("frozen", "the voltage repeats one value, which this sensor does not do while it works", RAN_ON),
@@ -64,7 +64,7 @@ FAULTS = {
     DRAWN: (
         "filled_gap",
         "the current and the voltage follow straight lines without noise, as where an export fills a gap",
-        "That is taken as a gap.",
+        "That is taken as a gap. Check whether the stack ran.",
     ),
 }
 
