@@ -1,7 +1,6 @@
 """How nbval treats the notebooks. It lies here so that it also applies when one notebook is tested alone."""
 
 import json
-import re
 from functools import cache, partial
 
 import pytest
@@ -33,8 +32,6 @@ def pytest_collection_modifyitems(items):
 
 @cache
 def absent_data(notebook):
-    """The commands that fetch what a notebook names in its call of `needs_data`, and is not there."""
-    calls = re.findall(r"needs_data\((.*?)\)", notebook.read_text(encoding="utf-8"))
-    names = re.findall(r'\\"([\w-]+)\\"', "".join(calls))
-    names += json.loads(notebook.read_bytes())["metadata"].get("pemlife", {}).get("data", [])
+    """The commands that fetch the data sets that a notebook's metadata names, and that are not there."""
+    names = json.loads(notebook.read_bytes())["metadata"].get("pemlife", {}).get("data", [])
     return [f"`pemlife fetch {name}`" for name in names if not is_fetched(name)]

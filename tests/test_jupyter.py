@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 from jupyter_client import KernelManager
 from jupyter_client.kernelspec import KernelSpecManager
-from nbformat.v4 import new_code_cell, new_notebook, new_output
 
 from pemlife.commands.kernel import private_connection
 from pemlife.core import InputError, shipped
@@ -45,7 +44,7 @@ def run_cell():
         client = manager.client()
         client.start_channels()
         client.wait_for_ready(timeout=120)
-        run("from pemlife.core import InputError; from pemlife.jupyter import needs_data, reading_inputs")
+        run("from pemlife.core import InputError; from pemlife.jupyter import reading_inputs")
         yield run
         client.stop_channels()
         manager.shutdown_kernel(now=True)
@@ -71,25 +70,6 @@ def test_any_other_failure_keeps_its_traceback_and_withholds_the_answer_too(run_
 
 def test_a_refusal_fails_a_run_that_nobody_watches_with_its_message_alone(run_cell):
     assert run_cell("log = ''" + LOAD, watched=False) == ("error", "There is no <file>.")
-
-
-def test_without_its_data_a_notebook_keeps_its_stored_results(run_cell, tmp_path):
-    stored = [new_output("stream", text="score 3\n"), new_output("display_data", {"text/plain": "a table"})]
-    cells = [new_code_cell("needs_data('fcdlc')"), new_code_cell("print(6 * 7)", outputs=stored)]
-    nbformat.write(new_notebook(cells=cells), tmp_path / "real.ipynb")
-    run_cell(
-        f"import os, pathlib, pemlife.jupyter; os.environ['PEMLIFE_DATA'] = {str(tmp_path)!r}\n"
-        "pemlife.jupyter.shipped = lambda folder: pathlib.Path(os.environ['PEMLIFE_DATA'])"
-    )
-    (tmp_path / "fcdlc").mkdir()  # as a failed fetch leaves it
-    assert "SystemExit" in run_cell("needs_data('fcdlc')", watched=False)[1]
-    assert "pemlife fetch fcdlc" in run_cell("needs_data('fcdlc')")[1]
-    _, shown = run_cell("print(6 * 7)")
-    assert shown.startswith("score 3\na tableThis result is the stored one") and "fetch fcdlc" in shown
-
-    (tmp_path / "fcdlc/excerpt.csv").touch()
-    assert run_cell("needs_data('fcdlc')") == ("ok", "")
-    assert run_cell("print(6 * 7)") == ("ok", "42\n")
 
 
 def test_after_a_refusal_no_cell_of_notebook_11_shows_the_earlier_stack(run_cell):

@@ -6,16 +6,14 @@ that nobody watches, by `pemlife run` or nbval, simply ends.
 """
 
 import ast
-import json
 import sys
-import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from html import escape
 from typing import Any
 
 from pemlife.arguments import argument
-from pemlife.core import InputError, shipped
+from pemlife.core import InputError
 
 NOTICE = "pemlife-notice"  # marks our own outputs, so that they are never taken for results
 
@@ -62,24 +60,6 @@ def reading_inputs() -> Iterator[None]:
         _notice(message)
 
 
-def needs_data(*names: str) -> None:
-    """Go on only with these public data sets. Without them, say how to fetch them, and then show the
-    notebook's stored results to a person, or end an unwatched run without failing it."""
-    from pemlife.logs.registry import is_fetched
-
-    shell = watched_shell()
-    fetches = "\n".join(f"  pemlife fetch {name}" for name in names if not is_fetched(name))
-    message = f"This notebook needs real data. Fetch it, then run the notebook again:\n{fetches}"
-    if shell is not None:
-        _install(shell, Replay(message) if fetches else None)
-        if fetches:
-            _notice(message)
-    elif fetches:
-        print(message)
-        warnings.filterwarnings("ignore", "To exit")
-        raise SystemExit(0)
-
-
 def as_list(value: Any) -> list[Any]:
     """A parameter that takes several values, however it was typed: 5, "0,48" or [0, 48]."""
     if isinstance(value, str):
@@ -118,37 +98,6 @@ class Withheld(StandIn):
             return False
         self.names |= assigned
         _notice(f"No result. {self.message}")
-        return True
-
-
-class Replay(StandIn):
-    """Shows the stored outputs of the cells that follow `needs_data` in pemlife's notebooks."""
-
-    def __init__(self, message: str) -> None:
-        self.message = message
-        self.stored = {}
-        for path in shipped("notebooks").glob("*.ipynb"):
-            needs_the_data = False
-            for cell in json.loads(path.read_bytes())["cells"]:
-                source = "".join(cell["source"]) if cell["cell_type"] == "code" else ""
-                if "needs_data(" in source:
-                    needs_the_data = True
-                elif needs_the_data and source:
-                    self.stored[ast.dump(ast.parse(source))] = cell["outputs"]
-
-    def stands_in(self, cell: ast.AST) -> bool:
-        from IPython.display import display
-
-        if (outputs := self.stored.get(ast.dump(cell))) is None:
-            return False
-        for output in outputs:
-            if output["output_type"] == "stream":
-                print("".join(output["text"]), end="", flush=True)
-            elif "data" in output and NOTICE not in output["metadata"]:
-                data = {kind: "".join(lines) for kind, lines in output["data"].items()}
-                display(data, metadata=output["metadata"], raw=True)
-        if outputs:
-            _notice(f"This result is the stored one; the cell did not run. {self.message}")
         return True
 
 

@@ -123,14 +123,6 @@ def test_a_notebook_is_never_replaced_by_its_own_result(tmp_path):
         runner.run([notebook(tmp_path / "mine.ipynb")], out=tmp_path)
 
 
-def test_a_notebook_that_ends_early_says_why(tmp_path, capsys):
-    path = notebook(tmp_path / "mine.ipynb", "print('Fetch the data.'); raise SystemExit(0)", "1 / 0")
-    assert runner.run([path], out=tmp_path / "out").startswith(
-        "mine ended early.\nFetch the data.\nThe results"
-    )
-    assert "To exit" not in capsys.readouterr().err
-
-
 @pytest.fixture
 def out(tmp_path):
     """A results folder whose earlier result must come through the test unchanged and alone."""

@@ -18,11 +18,7 @@ from pemlife.commands.options import ColumnsOption, Option, among, check_out, ty
 from pemlife.core import InputError, Profile, shipped
 from pemlife.output import staged
 
-# Without these, the kernel logs a traceback on Ctrl-C, and says how to quit when a notebook ends early.
-KERNEL_OPTIONS = [
-    "--log-level=CRITICAL",
-    "--IPKernelApp.exec_lines=__import__('warnings').filterwarnings('ignore', 'To exit')",
-]
+QUIET_KERNEL = "--log-level=CRITICAL"  # or it logs a traceback on Ctrl-C
 PAGE_TAG = "pemlife-page"
 
 
@@ -77,10 +73,7 @@ def run(
     for path, notebook in loaded.items():
         try:
             ask_for_page(notebook)
-            executed = execute(notebook, values[path], path.stem)
-            if reason := cut_at_exit(executed):
-                said.append(f"{path.stem} ended early.\n{reason.rstrip()}")
-            written += save(executed, path.stem, out)
+            written += save(execute(notebook, values[path], path.stem), path.stem, out)
         except (InputError, NotebookFailure) as failure:
             failures[path.stem] = failure
     if written:
@@ -188,7 +181,7 @@ def execute(notebook: NotebookNode, values: dict[str, Any], label: str) -> Noteb
                 None,
                 values,
                 kernel_manager_class=manager,
-                extra_arguments=[*KERNEL_OPTIONS, lending_flags(parameter_kinds(notebook))],
+                extra_arguments=[QUIET_KERNEL, lending_flags(parameter_kinds(notebook))],
                 progress_bar={"desc": label},
                 stderr_file=sys.stderr,
             )
@@ -204,19 +197,6 @@ def execute(notebook: NotebookNode, values: dict[str, Any], label: str) -> Noteb
         if cell.cell_type == "code":
             cell.outputs = [output for output in cell.outputs if output.get("name") != "stderr"]
     return executed
-
-
-def cut_at_exit(executed: NotebookNode) -> str:
-    """If a cell ended the run by `SystemExit(0)`, drop what follows and return what that cell printed.
-
-    The later prose would describe results that are not there.
-    """
-    for number, cell in enumerate(executed.cells):
-        if any(output.get("ename") == "SystemExit" for output in cell.get("outputs", [])):
-            cell.outputs = [output for output in cell.outputs if output.output_type != "error"]
-            del executed.cells[number + 1 :]
-            return "".join(output.get("text", "") for output in cell.outputs)
-    return ""
 
 
 def lending_flags(parameters: Iterable[str]) -> str:
