@@ -21,7 +21,7 @@ _HOMES = {
     "benchmark": "studies.benchmark",
     "history_of": "forecast.outlook",
     "outlook": "forecast.outlook",
-    "sentences": "forecast.words",
+    "sentences": "report.answer",
     "plot_outlook": "plots.outlook",
     "earlier_stacks": "campaign.finished",
     "plan_of": "campaign.duty",
@@ -46,12 +46,12 @@ if TYPE_CHECKING:  # the same names, for editors and type checkers
     from pemlife.forecast.backtest import backtest as backtest
     from pemlife.forecast.outlook import history_of as history_of
     from pemlife.forecast.outlook import outlook as outlook
-    from pemlife.forecast.words import sentences as sentences
     from pemlife.health.rplr import indicator as indicator
     from pemlife.logs.read import read_curve as read_curve
     from pemlife.logs.read import read_log as read_log
     from pemlife.logs.registry import fetch as fetch
     from pemlife.plots.outlook import plot_outlook as plot_outlook
+    from pemlife.report.answer import sentences as sentences
     from pemlife.report.stack import stack_report as stack_report
     from pemlife.studies.benchmark import benchmark as benchmark
     from pemlife.voltage.ageing import fit_series as fit_series

@@ -7,9 +7,9 @@ import pytest
 from pemlife.campaign.duty import plan_of
 from pemlife.campaign.earlier import learn_from
 from pemlife.core import InputError
+from pemlife.forecast.findings import planning_findings
 from pemlife.forecast.history import History
 from pemlife.forecast.models.recovery import fit_recovery
-from pemlife.forecast.planning_words import like_sentences, planning_findings
 from pemlife.logs.simulate import coloured_noise
 
 
@@ -33,7 +33,7 @@ def test_a_young_stack_borrows_the_break_in_and_the_stops_that_it_has_not_had():
     errors = [np.mean(model.predict(2850)[-320:] - whole.rplr[-320:]) for model in (alone, taught)]
     assert abs(errors[1]) < 0.006 < abs(errors[0])
     assert taught.runs_h == pytest.approx(160)
-    assert "4 earlier stacks" in like_sentences(taught)[0]
+    assert taught.follows_earlier
     assert planning_findings(taught, 150) == []
 
 
@@ -41,7 +41,7 @@ def test_a_young_stack_borrows_the_break_in_and_the_stops_that_it_has_not_had():
 def test_an_unlike_stack_is_named_and_its_own_data_win(rate_per_h):
     model = fit_recovery(replace(stack(9, rate_per_h).until(1500), earlier=EARLIER))
     assert [finding.kind for finding in planning_findings(model, 1500)] == ["unlike_earlier"]
-    assert like_sentences(model) == []
+    assert not model.follows_earlier
     assert np.median(model.rate_per_h()) == pytest.approx(rate_per_h, rel=0.3)
 
 

@@ -40,7 +40,7 @@ def test_files_defaults_and_each_kind_of_answer(tmp_path):
     assert summary["rul"][1]["median_h"] == pytest.approx(400, rel=0.3)
     assert summary["ageing"]["rate_uv_per_h_per_cell"][0] == pytest.approx(0.1 / 800 * 0.66e6, rel=0.25)
     assert set(summary["backtest"]) == {"recovery", "last-value", "drift", "line"}
-    assert "for a least-squares line" in text
+    assert text.startswith("The stack has lost") and "% of power, beside" in text
     assert (summary["operating_h"], summary["starts"], summary["rated_current_a"]) == (400, 0, 70)
     assert summary["failing_cells"] == []
     assert summary["rul"][1]["median_operating_h"] == summary["rul"][1]["median_h"]
@@ -59,10 +59,25 @@ def test_nothing_after_the_origin_reaches_any_result(tmp_path, model):
 
 
 def test_an_answer_beyond_the_history_and_an_untested_model_are_said(tmp_path):
-    assert "further ahead than the history" in forecast(tmp_path, until=300, horizon=3000, loss=[12])[0]
+    assert "further ahead than the log is long" in forecast(tmp_path, until=300, horizon=3000, loss=[12])[0]
     text, summary, _ = forecast(tmp_path, until=30)
     assert summary["backtest"] is None
     assert "not been tested" in text
+
+
+def test_the_tables_are_written_and_no_target_outlives_its_run(tmp_path):
+    text, summary, _ = forecast(tmp_path, until=400, loss=[10], cells=5, target_h=600)
+    loads, runs, hydrogen, target = (
+        pd.read_csv(tmp_path / f"out/{name}.csv") for name in ("loads", "runs", "hydrogen", "target")
+    )
+    state = summary["ageing"]
+    assert loads.iloc[0, 2:].tolist() == pytest.approx(state["mean_rate_uv_per_h_per_cell"], rel=1e-5)
+    assert len(runs) == len(state["past_stops_h"]) + 1
+    assert hydrogen.loss_percent.tolist() == pytest.approx([0, state["loss_percent"], 10], rel=1e-5)
+    assert target.to_dict("records") == summary["target"] and target.chance[0] > 0.9
+    assert "lasting to an age of 600 operating hours" in text
+    forecast(tmp_path, until=400)
+    assert pd.read_csv(tmp_path / "out/target.csv").empty
 
 
 def test_a_refusal_leaves_earlier_results(tmp_path):
@@ -98,7 +113,9 @@ def test_earlier_stacks_give_a_young_one_its_life(tmp_path):
     text, summary, _ = forecast(tmp_path, constant_load_log(young), until=100, loss=[10], like=like)
     (life,) = summary["rul"]
     assert life["low_h"] < true_h < life["high_h"] < 3 * true_h
-    assert "3 earlier stacks" in text
+    (alone,) = summary["rul_without_earlier"]
+    assert [alone] == forecast(tmp_path, constant_load_log(young), until=100, loss=[10])[1]["rul"]
+    assert "3 earlier stacks" in text and "From this log alone" in text
     with pytest.raises(InputError, match="own log"):
         forecast(tmp_path, until=100, like=[tmp_path / "log.csv"])
     with pytest.raises(InputError, match="Only the recovery model"):
@@ -114,4 +131,4 @@ def test_life_under_a_planned_duty_beside_the_present_one(tmp_path, first_runnin
     (planned,), present = summary["rul"], summary["rul_at_present_duty"]
     assert present == forecast(tmp_path, until=400, loss=[10])[1]["rul"]
     assert planned["median_h"] == pytest.approx(3 * planned["median_operating_h"], rel=0.01)
-    assert "one in 8 operating hours" in text and "Under the present duty" in text
+    assert "one stop in 8 operating hours" in text and "At the present duty" in text

@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 from datetime import date
 
@@ -8,8 +9,8 @@ import pytest
 from pemlife.campaign.duty import plan_of
 from pemlife.forecast.life import remaining_life
 from pemlife.forecast.outlook import history_of, outlook
-from pemlife.forecast.words import life_sentence, sentences
 from pemlife.health.rplr import indicator
+from pemlife.report.answer import life_sentence, sentences
 
 RATE_PER_H = 3e-5
 
@@ -106,7 +107,7 @@ def test_stretches_far_ahead_give_the_life_that_every_hour_gives():
 
 def test_a_loss_is_dated_where_it_was_last_known(bench):
     result = outlook(replace(bench, hourly=bench.hourly[:700]), loss_percent=5, with_backtest=False)
-    assert sentences(result)[0].startswith("By 700 h, after 700 operating hours, the stack has lost 2.")
+    assert re.match(r"The stack has lost 2\.\d\d %.* after 700 operating hours", sentences(result)[0])
     assert result.lives[0].median_h == pytest.approx(0.05 / RATE_PER_H - 800, rel=0.05)
 
 
@@ -124,7 +125,7 @@ def test_the_review_of_a_stack_with_stops():
     assert result.periods.from_h.tolist() == [0, 150, 300, 380, 450, 600, 750]
     assert "no pause and no recovery at 380 h" in text
     assert "1 planned stop" in text
-    assert "forecast 200 operating hours ahead" in text
+    assert "Tested 200 operating hours ahead" in text
     assert not any(word in text for word in ("RMSE", "origin", "drift"))
 
 
@@ -132,7 +133,7 @@ def test_the_loss_at_the_end_of_life_adds_up():
     result = outlook(indicator(steady(740, stops_each_h=150), cells=10), loss_percent=5, with_backtest=False)
     state, (life,) = result.ageing, result.lives
     assert state.reversible_mv == pytest.approx(7000 * 0.005, rel=0.25)
-    words = life_sentence(life, result).partition("made up of")[2].split()
+    words = life_sentence(life, result).partition("To the")[2].split()
     so_far, to_come, rate, *rest = (float(words[at - 1]) for at, word in enumerate(words) if word == "%")
     assert so_far + to_come + sum(rest) == pytest.approx(5)
     assert so_far == round(state.irreversible_percent, 2)
@@ -203,6 +204,11 @@ def test_a_step_of_yesterday_may_yet_heal_and_an_old_one_stays(bench, from_h, ma
     result = outlook(with_fall(bench, -step, step=step), loss_percent=7, with_backtest=False)
     assert result.lives[0].median_h == pytest.approx(0.016 / RATE_PER_H, rel=0.1)
     assert (result.lives[0].high_h > 0.046 / RATE_PER_H, result.ageing.in_dip) == (may_heal, may_heal)
+
+
+def test_an_old_step_up_is_no_dip(bench):
+    step = 0.03 * (1 + bench.hourly.rplr) * (bench.hourly.time_h > 400)  # it shrinks as the stack ages
+    assert not outlook(with_fall(bench, -step, step=step), with_backtest=False).ageing.in_dip
 
 
 def test_ageing_that_levels_off_is_no_drop_and_may_stay_level(bench):

@@ -7,7 +7,7 @@ import pandas as pd
 from bs4 import BeautifulSoup
 
 from pemlife.forecast.models import MODELS
-from pemlife.plots.style import BLUE, GREY, PHONE_WIDTH_IN, for_phone, model_colour, panels, png
+from pemlife.plots.style import BLUE, GREY, model_colour, panels
 from pemlife.report.blocks import Picture, bullets, heading, paragraph, table
 from pemlife.report.page import page
 
@@ -46,21 +46,6 @@ def test_a_page_shows_whatever_it_is_given_as_text():
         assert parsed.find(tag).text == NAME
     assert parsed.img["alt"] == parsed.td["data-label"] == NAME
     assert parsed.time.text == "2026-05-01"
-
-
-def test_a_figure_for_a_phone_stacks_its_panels_and_leaves_the_original_alone():
-    figure, grid = panels(2, 2, sharey=True)
-    grid[0, 0].plot([1, 2], label="a line")
-    grid[0, 0].set_ylabel("loss (%)")
-    grid[1, 1].set_visible(False)
-    figure.legend(loc="outside right center")
-    narrow = for_phone(figure)
-    png(narrow)
-    boxes = [axes.get_position() for axes in narrow.axes]
-    assert narrow.get_figwidth() == PHONE_WIDTH_IN and all(box.width > 0.7 for box in boxes)
-    assert boxes[0].y0 > boxes[1].y1 > boxes[1].y0 > boxes[2].y1
-    assert {axes.get_ylabel() for axes in narrow.axes} == {"loss (%)"}
-    assert (figure.get_figwidth(), len(figure.axes), len(figure.legends)) == (9, 4, 1)
 
 
 def test_each_forecaster_has_a_colour_of_its_own():

@@ -11,7 +11,7 @@ import pytest
 from PIL import Image
 
 import pemlife
-from pemlife.plots.style import PHONE_WIDTH_IN
+from pemlife.plots.style import PAGE_WIDTH_IN
 from pemlife.report.blocks import heading, table
 from pemlife.report.page import page
 
@@ -26,7 +26,7 @@ OVERFLOWING = """() => [...document.body.querySelectorAll('*')]
 # Lays the page out in columns as high as a sheet of A4. They break by the same rules as sheets do.
 AS_SHEETS = """() => document.body.style.cssText =
     'height: 277mm; width: 190mm; max-width: none; columns: 1; column-fill: auto'"""
-PIECES = "() => [...document.querySelectorAll('table, picture')].map(e => e.getClientRects().length)"
+PIECES = "() => [...document.querySelectorAll('table, img')].map(e => e.getClientRects().length)"
 
 
 @pytest.fixture(scope="module")
@@ -66,12 +66,18 @@ def test_on_a_phone_the_figures_text_can_be_read(tab, report):
     tab.emulate_media(media="screen")
     tab.set_content(report)
     shown = tab.evaluate("[...document.images].map(image => [image.currentSrc, image.width])")
-    assert len(shown) >= 4
+    assert len(shown) == 3
     for address, width_px in shown:
         image = Image.open(io.BytesIO(base64.b64decode(address.partition(",")[2])))
         width_in = image.width / image.info["dpi"][0]
-        assert width_in == pytest.approx(PHONE_WIDTH_IN, abs=0.01)
+        assert width_in == pytest.approx(PAGE_WIDTH_IN, abs=0.01)
         assert SMALLEST_TEXT_PT / 72 * width_px / width_in > 9.5
+
+
+def test_on_a_phone_the_whole_figure_is_on_the_first_two_screens(tab, report):
+    tab.emulate_media(media="screen")
+    tab.set_content(report)
+    assert tab.evaluate("document.images[0].getBoundingClientRect().bottom + scrollY") < 2 * 844
 
 
 def test_in_print_no_table_or_figure_splits(tab, report):

@@ -14,10 +14,9 @@ from bs4 import BeautifulSoup
 
 import pemlife
 from pemlife.commands.run import run
-from pemlife.forecast.words import life_sentence
+from pemlife.report.answer import life_sentence
 from pemlife.report.provenance import MOST_FILES, provenance
 from pemlife.report.slider import origin_slider
-from pemlife.report.verdict import verdict
 
 FILE = "U & I (rig 2) __b__ [a](b) $x^^2$ {{c}} 'd' &amp;.csv"
 COLUMN = "<script>U<script> _a_ `b` $a^b^c$"
@@ -31,7 +30,7 @@ def page_of(*parameters, columns=None):
 
 def text_of(source, **options):
     report = pemlife.stack_report(pemlife.outlook(pemlife.indicator(source), **options), "it")
-    sections = (report.answer, report.review, report.test, report.cells, report.conditions)
+    sections = (report.answer, report.forecast, report.test, report.cells, report.conditions, report.data)
     return "\n".join(map(repr, sections))
 
 
@@ -56,19 +55,19 @@ def test_the_page_opens_with_the_answer_shows_names_as_text_and_stands_alone(des
 
     assert page.h1.text == page.title.text == f"Ageing and remaining life of {FILE}"
     assert re.fullmatch(r"\d{4}-\d\d-\d\d", page.time.text)
-    assert re.search(r"tested \d+ operating hours ahead", page.aside.text) and "Cell 3" in page.aside.text
-    opening, _, rest = page.body.get_text().partition("\nThe forecast\n")
+    assert re.search(r"Tested \d+ operating hours ahead", page.aside.text) and "Cell 3" in page.aside.text
+    opening, _, rest = page.body.get_text().partition("Tables for a durability report")
     for words in ("has lost", "µV/h per cell", "A loss of 2.5 %", "A loss of 12 %", "at 77 h", "stops"):
         assert words in opening
     assert not re.search(r"RMSE|origin|drift|RPLR", opening)
-    for words in (repr(COLUMN), SENSOR, "worst first: cell 3", "Daily means", "whole test's rate"):
+    for words in (repr(COLUMN), SENSOR, "the rest: cell 3", "g/kWh", "at each load"):
         assert words in rest
     for name in (FILE, "cell.toml", "sweep.csv"):
         row = page.find("td", string=name).parent
         assert hashlib.sha256(Path(name).read_bytes()).hexdigest() in row.text
 
     assert not page.find_all(["script", "link", "iframe", "object", "embed", "code", "a"])
-    assert len(page.find_all("img")) == 5 and all(len(image["alt"]) > 30 for image in page.find_all("img"))
+    assert len(page.find_all("img")) == 3 and all(len(image["alt"]) > 30 for image in page.find_all("img"))
     assert all(table.caption.text for table in page.find_all("table"))
     assert all(tag["src"].startswith("data:image/png") for tag in page.find_all(src=True))
     assert not any(junk in page.text.lower() for junk in ("simulated", "jupyterlab", "<figure>", "import "))
@@ -105,8 +104,8 @@ def test_the_notebook_takes_dates_earlier_stacks_and_a_duty_as_the_library_does(
 
 def test_a_short_plain_log_gets_a_report_that_says_what_it_lacks(desk):
     text = text_of(pd.read_csv("bench.csv").iloc[:300, :3])
-    assert text.startswith("Do not plan on this forecast yet.")
-    for words in ("too short for a test", "no voltages of single cells", "No temperature was read"):
+    assert "Do not plan on this forecast yet." in text and "Plan on" not in text
+    for words in ("A test needs", "no voltages of single cells", "No temperature was read"):
         assert words in text
 
 
@@ -117,22 +116,29 @@ def test_a_real_log_is_reported(real):
 
 @pytest.mark.parametrize(
     ("loss_percent", "grade"),
-    [(1, "measured, not forecast"), (2.7, "well supported"), (4, "fair"), (6, "rough"), (90, "rough")],
+    [(2.7, "well supported"), (4, "fair"), (6, "rough"), (90, "rough")],
 )
 def test_the_verdict_falls_as_the_answer_lies_further_ahead(line, loss_percent, grade):
     result = pemlife.outlook(line, loss_percent=[loss_percent])
-    text = verdict(result).text
-    assert grade in text and "tested 200 operating hours ahead, and it held up" in text
-    if hours := result.lives[0].median_operating_h:
-        assert f"lies {hours:,.0f} operating hours ahead" in text
+    _, life, trust, *_ = pemlife.sentences(result)
+    assert grade in trust and "Tested 200 operating hours ahead" in trust
+    assert f"{result.lives[0].median_operating_h or 8000:,.0f} operating hours left" in life
 
 
 def test_a_model_that_failed_its_test_is_not_trusted(line):
     result = pemlife.outlook(line, loss_percent=[2.7])
     trials = result.trials.copy()
     trials.loc[trials.model == result.model, "predicted"] += 0.01
-    text = verdict(replace(result, trials=trials)).text
-    assert text.startswith("Treat this forecast with caution.") and "a simple rule did better" in text
+    text = pemlife.sentences(replace(result, trials=trials))[2]
+    assert text.startswith("Treat this forecast with caution.") and "simple rule did clearly better" in text
+
+
+def test_a_band_that_failed_its_test_is_nothing_to_plan_on(line):
+    result = pemlife.outlook(line, loss_percent=[2.7])
+    trials = result.trials.assign(low=result.trials.predicted, high=result.trials.predicted + 1e-4)
+    failed = " ".join(pemlife.sentences(replace(result, trials=trials)))
+    assert "Plan on" in " ".join(pemlife.sentences(result))
+    assert "may be too narrow" in failed and "Do not count even on" in failed and "Plan on" not in failed
 
 
 def test_many_inputs_fit_one_table_that_a_change_in_any_would_alter(tmp_path):
@@ -155,7 +161,8 @@ def test_the_slider_gives_the_numbers_of_an_earlier_hour_or_says_why_not(desk):
     for hour in (slider.min, 300):
         slider.value = hour
         pictures.add(bytes(picture.value))
-        assert f"By {hour} h" in numbers.value and "A loss of 5 %" in numbers.value
+        age_h = pemlife.indicator("bench.csv", until_h=hour).operating_h
+        assert f"after {age_h:.0f} operating hours" in numbers.value and "a loss of 5 %" in numbers.value
     assert len(pictures) == 3
     slider.value = 100
     assert "Not from &lt;here&gt;." in numbers.value and picture.layout.visibility == "hidden"

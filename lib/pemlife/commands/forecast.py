@@ -23,7 +23,6 @@ from pemlife.commands.options import (
     moments,
 )
 from pemlife.core import Profile, check_profile
-from pemlife.forecast import words
 from pemlife.forecast.life import HOLD_H
 from pemlife.forecast.models import DEFAULT, check_model
 from pemlife.forecast.outlook import Outlook, outlook
@@ -31,9 +30,11 @@ from pemlife.forecast.timeline import Moment, moment
 from pemlife.health.rplr import indicator
 from pemlife.output import staged, write_json, write_numbers
 from pemlife.plots.outlook import plot_outlook
-from pemlife.plots.style import png
+from pemlife.plots.style import PAGE_DPI, png
+from pemlife.report import answer
+from pemlife.report.blocks import box
+from pemlife.report.findings import routine_sentences
 
-PERIODS_SHOWN = 8
 EXAMPLES = (
     "forecast bench.csv --out results",
     "forecast exports/ --until 550 --horizon 600 --loss 2.5,3,10 --stops 0,48,185 --out results",
@@ -41,7 +42,15 @@ EXAMPLES = (
     "forecast young.csv --like stacks/A1.csv --like stacks/A2.csv --out results",
     'forecast log.xlsx --column "voltage=Ustack [mV]" --model cv-triesn --out results',
 )
-WRITTEN = ("indicator.csv", "forecast.csv", "summary.json")
+WRITTEN = (
+    "indicator.csv",
+    "forecast.csv",
+    "summary.json",
+    "loads.csv",
+    "runs.csv",
+    "hydrogen.csv",
+    "target.csv",
+)
 
 
 def run(
@@ -101,8 +110,11 @@ def run(
         Option("LOG", "An earlier stack of the same kind to learn from. Repeatable.", list[Path]),
     ] = (),
     duty: Annotated[Path | None, Option("LOG", "A sample of the planned current, to be repeated.")] = None,
+    target_h: Annotated[
+        float | None, Option("H", "Give the chance of lasting to this age, in operating hours.")
+    ] = None,
 ) -> str:
-    """Write indicator.csv, forecast.csv, summary.json and forecast.png, and return the answer in words."""
+    """Write the tables, summary.json and forecast.png, and return the answer in words."""
     check_model(model)
     check_profile(profile)
     health = indicator(
@@ -128,18 +140,22 @@ def run(
         seed=seed,
         like=earlier_stacks(like, health, columns=columns, gaps=gaps) if like else None,
         duty=plan_of(duty, health.rated_current_a, columns=columns, gaps=gaps) if duty else None,
+        target_h=target_h,
     )
     text = _text(result)
     with staged(out) as folder:
         write_numbers(folder / "indicator.csv", health.hourly[["time_h", "rplr", "operating_h"]])
         write_numbers(folder / "forecast.csv", result.forecast_table())
+        for name in ("loads", "runs", "hydrogen", "target"):
+            getattr(result, name).to_csv(folder / f"{name}.csv", index=False, float_format="%.6g")
         write_json(folder / "summary.json", _summary(result, profile, seed))
-        (folder / "forecast.png").write_bytes(png(plot_outlook(result), dpi=110))
+        (folder / "forecast.png").write_bytes(png(plot_outlook(result), PAGE_DPI))
     return text
 
 
 def _summary(result: Outlook, profile: Profile, seed: int) -> dict[str, Any]:
     health, present, scores = result.health, result.at_present_duty, None
+    alone = (present or result).without_earlier
     if result.scores is not None:
         scores = result.scores[["rmse", "crps", "coverage", "width"]].to_dict("index")
     return {
@@ -155,6 +171,9 @@ def _summary(result: Outlook, profile: Profile, seed: int) -> dict[str, Any]:
         "horizon_h": result.horizon_h,
         "rul": [asdict(life) for life in result.lives],
         "rul_at_present_duty": [asdict(life) for life in present.lives] if present else None,
+        "rul_without_earlier": [asdict(life) for life in alone.lives] if alone else None,
+        "target": result.target.to_dict("records"),
+        "answer": answer.sentences(result),
         "ageing": asdict(result.ageing),
         "loss_known_at_h": result.loss_known_at_h,
         "findings": [asdict(finding) for finding in result.findings],
@@ -168,13 +187,5 @@ def _summary(result: Outlook, profile: Profile, seed: int) -> dict[str, Any]:
 
 
 def _text(result: Outlook) -> str:
-    periods = words.period_table(result).tail(PERIODS_SHOWN)
-    sections = {
-        "What was read": result.health.notes,
-        "The latest periods": periods.to_string(index=False, float_format="{:z.2f}".format).splitlines(),
-        "Ageing": words.ageing_sentences(result),
-        "Remaining life": [words.life_sentence(life, result) for life in result.lives],
-        "Findings": words.finding_sentences(result),
-        "How far to trust it": words.trust_sentences(result),
-    }
-    return "\n\n".join("\n  ".join([title, *lines]) for title, lines in sections.items() if lines)
+    said = answer.opening(result) | answer.further_findings(result) | answer.details(result)
+    return box(said | {"What was read": [*result.health.notes, *routine_sentences(result)]}).text

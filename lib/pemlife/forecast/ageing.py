@@ -6,16 +6,14 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from pemlife.core import Finding, FloatArray
+from pemlife.core import FloatArray
 from pemlife.forecast.models.recovery import RecoveryModel
-from pemlife.forecast.models.recovery.trend import SAG, STEP
 from pemlife.forecast.timeline import Timeline
 from pemlife.health.robust import spread
+from pemlife.health.rplr import Indicator
 
 LATEST_H = 5  # the loss so far is the median of these hours, as far as they lie in the present run
 DIP_SPREADS, LEAST_NOISE = 4, 1e-4
-SAG_H = 400  # a fall that took longer to level off is ageing that slowed
-FASTER, SURE = 2.0, 0.8  # a rate this many times the usual one is a finding, if so many paths are faster
 SHARPEST_RATE = 0.02  # of itself, either way
 
 
@@ -51,7 +49,8 @@ class Ageing:
 
     `rate_…` is the present rate, and `mean_rate_…` the whole test's. Figures per cell are None where the
     number of cells is unknown. The reversible loss, which a stop would give back, is None until a stop has
-    shown it. So is its share of the loss, also where there is no loss.
+    shown it. So is its share of the loss, also where there is no loss. The irreversible loss is the whole
+    test's rate times its hours, plus `early_percent` from before the log or its first hours, plus any dip.
     """
 
     loss_percent: float
@@ -65,6 +64,7 @@ class Ageing:
     irreversible_percent: float
     reversible_mv: float | None
     reversible_mv_per_cell: float | None
+    early_percent: float
 
     def table(self) -> pd.DataFrame:
         """Each figure that is known, in words and with its unit."""
@@ -87,74 +87,38 @@ class Ageing:
         return self.table().to_html(border=0)
 
 
-def ageing(
-    model: RecoveryModel,
-    cell_voltage_v: float | None = None,
-    stack_voltage_v: float | None = None,
-    step_loss: float = 0.0,
-) -> Ageing:
-    """Read a fitted model. The voltages, of one cell and of the stack, are those at an RPLR of zero.
-
-    `step_loss` is what the lasting steps cost that were taken out of the model's history.
-    """
-    history, stops_h = model.history, model.past_stops_h
+def ageing(model: RecoveryModel, step_loss: float, health: Indicator, timeline: Timeline) -> Ageing:
+    """Read a fitted model. `step_loss` is what the lasting steps cost that were taken out of its history."""
+    history, stops_h, stack_v = model.history, model.past_stops_h, health.reference_voltage_v
+    cell_v = stack_v / health.cells if health.cells else None
     latest = history.time_h > max(history.time_h[-1] - LATEST_H, stops_h.max(initial=-np.inf))
-    loss = -float(np.median(history.rplr[latest]))
-    share = reversible = None
+    loss, now_h = -float(np.median(history.rplr[latest])), history.time_h[-1:]
+    reversible = None
     if model.gain_is_known:
-        reversible = max(float(model.irreversible(history.time_h[-1:], with_dips=True).mean()) + loss, 0)
-        if loss > 0:
-            reversible = min(reversible, loss)
-            share = reversible / loss
+        reversible = max(float(model.irreversible(now_h, with_dips=True).mean()) + loss, 0)
     rate = _no_sharper(model.rate_per_h())
     mean_rate = _no_sharper(model.mean_rate_per_h() + step_loss / history.span_h)
     return Ageing(
         loss_percent=100 * loss,
         rate_percent_per_kh=rate.times(1e5),
-        rate_uv_per_h_per_cell=rate.times(1e6 * cell_voltage_v) if cell_voltage_v else None,
-        recoverable_share=share,
-        past_stops_h=tuple(stops_h.tolist()),
-        in_dip=ends_in_dip(model),
+        rate_uv_per_h_per_cell=rate.times(1e6 * cell_v) if cell_v else None,
+        recoverable_share=min(reversible / loss, 1) if reversible is not None and loss > 0 else None,
+        past_stops_h=tuple(timeline.log_h(stops_h).tolist()),
+        in_dip=_ends_in_dip(model),
         mean_rate_percent_per_kh=mean_rate.times(1e5),
-        mean_rate_uv_per_h_per_cell=mean_rate.times(1e6 * cell_voltage_v) if cell_voltage_v else None,
+        mean_rate_uv_per_h_per_cell=mean_rate.times(1e6 * cell_v) if cell_v else None,
         irreversible_percent=100 * (loss - (reversible or 0)),
-        reversible_mv=_in_mv(reversible, stack_voltage_v),
-        reversible_mv_per_cell=_in_mv(reversible, cell_voltage_v),
+        reversible_mv=_in_mv(reversible, stack_v),
+        reversible_mv_per_cell=_in_mv(reversible, cell_v),
+        early_percent=-100 * float(np.median(model.irreversible(now_h)) + mean_rate.median * history.span_h),
     )
 
 
-def ends_in_dip(model: RecoveryModel) -> bool:
+def _ends_in_dip(model: RecoveryModel) -> bool:
     """Whether the last value lies far below the trend on at least a quarter of the paths."""
     now_h, noise = model.history.time_h[-1:], max(spread(model.residuals), LEAST_NOISE)
     depth = model.trends.at(now_h) - model.trends.at(now_h, with_dips=True) - model.residuals[-1]
     return bool(np.quantile(depth, 0.75) > DIP_SPREADS * noise)
-
-
-def fall_findings(model: RecoveryModel, timeline: Timeline) -> list[Finding]:
-    """A finding if the stack now clearly ages faster than it used to, or has dropped for good."""
-    trends, ends_h = model.trends, model.history.time_h[-1] - np.array([0.25, 0])
-    usual, rates = trends.usual_rate_per_h, -np.diff(trends.at(ends_h)) / np.diff(ends_h)
-    rate = np.median(rates)
-    is_sudden = (trends.fall_kind == STEP) | (trends.fall_kind == SAG) & (trends.onset_h > ends_h[1] - SAG_H)
-    dropped = is_sudden & ~trends.heals & (trends.fall < -DIP_SPREADS * trends.noise)
-    if rate > FASTER * usual and np.mean(rates > usual) > SURE:
-        slower = np.flatnonzero(trends.past_rates_per_h <= (1 + FASTER) / 2 * usual)
-        kind, age_h = "faster_ageing", trends.stretches.time_h[slower[-1] + 1]
-        text = (
-            f"the loss has sped up, from {1e5 * usual:.2f} to {1e5 * rate:.2f} % in 1,000 operating "
-            "hours. It does not look like a dip that heals, so the forecast goes on from the new rate."
-        )
-    elif dropped.mean() > 0.5:
-        kind, age_h = "lasting_drop", np.median(trends.onset_h[dropped])
-        text = (
-            f"the power has been {-100 * np.median(trends.fall[dropped]):.1f} % below its trend. That has "
-            "lasted too long for a dip, so it counts as lost."
-        )
-    else:
-        return []
-    time_h = float(timeline.log_h(age_h))
-    advice = "Check the cells' voltages, the gas supply and for leaks."
-    return [Finding(kind, time_h, f"Since about {time_h:,.0f} h, {text} {advice}")]
 
 
 def _no_sharper(draws: FloatArray) -> Interval:

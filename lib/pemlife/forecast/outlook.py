@@ -2,15 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
 
 from pemlife.arguments import argument
 from pemlife.core import Finding, FloatArray, InputError, Profile
-from pemlife.forecast.ageing import Ageing, ageing, fall_findings
+from pemlife.forecast import review
+from pemlife.forecast.ageing import Ageing, ageing
 from pemlife.forecast.backtest import backtest
+from pemlife.forecast.findings import fall_findings, planning_findings
 from pemlife.forecast.history import MAX_HORIZON_H, PATHS, Forecast, History, check_horizon, mirrored
 from pemlife.forecast.knowledge import Earlier, Plan
 from pemlife.forecast.life import (
@@ -22,10 +24,9 @@ from pemlife.forecast.life import (
     remaining_life,
 )
 from pemlife.forecast.models import BASELINES, DEFAULT, SIMPLE, fit, minimum_hours
+from pemlife.forecast.models.baselines import line
 from pemlife.forecast.models.recovery import RecoveryModel, fit_recovery
 from pemlife.forecast.models.recovery.trend import DIP_H, STEP, fall_chances
-from pemlife.forecast.planning_words import planning_findings
-from pemlife.forecast.review import periods, shows_a_stop
 from pemlife.forecast.scores import model_scores, origin_scores
 from pemlife.forecast.timeline import WEEK_H, Moment, Timeline, timeline
 from pemlife.health.rplr import Indicator
@@ -35,7 +36,8 @@ FEWEST_HISTORIES, MOST_HISTORIES = 2, 10  # the default horizon lies between the
 EVERY_HOUR_H = 2_000  # beyond this, a default horizon is forecast in stretches
 EVERY_HOUR_IF_ASKED_H = 10_000
 REGULAR_LOAD, SAME_LOAD = 0.98, 1.05  # a quantile of the hours, and a factor
-RECENT_STEP_H, DEEPEST_DIP, MOST_HEALED = 200, 0.2, 0.4  # hours; of RPLR; of the paths
+RECENT_STEP_H, MOST_HEALED = 200, 0.4  # a step so young may heal, on up to this share of the paths
+SHALLOWEST_DIP, DEEPEST_DIP = 0.001, 0.2  # of RPLR
 LONG_SILENCE_H = 24
 SCORED_HOURS = 300  # of each trial in the backtest
 
@@ -48,6 +50,7 @@ class Outlook:
     into the log's own clock. `measured` keeps the lasting steps that `history` is rid of. `trials` is the
     backtest on the history, if that is long enough. `fitted` is the default model.
     With a planned duty, all is under that duty, and `at_present_duty` is the outlook if nothing changes.
+    With earlier stacks, the outlook at the present duty has `without_earlier`, from this log alone.
     """
 
     model: str
@@ -63,7 +66,9 @@ class Outlook:
     horizon_operating_h: float
     fitted: RecoveryModel
     findings: tuple[Finding, ...]
+    target: pd.DataFrame
     at_present_duty: "Outlook | None" = None
+    without_earlier: "Outlook | None" = None
 
     @property
     def horizon_h(self) -> float:
@@ -87,19 +92,41 @@ class Outlook:
     @property
     def tested_ahead_h(self) -> int | None:
         """How many operating hours ahead the backtest looked."""
-        return None if self.trials is None else trial_origins_h(self.history, self.model)[1]
+        return None if self.trials is None else _trial_horizon_h(self.history)
+
+    @property
+    def periods(self) -> pd.DataFrame:
+        """The loss run by run, or week by week."""
+        return review.periods(self.measured, self.fitted.past_stops_h, self.timeline)
+
+    @property
+    def runs(self) -> pd.DataFrame:
+        """For each run between stops, what its stop gave back, and its reversible and irreversible rates."""
+        return review.runs(self.measured, self.ageing, self.timeline, self.health)
 
     @cached_property
-    def periods(self) -> pd.DataFrame:
-        """The history run by run, or week by week."""
-        return periods(self.measured, self.fitted.past_stops_h, self.timeline)
+    def loads(self) -> pd.DataFrame:
+        """The whole test's rate at each load in regular use."""
+        return review.load_rates(self.fitted, self.ageing, self.timeline, self.health)
+
+    @property
+    def hydrogen(self) -> pd.DataFrame:
+        """The hydrogen that a kWh takes at the rated current: new, now, and at each end of life."""
+        return review.hydrogen(self.ageing.loss_percent, self.lives, self.health)
+
+    @cached_property
+    def cells(self) -> pd.DataFrame:
+        """How far each cell lies below the median cell, and how much faster it falls. Failing ones first."""
+        return review.cells(self.health)
 
     @property
     def stops_not_shown_h(self) -> tuple[float, ...]:
         """The given past stops at which the log neither pauses nor recovers, on its own clock."""
-        stops_h, time_h = np.array(self.history.stops_h or ()), self.history.time_h
-        past_h = stops_h[(stops_h > time_h[0]) & (stops_h < time_h[-1] - 1)]
-        return tuple(self.timeline.log_h(past_h[~shows_a_stop(self.history, past_h)]).tolist())
+        return tuple(self.timeline.log_h(review.stops_not_shown_h(self.history)).tolist())
+
+    def straight_line(self, time_h: FloatArray) -> FloatArray:
+        """The simple baseline: the least-squares line through the history, at these operating hours."""
+        return line(self.history, time_h)
 
     def forecast_table(self) -> pd.DataFrame:
         """The forecast and its 90 % band at each hour of the log's clock. It stands still during pauses."""
@@ -111,44 +138,43 @@ class Outlook:
         values = {name: np.interp(age_h, self.forecast.time_h, curve) for name, curve in curves.items()}
         return pd.DataFrame({"time_h": time_h, **values})
 
-    def _heading(self) -> str:
-        return f"Outlook of the {self.model} model after {self.health.operating_h:,.0f} operating hours"
-
     def __repr__(self) -> str:
-        state = self.ageing
         lines = [
-            self._heading(),
-            f"Lost so far: {state.loss_percent:z.2f} %",
-            f"Present rate: {state.rate_percent_per_kh:.2f} % in 1,000 operating hours",
+            f"Outlook of the {self.model} model after {self.health.operating_h:,.0f} operating hours",
+            f"Lost so far: {self.ageing.loss_percent:z.2f} %",
+            f"Whole test's rate: {self.ageing.mean_rate_percent_per_kh:.2f} % in 1,000 operating hours",
             *map(repr, self.lives),
-            f"Findings: {len(self.findings) or 'none'}",
+            f"Findings: {len(self.findings) + len(self.health.failing_cells) or 'none'}",
         ]
         return "\n  ".join(lines)
 
     def _repr_html_(self) -> str:
-        lives = life_table(self.lives).to_html(index=False, border=0)
-        return f"<p><b>{self._heading()}</b></p>{self.ageing._repr_html_()}{lives}"
+        return self.ageing._repr_html_() + life_table(self.lives).to_html(index=False, border=0)
 
 
-def timeline_of(indicator: Indicator) -> Timeline:
-    """When the stack ran, and when it will if its use goes on as lately."""
-    duty = indicator.duty
-    return timeline(
-        duty.time_h.to_numpy(),
-        duty.running_h.to_numpy(),
-        indicator.origin_h,
-        indicator.operating_h,
-        indicator.started_at,
-    )
+def _timeline_of(indicator: Indicator) -> Timeline:
+    time_h, running_h = indicator.duty.time_h.to_numpy(), indicator.duty.running_h.to_numpy()
+    return timeline(time_h, running_h, indicator.origin_h, indicator.operating_h, indicator.started_at)
 
 
 def history_of(indicator: Indicator, stops_h: Sequence[Moment] | None = None) -> History:
     """An indicator as forecasters take it: a value for each operating hour, and no lasting steps.
 
     The hours before a step are moved to the present level, so that the step does not pass for ageing.
-    `stops_h` are hours on the log's clock, or dates.
+
+    Parameters
+    ----------
+    indicator : Indicator
+        From `indicator`.
+    stops_h : sequence of float, str or datetime, optional
+        Past and planned stops, as hours on the log's clock or as dates.
+
+    Returns
+    -------
+    History
+        For `backtest`, `benchmark` or one model's `fit`. Its times are operating hours.
     """
-    return _histories(indicator, timeline_of(indicator), stops_h)[0]
+    return _histories(indicator, _timeline_of(indicator), stops_h)[0]
 
 
 def _histories(
@@ -178,18 +204,6 @@ def _histories(
     return replace(measured, rplr=rplr + (step[-1] - step)), measured
 
 
-def trial_origins_h(history: History, model: str) -> tuple[FloatArray, int]:
-    """Origins and a horizon, a quarter of the history, for a backtest inside it. Slow models get fewer."""
-    horizon_h = max(round(history.span_h / 4), 1)
-    last = np.searchsorted(history.time_h, history.time_h[-1] - horizon_h, side="right") - 1
-    first = max(minimum_hours(model) - 1, round(0.35 * len(history.time_h)))
-    if last < first + 12:
-        return np.array([]), horizon_h
-    ends = np.linspace(first, last, 6 if model in (DEFAULT, *SIMPLE) else 2).astype(int)
-    # Each origin stands just before a measured hour, so that no trial falls wholly in a gap.
-    return history.time_h[ends + 1] - 0.5, horizon_h
-
-
 def losses_of(loss_percent: float | Sequence[float] | None) -> list[float]:
     """The losses that were asked for, one or several, or else the usual ones."""
     return np.array(LOSSES_PERCENT if loss_percent is None else loss_percent, dtype=float, ndmin=1).tolist()
@@ -208,65 +222,77 @@ def outlook(
     with_backtest: bool = True,
     like: Earlier | None = None,
     duty: Plan | None = None,
+    target_h: float | None = None,
 ) -> Outlook:
-    """Forecast from the end of an indicator, by default to losses of 5 and 10 %.
+    """Forecast from the end of an indicator: the rates of ageing, the loss to come and the remaining life.
 
-    `horizon_h` and `stops_h` are on the log's clock, and `hold_h` counts operating hours. The default
-    horizon takes in the interval of life to each loss, but is two to ten times as long as the history.
-    `like` is what `earlier_stacks` learnt from finished stacks, and `duty` what `plan_of` read from a sample.
+    Parameters
+    ----------
+    indicator : Indicator
+        From `indicator`.
+    horizon_h : float, optional
+        Hours to forecast, on the log's clock. By default far enough for the interval of life to each loss,
+        but two to ten times the history.
+    loss_percent : float or sequence of float, optional
+        The losses of power that end life; 5 and 10 % by default.
+    stops_h : sequence of float, str or datetime, optional
+        Past and planned stops, as hours on the log's clock or as dates. Past ones are otherwise found.
+    hold_h : float
+        The operating hours that a loss must last to end life.
+    model, profile, seed
+        The forecaster's name, its budget ("quick" or "paper"), and the seed of its random paths.
+    with_backtest : bool
+        Whether to test the model on this history.
+    like : Earlier, optional
+        Finished stacks of the same kind, from `earlier_stacks`.
+    duty : Plan, optional
+        The duty from now on, from `plan_of`.
+    target_h : float, optional
+        An age in operating hours. `target` then has the chance of lasting that long.
+
+    Returns
+    -------
+    Outlook
+        `ageing`, `lives` and `findings`; the tables `runs`, `loads`, `hydrogen` and `target`.
     """
     losses = losses_of(loss_percent)
     check_rule(losses, hold_h)
     if (like or duty) and model != DEFAULT:
         raise InputError(f"Only the {DEFAULT} model can use {argument('like')} or {argument('duty')}.")
-    clock, at_present_duty = timeline_of(indicator), None
+    if target_h is not None and not 0 < target_h <= MAX_HORIZON_H:
+        raise InputError(f"{argument('target_h')} must be from 1 to {MAX_HORIZON_H:,} h, not {target_h:g}.")
+    clock = _timeline_of(indicator)
     if duty is not None:
-        at_present_duty = outlook(
-            indicator,
-            horizon_h=horizon_h,
-            loss_percent=losses,
-            stops_h=stops_h,
-            hold_h=hold_h,
-            seed=seed,
-            with_backtest=False,
-            like=like,
-        )
         duty = replace(duty, overload=_overload(duty, indicator))
         if duty.running_share is not None:
             clock = replace(clock, week=np.full(WEEK_H, duty.running_share))
     history, measured = _histories(indicator, clock, stops_h)
     history = replace(history, earlier=like, plan=duty)
-    if horizon_h is None:
-        ahead_h, every_hour_h = _longest_default_horizon_h(history), EVERY_HOUR_H
-    else:
-        check_horizon(horizon_h)
-        ahead_h = float(clock.operating_h(clock.origin_h + horizon_h)) - history.origin_h
-        ahead_h, every_hour_h = max(round(ahead_h, 3), 1), EVERY_HOUR_IF_ASKED_H
+    ahead_h = _furthest_h(history, clock, horizon_h)
+    time_h = history.stretches_h(ahead_h, hold_h, EVERY_HOUR_IF_ASKED_H if horizon_h else EVERY_HOUR_H)
+    if target_h is not None and target_h > history.origin_h + ahead_h:
+        time_h = np.union1d(time_h, history.stretches_h(target_h - history.origin_h, hold_h, EVERY_HOUR_H))
 
     chosen = fit(model, history, profile, seed)
     fitted = chosen if isinstance(chosen, RecoveryModel) else fit_recovery(history, seed)
-    whole = chosen.forecast_at(history.stretches_h(ahead_h, hold_h, every_hour_h))
-    whole = _with_doubt_of_the_level(whole, indicator, seed)
-    whole, may_heal = _with_healing_step(whole, measured.rplr - history.rplr, fitted)
+    steps = measured.rplr - history.rplr
+    whole = _with_uncertain_level(chosen.forecast_at(time_h), indicator, seed)
+    whole, may_heal = _with_healing_step(whole, steps, fitted)
     if horizon_h is None:
         ahead_h = _default_horizon_h(history, whole, losses, hold_h, ahead_h)
     lives = [remaining_life(measured, whole, loss, hold_h, ahead_h) for loss in losses]
+    state = ageing(fitted, steps[0], indicator, clock)
 
-    stack_v = indicator.reference_voltage_v
-    cell_v = stack_v / indicator.cells if indicator.cells else None
-    state = ageing(fitted, cell_v, stack_v, step_loss=measured.rplr[0] - history.rplr[0])
+    rule = partial(outlook, indicator, horizon_h=horizon_h, loss_percent=losses, hold_h=hold_h)
+    variant = partial(rule, stops_h=stops_h, seed=seed, with_backtest=False)
     return Outlook(
         model=model,
         history=history,
-        forecast=whole.first(int(np.searchsorted(whole.time_h, whole.time_h[0] + round(ahead_h)))),
+        forecast=whole.first(int(np.searchsorted(time_h, time_h[0] + round(ahead_h)))),
         hold_h=hold_h,
         lives=tuple(on_the_logs_clock(life, clock) for life in lives),
-        ageing=replace(
-            state,
-            in_dip=state.in_dip or may_heal,
-            past_stops_h=tuple(clock.log_h(state.past_stops_h).tolist()),
-        ),
-        trials=trials_of(history, model, profile, seed) if with_backtest else None,
+        ageing=replace(state, in_dip=state.in_dip or may_heal),
+        trials=_trials(history, model, profile, seed) if with_backtest else None,
         health=indicator,
         measured=measured,
         timeline=clock,
@@ -277,7 +303,9 @@ def outlook(
             *fall_findings(fitted, clock),
             *planning_findings(fitted, indicator.origin_h),
         ),
-        at_present_duty=at_present_duty,
+        target=review.target_chances(measured, whole, losses, hold_h, target_h),
+        at_present_duty=variant(like=like) if duty else None,
+        without_earlier=variant() if like and not duty else None,
     )
 
 
@@ -293,13 +321,16 @@ def _overload(duty: Plan, indicator: Indicator) -> float:
     return float(np.where(beyond > SAME_LOAD, beyond, 1).mean())
 
 
-def _longest_default_horizon_h(history: History) -> float:
-    """Ten times the history. That of earlier stacks counts too, or a young stack's life would lie beyond."""
+def _furthest_h(history: History, clock: Timeline, horizon_h: float | None) -> float:
+    """The horizon in operating hours, or else ten times the longest record, an earlier stack's included."""
+    if horizon_h is not None:
+        check_horizon(horizon_h)
+        return max(round(float(clock.operating_h(clock.origin_h + horizon_h)) - history.origin_h, 3), 1)
     spans_h = [stack.ages_h[-1] for stack in history.earlier.stacks] if history.earlier else []
     return float(min(round(MOST_HISTORIES * max([history.span_h, *spans_h])), MAX_HORIZON_H))
 
 
-def _with_doubt_of_the_level(forecast: Forecast, indicator: Indicator, seed: int) -> Forecast:
+def _with_uncertain_level(forecast: Forecast, indicator: Indicator, seed: int) -> Forecast:
     """Shift each path by a draw of how wrong the corrections for load and conditions may now be."""
     doubt = indicator.hourly.doubt.tail(24).median()
     if doubt == 0:
@@ -316,7 +347,7 @@ def _with_healing_step(forecast: Forecast, steps: FloatArray, fitted: RecoveryMo
     lasting, dip = fall_chances(onset_h, time_h[-1], np.append(time_h[0], fitted.past_stops_h))
     odds = dip[STEP, 0] / lasting[STEP, 0]
     count = int(PATHS * MOST_HEALED * odds / (1 + odds))
-    if not 0 < depth < DEEPEST_DIP or count == 0:
+    if not SHALLOWEST_DIP < depth < DEEPEST_DIP or count == 0:
         return forecast, False
     heals_h = np.full(PATHS, np.inf)
     heals_h[:count] = time_h[-1] + np.linspace(0, DIP_H[STEP], count)
@@ -336,11 +367,19 @@ def _default_horizon_h(
     return float(min(needed_h, longest_h))
 
 
-def trials_of(history: History, model: str, profile: Profile, seed: int) -> pd.DataFrame | None:
+def _trial_horizon_h(history: History) -> int:
+    return max(round(history.span_h / 4), 1)
+
+
+def _trials(history: History, model: str, profile: Profile, seed: int) -> pd.DataFrame | None:
     """The backtest of a model beside the baselines, or None where the history is too short for one."""
-    origins_h, ahead_h = trial_origins_h(history, model)
-    if not len(origins_h):
+    ahead_h, is_quick = _trial_horizon_h(history), model in (DEFAULT, *SIMPLE)
+    last = np.searchsorted(history.time_h, history.time_h[-1] - ahead_h, side="right") - 1
+    first = max(minimum_hours(model) - 1, round(0.35 * len(history.time_h)))
+    if last < first + 12:
         return None
+    # Each origin stands just before a measured hour, so that no trial falls wholly in a gap.
+    origins_h = history.time_h[np.linspace(first, last, 6 if is_quick else 2).astype(int) + 1] - 0.5
     return backtest(
         replace(history, plan=None),  # the past followed no plan
         list(dict.fromkeys([model, *BASELINES, "line"])),
@@ -349,5 +388,5 @@ def trials_of(history: History, model: str, profile: Profile, seed: int) -> pd.D
         most_hours=SCORED_HOURS,
         profile=profile,
         seed=seed,
-        workers=1 if model in (DEFAULT, *SIMPLE) else -1,  # starting workers takes longer than those do
+        workers=1 if is_quick else -1,  # starting workers takes longer than those do
     )

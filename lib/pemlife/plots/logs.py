@@ -6,7 +6,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from pemlife.logs.read import cell_voltages
-from pemlife.plots.style import BLUE, GREY, ORANGE, PURPLE, RED, panels
+from pemlife.plots.style import BLUE, GREY, ORANGE, PURPLE, RED, page_panels, panels
 
 
 def plot_logs(logs: Mapping[str, pd.DataFrame]) -> Figure:
@@ -26,7 +26,7 @@ def plot_logs(logs: Mapping[str, pd.DataFrame]) -> Figure:
 
 def plot_cells(channels: pd.DataFrame, title: str = "", marked: Sequence[int] = ()) -> Figure:
     """Each cell's hourly voltage against the median cell's, with the `marked` ones picked out."""
-    figure, axis = panels(height_in=3)
+    figure, axis = page_panels(height_in=2.6)
     cells = cell_voltages(channels.set_index("time_h"))
     offsets_mv = 1e3 * cells.sub(cells.median(axis=1), axis=0)
     axis.plot(offsets_mv, color=GREY, linewidth=0.7)
@@ -40,7 +40,7 @@ def plot_cells(channels: pd.DataFrame, title: str = "", marked: Sequence[int] = 
 
 def plot_channels(channels: pd.DataFrame, titles: Mapping[str, str] | Sequence[str]) -> Figure:
     """Hourly channels one above another, each under its title or else its name, which ends in its unit."""
-    figure, axes = panels(len(titles), 1, 0.6 + 1.3 * len(titles), sharex=True, squeeze=False)
+    figure, axes = page_panels(len(titles), 0.7 + 1.1 * len(titles), sharex=True, squeeze=False)
     for axis, name in zip(axes[:, 0], titles, strict=True):
         axis.plot(channels["time_h"], channels[name], linewidth=0.9)
         axis.set_title(titles[name] if isinstance(titles, Mapping) else name, loc="left")

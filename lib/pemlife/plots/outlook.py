@@ -7,16 +7,30 @@ from matplotlib.figure import Figure
 from pemlife.core import FloatArray
 from pemlife.forecast.history import History
 from pemlife.forecast.life import RemainingLife
-from pemlife.forecast.models.baselines import line
 from pemlife.forecast.outlook import Outlook
-from pemlife.plots.style import GREY, INK, POWER, RED, model_colour, model_line, panels
+from pemlife.plots.style import GREEN, GREY, INK, PURPLE, RED, model_colour, model_line, page_panels
 
 MOST_POINTS = 2000  # of a forecast; more cannot be seen
 PAST_THE_LAST_LIFE = 1.25  # a whole long horizon would squeeze the history into a corner
 
 
 def plot_outlook(result: Outlook, title: str = "", record: History | None = None) -> Figure:
-    """The history, the forecast with its band, a line and each life. `record` adds what came after."""
+    """Draw the history, the forecast with its band, a least-squares line and the life to each loss.
+
+    Parameters
+    ----------
+    result : Outlook
+        From `outlook`. Earlier stacks are drawn too, and so is the forecast without them or without a plan.
+    title : str
+        Shown as plain text.
+    record : History, optional
+        A longer history of the same stack, to show what came after the origin.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The change in power over operating hours.
+    """
     history, forecast, colour = result.history, result.forecast, model_colour(result.model)
     longest_life_h = max((life.median_operating_h or 0 for life in result.lives), default=0)
     end_h = history.origin_h + max(2 * history.span_h, PAST_THE_LAST_LIFE * longest_life_h)
@@ -24,37 +38,50 @@ def plot_outlook(result: Outlook, title: str = "", record: History | None = None
     shown = slice(0, count, count // MOST_POINTS + 1)
     time_h, band = forecast.time_h[shown], 100 * forecast.band[:, shown]
 
-    figure, axes = panels(height_in=4.2)
-    axes.plot(result.measured.time_h, 100 * result.measured.rplr, color=INK, lw=0.7, label="history")
+    figure, axes = page_panels(height_in=3.6)
+    axes.plot(result.measured.time_h, 100 * result.measured.rplr, color=INK, lw=0.6, label="history")
     if record is not None:
         after = (record.time_h > history.origin_h) & (record.time_h <= time_h[-1])
-        axes.plot(record.time_h[after], 100 * record.rplr[after], color=GREY, lw=0.7, label="what came next")
-    remark = result.model if result.at_present_duty is None else "planned duty"
-    axes.plot(time_h, 100 * forecast.rplr[shown], color=colour, lw=1.3, label=f"forecast ({remark})")
-    if result.at_present_duty is not None:
-        other = result.at_present_duty.forecast
-        present = 100 * np.interp(time_h, other.time_h, other.rplr, right=np.nan)
-        axes.plot(time_h, present, "-.", color=INK, lw=0.8, label="present duty")
+        axes.plot(record.time_h[after], 100 * record.rplr[after], color=GREY, lw=0.6, label="what came next")
+    label = "planned duty" if result.at_present_duty else "forecast"
+    axes.plot(time_h, 100 * forecast.rplr[shown], color=colour, lw=1.1, label=label, zorder=3)
+    _draw_alternatives(axes, result, time_h)
     bottom, top = axes.set_ylim(_power_limits(result, band, *axes.get_ylim()))
     axes.fill_between(time_h, *band, color=colour, alpha=0.18, lw=0, label="90 % band")
     ends_h = time_h[[0, -1]]
-    axes.plot(ends_h, 100 * line(history, ends_h), lw=1, **model_line("line (least squares)"))
+    axes.plot(ends_h, 100 * result.straight_line(ends_h), lw=0.9, **model_line("line (least squares)"))
     axes.axvline(history.origin_h, color=GREY, lw=0.8)
-    axes.text(history.origin_h, top, " now", va="top")
+    axes.text(history.origin_h, top, " now", va="top", size="small")
     for life in result.lives:
-        if -life.loss_percent > bottom:
+        if bottom < -life.loss_percent < top:
             _draw_life(axes, life, history, time_h[-1])
-    axes.set(xlabel="operating hours", ylabel=POWER)
+    axes.set(xlabel="operating hours", ylabel="change in power (%)")
+    axes.locator_params(nbins=6)
     axes.set_title(title)
-    figure.legend(loc="outside lower center", ncols=6)
+    figure.legend(loc="outside lower center", ncols=2)
     return figure
 
 
+def _draw_alternatives(axes: Axes, result: Outlook, time_h: FloatArray) -> None:
+    """The earlier stacks' trends, and the forecasts without the plan and without those stacks."""
+    for number, stack in enumerate(result.history.earlier.stacks if result.history.earlier else ()):
+        seen, label = stack.ages_h <= time_h[-1], None if number else "earlier stacks"
+        axes.plot(stack.ages_h[seen], 100 * stack.trend[seen], color=GREEN, lw=0.6, label=label)
+    present = result.at_present_duty
+    alone = (present or result).without_earlier
+    for other, label, colour in ((present, "present duty", INK), (alone, "from this log alone", PURPLE)):
+        if other is not None:
+            rplr = np.interp(time_h, other.forecast.time_h, other.forecast.rplr, right=np.nan)
+            axes.plot(time_h, 100 * rplr, "-.", color=colour, lw=0.8, label=label)
+
+
 def _power_limits(result: Outlook, band: FloatArray, bottom: float, top: float) -> tuple[float, float]:
-    """Room for the curves, and for as much of the band and the losses as does not flatten them."""
+    """Room for the curves and the nearest loss, and for as much of the band as does not flatten them."""
+    levels = sorted((-life.loss_percent for life in result.lives), reverse=True)
+    bottom = min([bottom, *levels[:1]])
     height = top - bottom
-    losses_in_reach = [-life.loss_percent for life in result.lives if -life.loss_percent > bottom - height]
-    lowest = min(bottom, max(band.min(), bottom - height / 2), *losses_in_reach)
+    in_reach = [level for level in levels if level > bottom - height / 2]
+    lowest = min([bottom, max(band.min(), bottom - height / 3), *in_reach])
     highest = max(top, min(band.max(), top + height / 2))
     return lowest - 0.05 * height, highest + 0.05 * height
 
@@ -63,10 +90,11 @@ def _draw_life(axes: Axes, life: RemainingLife, history: History, end_h: float) 
     """A line at the loss, and a bar for the life's interval. An arrow says that it runs on."""
     level = -life.loss_percent
     axes.axhline(level, color=RED, lw=0.8, ls=":")
-    axes.text(history.time_h[0], level, f"{life.loss_percent:g} % loss", color=RED, va="bottom")
-    if life.status == "forecast":
+    axes.text(history.time_h[0], level, f"{life.loss_percent:g} % loss", color=RED, va="bottom", size="small")
+    if life.status != "already_reached" and life.low_operating_h is not None:
         ahead_h = (life.low_operating_h, life.median_operating_h, life.high_operating_h)
         ages_h = history.origin_h + np.array([np.inf if hours is None else hours for hours in ahead_h])
-        axes.plot(np.minimum(ages_h, end_h), [level] * 3, "o-", color=RED, markevery=[1])
-        if ages_h[-1] > end_h:
+        dot = [1] if ages_h[1] <= end_h else []
+        axes.plot(np.minimum(ages_h, end_h), [level] * 3, "o-", color=RED, markevery=dot, zorder=4)
+        if ages_h[0] <= end_h < ages_h[-1]:
             axes.plot(end_h, level, ">", color=RED)

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 DIGITS = 2
 MOST_LISTED = 8
-WIDE_DPI = 100
+NOTEBOOK_PX = 560
 PHONE_COLUMNS = 4  # a table with more shows each row as a card on a phone
 
 
@@ -43,16 +43,16 @@ class Picture:
 
     @cached_property
     def png(self) -> bytes:
-        """The figure at its own width, drawn once."""
+        """The figure, drawn once."""
         from pemlife.plots import style
 
-        return style.png(self.figure, dpi=WIDE_DPI)
+        return style.png(self.figure, dpi=style.PAGE_DPI)
 
     def __repr__(self) -> str:
         return "<figure>"
 
-    def _repr_png_(self) -> tuple[bytes, dict[str, str]]:
-        return self.png, {"alt": self.alt}
+    def _repr_png_(self) -> tuple[bytes, dict[str, str | int]]:
+        return self.png, {"alt": self.alt, "width": NOTEBOOK_PX}
 
 
 @dataclass(frozen=True, repr=False)
@@ -98,6 +98,16 @@ def paragraph(*sentences: str) -> Block:
 def bullets(sentences: Iterable[str]) -> Block:
     items = [element("li", sentence) for sentence in sentences]
     return Block(f"<ul>{''.join(item.html for item in items)}</ul>", "\n".join(item.text for item in items))
+
+
+def box(said: Mapping[str, Sequence[str]]) -> Block:
+    """The framed answer that opens a page: each key in bold, and then its sentences."""
+    html = "".join(
+        f"<p><strong>{escape(lead)}</strong> {escape(' '.join(sentences))}</p>"
+        for lead, sentences in said.items()
+    )
+    text = "\n\n".join("\n  ".join([lead, *sentences]) for lead, sentences in said.items())
+    return Block(f"<aside>{html}</aside>", text)
 
 
 def table(frame: "pd.DataFrame", caption: str, digits: int | Mapping[str, int] = DIGITS) -> Block:

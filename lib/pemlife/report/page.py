@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from datetime import date
 from html import escape
 
-from pemlife.plots.style import PHONE_DPI, for_phone, png
 from pemlife.report.blocks import Block, Picture, Section
 
 PHONE = "screen and (max-width: 600px)"
@@ -16,11 +15,11 @@ body { font: 16px/1.5 system-ui, sans-serif; color: #222; background: #fff;
 h1 { font-size: 1.7rem; line-height: 1.25; margin-bottom: 0.2rem }
 h2 { margin-top: 2.2rem; border-bottom: 1px solid #ddd }
 h1, h2, h3, caption { break-after: avoid }
-table, picture, pre, li, aside { break-inside: avoid }
+table, img, pre, li, aside p { break-inside: avoid }
 .date { color: #555; margin-top: 0 }
-aside { border-left: 4px solid #0072B2; background: #f2f7fb; padding: 0.7rem 1rem; margin: 1rem 0 }
-picture { display: block; margin: 1rem 0 }
-img { width: 100% }
+aside { border-left: 4px solid #0072B2; background: #f2f7fb; padding: 0.3rem 1rem; margin: 1rem 0 }
+aside p { margin: 0.5rem 0 }
+img { display: block; margin: 1rem auto; width: 100%; max-width: 36rem }
 pre { white-space: pre-wrap; background: #f5f5f5; padding: 0.6rem }
 li { margin: 0.3rem 0 }
 table { border-collapse: collapse; margin: 1.2rem 0; font-size: 0.9rem; width: 100%;
@@ -28,17 +27,19 @@ table { border-collapse: collapse; margin: 1.2rem 0; font-size: 0.9rem; width: 1
 th, td { padding: 0.3rem 0.6rem; border-bottom: 1px solid #ddd; vertical-align: top }
 th { vertical-align: bottom }
 td[style*=left] { overflow-wrap: anywhere; min-width: 4.5em }
-@media print { body { font-size: 10.5pt; margin: 0 auto } table { font-size: 9pt } }
+@media print { body { font-size: 10.5pt; margin: 0 auto } table { font-size: 9pt } img { max-width: 12cm } }
 """
 PHONE_STYLE = """
-body { margin: 1rem auto }
+body { margin: 1rem auto; padding: 0 0.75rem }
+aside { padding: 0.2rem 0.6rem }
 h1 { font-size: 1.35rem }
+h2 { font-size: 1.15rem }
 ul { padding-left: 1.2rem }
 th, td { padding: 0.3rem }
 .narrow { table-layout: fixed }
 .wide, .wide caption, .wide tbody { display: block }
 .wide thead, .wide td:empty { display: none }
-.wide tr { display: grid; grid-template-columns: repeat(auto-fit, minmax(5.5rem, 1fr)); align-items: end;
+.wide tr { display: grid; grid-template-columns: repeat(auto-fit, minmax(6rem, 1fr)); align-items: end;
            border-bottom: 1px solid #ddd; padding: 0.2rem 0 }
 .wide td { border: 0; text-align: left !important }
 .wide td::before { content: attr(data-label); display: block; color: #555;
@@ -76,13 +77,4 @@ def _html_of(blocks: Iterable[Block | Picture | Section]) -> list[str]:
 
 
 def _picture(picture: Picture) -> str:
-    """Phones get an image of their own, since a wide one shrunk to their width cannot be read."""
-    narrow = png(for_phone(picture.figure), PHONE_DPI)
-    return (
-        f'<picture><source media="{PHONE}" srcset="{_address(narrow)}">'
-        f'<img src="{_address(picture.png)}" alt="{escape(picture.alt)}"></picture>'
-    )
-
-
-def _address(image: bytes) -> str:
-    return "data:image/png;base64," + b64encode(image).decode()
+    return f'<img src="data:image/png;base64,{b64encode(picture.png).decode()}" alt="{escape(picture.alt)}">'

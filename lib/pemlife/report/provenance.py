@@ -41,7 +41,7 @@ def command(parameters: Mapping[str, Any]) -> str:
                 words += ["--column", f"{role}={header}"]
         elif isinstance(value, list | tuple):
             if value or name == "stops_h":  # no stops at all is not the same as none given
-                words += ["-p", name, ",".join(map(str, value))]
+                words += ["-p", name, ",".join(str(item).removesuffix(".0") for item in value)]
         elif value not in (None, ""):
             words += ["-p", name, str(value)]
     return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)

@@ -8,10 +8,10 @@ from ipywidgets import HTML, Image, IntSlider, VBox
 from pemlife.core import InputError
 from pemlife.forecast.models import minimum_hours
 from pemlife.forecast.outlook import Outlook
-from pemlife.forecast.words import ageing_sentences, life_sentence
 from pemlife.plots.outlook import plot_outlook
-from pemlife.plots.style import png
-from pemlife.report.blocks import bullets, paragraph
+from pemlife.plots.style import PAGE_DPI, png
+from pemlife.report.answer import opening
+from pemlife.report.blocks import NOTEBOOK_PX, box, paragraph
 
 
 class LiveBox(VBox):
@@ -27,15 +27,14 @@ def origin_slider(result: Outlook, forecast_from: Callable[[float], Outlook], ti
     """
     last_h = int(result.health.origin_h)
     first_h = min(int(result.health.hourly.time_h.head(minimum_hours(result.model)).iloc[-1] + 1), last_h)
-    slider = IntSlider(last_h, first_h, last_h, description="now (h)", continuous_update=False)
+    slider = IntSlider(last_h, first_h, last_h, description="log's hour", continuous_update=False)
     slider.layout.width = "95%"
-    picture, numbers = Image(), HTML()
+    picture, numbers = Image(width=NOTEBOOK_PX), HTML()
 
     def show(moved: Outlook) -> None:
-        lives = bullets(life_sentence(life, moved) for life in moved.lives)
-        picture.value = png(plot_outlook(moved, title, result.measured))
+        picture.value = png(plot_outlook(moved, title, result.measured), PAGE_DPI)
         picture.layout.visibility = "visible"
-        numbers.value = (paragraph(*ageing_sentences(moved)) + lives)._repr_html_()
+        numbers.value = box(opening(moved))._repr_html_()
 
     def move(change: Any) -> None:
         try:

@@ -1,4 +1,4 @@
-"""The report on one stack, for a notebook section by section, or as one page."""
+"""The report on one stack, for a notebook or as one page."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -7,21 +7,21 @@ from typing import Any
 
 from pemlife.forecast.outlook import Outlook
 from pemlife.output import staged
-from pemlife.report import sections
-from pemlife.report.blocks import Block, Section, heading
+from pemlife.report import answer, sections
+from pemlife.report.blocks import Block, Section, box, bullets, heading, paragraph
 from pemlife.report.page import page
 from pemlife.report.provenance import provenance
 
 
 @dataclass(frozen=True, repr=False)
 class Report:
-    """A title and the sections, in their order. Each section shows itself in a notebook."""
+    """A title and the sections, in the page's order. Each section shows itself in a notebook."""
 
     title: str
-    answer: Block
+    answer: Section
     forecast: Section
     review: Block
-    test: Section
+    test: Block
     cells: Section
     conditions: Section
     data: Block
@@ -32,29 +32,50 @@ class Report:
         return page(self.title, parts)
 
     def save(self, path: str | Path) -> None:
+        """Write the page."""
         with staged(Path(path).parent) as folder:
             (folder / Path(path).name).write_text(self.html(), encoding="utf-8")
 
     def __repr__(self) -> str:
         return f"{self.title}\n\n{self.answer!r}"
 
-    def _repr_html_(self) -> str:
-        return (heading(self.title) + self.answer)._repr_html_()
+    def _ipython_display_(self) -> None:
+        Section([heading(self.title), *self.answer.parts])._ipython_display_()
 
 
 def stack_report(result: Outlook, name: str, parameters: Mapping[str, Any] | None = None) -> Report:
-    """The report on the stack called `name`.
+    """The report on one stack: the answer, its figure, the tables of a durability report, and the data.
 
-    `parameters` are those of notebook 09, for the command that makes the report again.
+    Parameters
+    ----------
+    result : Outlook
+        From `outlook`.
+    name : str
+        The stack's name, for the title and the figures.
+    parameters : mapping, optional
+        Those of notebook 09, for the command that makes the report again.
+
+    Returns
+    -------
+    Report
+        A notebook shows its answer, and `save(path)` writes the whole as one HTML page.
     """
-    health = result.health
+    legend = paragraph(
+        "The band should hold nine in ten of the hours to come.",
+        "A dot on the line of a loss is the end of life, and its bar the 90 % range; an arrow runs on.",
+    )
+    first = (box(answer.opening(result)), sections.figure(result, name), legend)
     return Report(
         title=f"Ageing and remaining life of {name}",
-        answer=sections.answer(result),
-        forecast=sections.forecast(result, name),
+        answer=Section([*first, *_headed(answer.further_findings(result))]),
+        forecast=Section(_headed(answer.details(result))),
         review=sections.review(result),
-        test=sections.test(result, name),
-        cells=sections.cells(health, name),
-        conditions=sections.conditions(health, name),
-        data=sections.data(health) + provenance(health.files, parameters or {}),
+        test=sections.test(result),
+        cells=sections.cells(result, name),
+        conditions=sections.conditions(result, name),
+        data=sections.data(result) + provenance(result.health.files, parameters or {}),
     )
+
+
+def _headed(said: Mapping[str, list[str]]) -> list[Block]:
+    return [heading(title) + bullets(sentences) for title, sentences in said.items()]

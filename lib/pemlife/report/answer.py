@@ -1,0 +1,219 @@
+"""The answer on one stack in words, for the terminal, the notebook and the page."""
+
+import numpy as np
+
+from pemlife.arguments import argument
+from pemlife.forecast.life import RemainingLife
+from pemlife.forecast.outlook import Outlook
+from pemlife.report import planning, trust
+from pemlife.report.blocks import counted
+from pemlife.report.findings import finding_sentences, routine_sentences, when
+
+FIRST_FINDINGS = 2  # more would push the figure off a phone's second screen
+NEW_H = 100  # a log that begins later has missed some of the stack's life
+NOTABLE_PERCENT, NOTABLE_SHARE = 0.05, 0.03  # a smaller part of the loss is the fit's error, and is not named
+FEW_PAUSES_H = 160  # operating hours a week
+CLEARLY = 1.5  # times the mean rate, or that much below it
+
+
+def sentences(result: Outlook) -> list[str]:
+    """The whole answer in words, as `pemlife forecast` prints it.
+
+    Parameters
+    ----------
+    result : Outlook
+        From `outlook`.
+
+    Returns
+    -------
+    list of str
+        A paragraph each on the loss, the life, the worst findings, trust and what to do; then the details.
+    """
+    first = [" ".join([lead, *said]) for lead, said in opening(result).items()]
+    rest = further_findings(result) | details(result)
+    return [*first, *(sentence for said in rest.values() for sentence in said), *routine_sentences(result)]
+
+
+def opening(result: Outlook) -> dict[str, list[str]]:
+    """All that a reader in a hurry needs: a few leads, each with the sentences that follow it."""
+    loss, found = result.ageing.loss_percent, finding_sentences(result)
+    verb = "lost" if round(loss, 2) >= 0 else "gained"
+    said = {f"The stack has {verb} {abs(loss):.2f} % of its power.": _loss_sentences(result)}
+    if result.lives:
+        said |= _life(result)
+    for number, finding in enumerate(found[:FIRST_FINDINGS], 1):
+        said[f"Finding {number} of {len(found)}:" if len(found) > 1 else "Finding:"] = [finding]
+    return said | trust.verdict(result) | {"What to do:": trust.advice(result)}
+
+
+def further_findings(result: Outlook) -> dict[str, list[str]]:
+    """Those for which the opening has no room."""
+    rest = finding_sentences(result)[FIRST_FINDINGS:]
+    return {"Further findings": rest} if rest else {}
+
+
+def details(result: Outlook) -> dict[str, list[str]]:
+    """What lies behind the opening, under headings."""
+    said = {
+        "Remaining life": [life_sentence(life, result) for life in result.lives],
+        **planning.changes(result),
+        "Rates, with their 90 % ranges": _rate_sentences(result),
+        "What the forecast assumes": trust.assumptions(result),
+    }
+    return {title: lines for title, lines in said.items() if lines}
+
+
+def _loss_sentences(result: Outlook) -> list[str]:
+    """The loss as a sum. Its rounded parts add up, and so do the rate and the hours."""
+    state, history, clock = result.ageing, result.history, result.timeline
+    begins_late = history.time_h[0] > NEW_H
+    age = f"{float(clock.operating_h(result.loss_known_at_h)):,.0f} operating hours"
+    if state.past_stops_h:
+        age += f" and {counted(len(state.past_stops_h), 'stop')}{' in the log' if begins_late else ''}"
+    if date := clock.date(result.loss_known_at_h):
+        age += f", on {date}"
+    said = [f"That is at {result.health.rated_current_a:.4g} A, after {age}."]
+
+    irreversible = round(state.irreversible_percent, 2)
+    reversible = round(state.loss_percent, 2) - irreversible
+    if state.reversible_mv is None:
+        rest = "No stop has shown how much would come back, so all of it counts as irreversible"
+    else:
+        said.append(f"A stop would {'give back' if state.loss_percent > 0 else 'add'} {reversible:z.2f} %.")
+        rest = f"That leaves {irreversible:z.2f} % as irreversible{' (a gain)' if irreversible < 0 else ''}"
+    rate = f"{state.mean_rate_percent_per_kh.median:z.2f} % in 1,000 h"
+    if per_cell := state.mean_rate_uv_per_h_per_cell:
+        rate += f" ({per_cell.median:z.1f} µV/h per cell)"
+    if begins_late or history.span_h < history.time_h[-1] - 1:
+        rate += f" over the last {history.span_h:,.0f} h"
+
+    parts, early = [rate], state.early_percent
+    notable = max(NOTABLE_PERCENT, NOTABLE_SHARE * abs(irreversible))
+    late = irreversible - early - state.mean_rate_percent_per_kh.median * history.span_h / 1000
+    if early >= notable:
+        parts.append(f"plus {early:.2f} % lost {'before that' if begins_late else 'in its first hours'}")
+    elif early <= -notable:
+        parts.append(f"less an early gain of {-early:.2f} %")
+    if late >= notable:
+        parts.append(f"plus {late:.2f} % {'in a dip that may heal' if state.in_dip else 'in its last hours'}")
+    elif late <= -notable:
+        parts.append(f"less {-late:.2f} % regained in its last hours")
+    said.append(f"{rest}: {', '.join(parts)}.")
+    if begins_late and early < notable:
+        said.append(f"What it lost in its first {history.time_h[0] - 0.5:,.0f} h is not in the log.")
+    return said + _pace_sentences(result)
+
+
+def _pace_sentences(result: Outlook) -> list[str]:
+    """Whether the mean rate would mislead a reader who carried it on."""
+    now, mean = result.ageing.rate_percent_per_kh, result.ageing.mean_rate_percent_per_kh
+    if now.low > max(mean.high, 0) and now.median > CLEARLY * mean.median:
+        return [f"It now ages faster: {now.median:.2f} % in 1,000 h."]
+    if trust.next_life(result) and mean.low > 0 and max(now.high, CLEARLY * now.median) < mean.median:
+        return ["Its present rate is lower than that mean."]
+    return []
+
+
+def _life(result: Outlook) -> dict[str, list[str]]:
+    """The nearest loss that is still to come, after any that is past."""
+    life, said = trust.next_life(result), {}
+    if past := [each for each in result.lives if each.median_operating_h == 0]:
+        last = max(past, key=lambda each: each.loss_percent)
+        lead = "It is already" if life else "Its life is over: it is"
+        said[f"{lead} past a loss of {last.loss_percent:g} %."] = _past_sentences(last, result)
+    if life is not None:
+        under = "Under the planned duty it" if result.at_present_duty else "It"
+        hours = trust.hours_left(life, result)
+        has = "has" if life.median_operating_h else "probably has"
+        lead = f"{under} {has} {hours} left, to a loss of {life.loss_percent:g} %."
+        said[lead] = _range_sentences(life, result) + planning.other_lives(life, result)
+    if len(result.target):
+        said |= _target(result)
+    return said
+
+
+def _target(result: Outlook) -> dict[str, list[str]]:
+    target_h, history = result.target.target_h.iloc[0], result.history
+    chances = zip(trust.chances(result), result.lives, strict=True)
+    said = [
+        ", and ".join(f"{one} if life ends at a loss of {life.loss_percent:g} %" for one, life in chances)
+        + "."
+    ]
+    if target_h > history.origin_h + history.span_h and trust.next_life(result):
+        said.append("That age is further ahead than the log is long, so this is a rough guide.")
+    return {f"The chance of lasting to an age of {target_h:,.0f} operating hours:": said}
+
+
+def life_sentence(life: RemainingLife, result: Outlook) -> str:
+    """The remaining life to one loss, and how the loss so far and the rate to come lead to it."""
+    name = f"A loss of {life.loss_percent:g} %"
+    if life.median_operating_h == 0:
+        return " ".join([f"{name} is already reached.", *_past_sentences(life, result)])
+    verb = "is" if life.median_operating_h else "is probably"
+    said = [f"{name} {verb} {trust.hours_left(life, result)} away.", *_range_sentences(life, result)]
+    if way := planning.way_to(life, result):
+        said.append(f"To the {result.ageing.irreversible_percent:z.2f} % that is irreversible, add {way}.")
+    if life.earlier_h is not None and result.ageing.loss_percent < life.loss_percent:
+        said.append(f"The stack was past it once, at {when(result.timeline, life.earlier_h)}, and recovered.")
+    return " ".join(said)
+
+
+def _past_sentences(life: RemainingLife, result: Outlook) -> list[str]:
+    if life.status != "already_reached":
+        return [f"That has not yet held for {result.hold_h:g} h, but probably will."]
+    short_of_it_h = result.measured.time_h[result.measured.rplr > -life.loss_percent / 100]
+    since = (
+        when(result.timeline, float(result.timeline.log_h(short_of_it_h[-1] + 0.5)))
+        if len(short_of_it_h)
+        else None
+    )
+    said = [f"It has stayed there since {since or 'the log began'}."]
+    if result.ageing.irreversible_percent < life.loss_percent:
+        said.append("A stop would bring it back for a while.")
+    return said
+
+
+def _range_sentences(life: RemainingLife, result: Outlook) -> list[str]:
+    """The interval, the dates, and why a stack that is past the loss now has life left."""
+    clock, said = result.timeline, []
+    if life.median_operating_h is not None:
+        said.append(f"The 90 % range is {trust.hours_range(life, result)}.")
+    elif life.low_operating_h is not None:
+        chance = f"The chance of less is {100 * life.probability:.0f} %"
+        said.append(f"{chance}, and the 90 % range begins at {life.low_operating_h:,.0f}.")
+
+    if life.median_h is not None:
+        pauses = clock.weekly_h < FEW_PAUSES_H
+        use = f"At {clock.weekly_h:.3g} operating hours a week" if pauses else "Running day and night"
+        if life.date:
+            ends = [np.inf if hours is None else hours for hours in (life.low_h, life.high_h)]
+            first, last = (clock.date(clock.origin_h + hours) or "later" for hours in ends)
+            said.append(f"{use}, that is around {life.date} ({first} to {last}).")
+        elif pauses:
+            said.append(f"{use}, that is {life.median_h / 24:,.0f} days.")
+    if result.ageing.loss_percent >= life.loss_percent:
+        why = "the dip should heal" if result.ageing.in_dip else "it should be back above that soon"
+        if result.ageing.irreversible_percent < life.loss_percent:
+            why = "a stop should lift it back"
+        said.append(
+            f"It is past {life.loss_percent:g} % now, but {why}: "
+            f"life ends only once the loss holds for {result.hold_h:g} h."
+        )
+    return said
+
+
+def _rate_sentences(result: Outlook) -> list[str]:
+    state, said = result.ageing, []
+    rates = {
+        "Over the whole test": (state.mean_rate_percent_per_kh, state.mean_rate_uv_per_h_per_cell),
+        "At present": (state.rate_percent_per_kh, state.rate_uv_per_h_per_cell),
+    }
+    for name, (percent, per_cell) in rates.items():
+        also = f", or {per_cell:.1f} µV/h per cell" if per_cell else ""
+        said.append(f"{name}: {percent:.2f} % of irreversible loss in 1,000 operating hours{also}.")
+    if state.reversible_mv:
+        also = f", or {state.reversible_mv_per_cell:.1f} mV per cell" if result.health.cells else ""
+        said.append(f"A stop now would give back {state.reversible_mv:,.0f} mV{also}.")
+    if not result.health.cells:
+        said.append(f"For figures per cell, give the number of cells ({argument('cells')}).")
+    return said

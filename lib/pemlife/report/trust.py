@@ -1,0 +1,155 @@
+"""How far a forecast can be trusted, what to do about it, and what it assumes."""
+
+from pemlife.forecast.life import RemainingLife
+from pemlife.forecast.models import DEFAULT
+from pemlife.forecast.models.recovery.trend import EARLY_H
+from pemlife.forecast.outlook import Outlook
+from pemlife.report.blocks import counted, listed
+from pemlife.report.findings import finding_sentences, when
+
+LEAST_COVERAGE = 0.7  # of the hours, inside a band that should hold 90 %
+MOST_ERROR_OVER_SIMPLE = 1.25
+WIDEST_RANGE = 4  # the far end of a life's interval over its near end
+BASELINES = {"line": "a least-squares line", "drift": "the mean change so far", "last-value": "no change"}
+
+
+def next_life(result: Outlook) -> RemainingLife | None:
+    """The nearest loss that is still to come."""
+    ahead = [life for life in result.lives if life.median_operating_h != 0]
+    return min(ahead, key=lambda life: life.loss_percent, default=None)
+
+
+def hours_left(life: RemainingLife, result: Outlook) -> str:
+    if life.median_operating_h is None:
+        return f"more than {result.horizon_operating_h:,.0f} operating hours"
+    return f"about {counted(max(round(life.median_operating_h), 1), 'operating hour')}"
+
+
+def hours_range(life: RemainingLife, result: Outlook) -> str:
+    high_h = life.high_operating_h
+    high = f"more than {result.horizon_operating_h:,.0f}" if high_h is None else f"{high_h:,.0f}"
+    return f"{life.low_operating_h:,.0f} to {high}"
+
+
+def chances(result: Outlook) -> list[str]:
+    """The chance of reaching the target before each loss. A forecast is tested only as far as 5 and 95 %."""
+    said = []
+    for target, life in zip(result.target.itertuples(), result.lives, strict=False):
+        is_settled = life.status == "already_reached" or target.target_h <= result.history.origin_h
+        if is_settled or 0.05 <= target.chance <= 0.95:
+            said.append(f"{100 * target.chance:.0f} %")
+        else:
+            said.append("under 5 %" if target.chance < 0.05 else "over 95 %")
+    return said
+
+
+def verdict(result: Outlook) -> dict[str, list[str]]:
+    """A grade for the life to the next loss, and its reasons. An end of life that was measured needs none."""
+    life = next_life(result)
+    if life is None and result.lives:
+        return {}
+    failures, cautions, tested_h = _failures(result), _cautions(result), result.tested_ahead_h
+    if tested_h is None:
+        return {"Do not plan on this forecast yet.": ["It has not been tested on this log.", *cautions]}
+    limits = _limits(life, result) if life else []
+    times = ((life and life.median_operating_h) or 0) / tested_h
+    further = [f"The life lies {times:.1f} times as far ahead as that test looked."] if times > 1.05 else []
+    if failures:
+        grade = "Treat this forecast with caution."
+    elif limits or life is None:
+        grade = "Take this forecast as a rough guide."
+    elif further or cautions or finding_sentences(result):
+        grade = "This forecast is fair."
+    else:
+        grade = "This forecast is well supported."
+    return {grade: [*_test_sentences(result), *failures, *(limits or further), *cautions]}
+
+
+def _test_sentences(result: Outlook) -> list[str]:
+    if (scores := result.scores) is None:
+        return []
+    error = 100 * scores.rmse
+    best = min(BASELINES, key=lambda name: error[name])
+    return [
+        f"Tested {result.tested_ahead_h:,} operating hours ahead on this log's own past, it was off by "
+        f"{error[result.model]:.2f} % of power, beside {error[best]:.2f} % for {BASELINES[best]}, "
+        f"and its 90 % band held {100 * scores.coverage[result.model]:.0f} % of the hours."
+    ]
+
+
+def _failures(result: Outlook) -> list[str]:
+    """What went wrong in that test."""
+    said, scores = [], result.scores
+    if scores is not None and scores.coverage[result.model] < LEAST_COVERAGE:
+        said.append("So its ranges may be too narrow.")
+    if scores is not None and scores.rmse[result.model] > MOST_ERROR_OVER_SIMPLE * scores.rmse.min():
+        said.append("The simple rule did clearly better.")
+    return said
+
+
+def _limits(life: RemainingLife, result: Outlook) -> list[str]:
+    """Why a life is no more than a rough guide, if it is."""
+    if life.further_than_history and not result.fitted.follows_earlier:
+        return ["The life lies further ahead than the log is long."]
+    if life.high_operating_h is None or life.high_operating_h > WIDEST_RANGE * (life.low_operating_h or 0):
+        return ["The log leaves a wide range for the life."]
+    return []
+
+
+def _cautions(result: Outlook) -> list[str]:
+    said = []
+    if result.health.failing_cells:
+        said.append("It is for the whole stack: a failing cell can end the life much sooner.")
+    if result.ageing.in_dip:
+        said.append("The log ends in a dip, which may heal or may last. The range allows for both.")
+    if result.loss_known_at_h < result.health.origin_h:
+        said.append(
+            f"No hour after {when(result.timeline, result.loss_known_at_h)} could be used. Life counts from "
+            f"{result.health.operating_h:,.0f}, as if the stack had aged as before until then."
+        )
+    return said
+
+
+def advice(result: Outlook) -> list[str]:
+    """The next step. A range that failed its test, or had none, is nothing to plan on."""
+    life, count = next_life(result), len(finding_sentences(result))
+    said = [f"Follow up the {'finding' if count == 1 else f'{count} findings'} first."] if count else []
+    if life is None:
+        return [*said, "Replace or overhaul the stack." if result.lives else "Keep logging."]
+    low_h = life.low_operating_h
+    if low_h is not None and low_h < result.hold_h + 1:
+        return [*said, f"Be ready for a loss of {life.loss_percent:g} % at any time, and forecast daily."]
+    if result.scores is None or _failures(result):
+        margin = f"Do not count even on {low_h:,.0f} operating hours. " if low_h else ""
+        return [*said, f"{margin}Keep logging, and forecast again in a few days."]
+    if low_h is None:
+        return [*said, f"Keep logging, and forecast again in {result.tested_ahead_h:,} operating hours."]
+    return [*said, f"Plan on {low_h:,.0f} operating hours, the low end, and forecast again before then."]
+
+
+def assumptions(result: Outlook) -> list[str]:
+    """What the forecast takes for granted about stops, the duty and a young stack."""
+    history, fitted = result.history, result.fitted
+    duty = "the planned duty repeats" if history.plan else "the duty stays as it has lately been"
+    said = [f"Life ends when a loss holds for {result.hold_h:g} operating hours, and {duty}."]
+    if history.stops_h is None and (unlogged := len(fitted.past_stops_h) - len(history.starts_h)) > 0:
+        said.append(
+            f"A sharp recovery without a pause in the log is taken for a stop; the log has {unlogged:,}."
+        )
+    if not_shown_h := result.stops_not_shown_h:
+        times = listed(f"{stop_h:,.6g}" for stop_h in not_shown_h)
+        said.append(f"Of the stops that were given, the log shows no pause and no recovery at {times} h.")
+    if result.model != DEFAULT:
+        return [
+            *said,
+            f"The forecast is the {result.model} model's, the rates the {DEFAULT} model's.",
+        ]
+
+    stops = "No stops are"
+    if len(fitted.runs_h):
+        stops = f"About one stop in {fitted.runs_h.mean():,.0f} operating hours is"
+    planned = sum(stop_h > history.time_h[-1] for stop_h in history.stops_h or ())
+    said.append(f"{stops} to come" + (f" after the {counted(planned, 'planned stop')}." if planned else "."))
+    if history.origin_h < EARLY_H and not fitted.follows_earlier:
+        said.append(f"Ageing may slow in the first {EARLY_H:,} h, unless the log rules that out.")
+    return said
