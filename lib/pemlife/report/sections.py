@@ -133,7 +133,7 @@ def conditions(result: Outlook, name: str) -> Section:
     found, names = shifts(health.channels), health.channel_names | LOAD_CHANNELS
     notable = found[found.notable].sort_values("lasting", ascending=False, kind="stable")
     said = [
-        f"“{names.get(shift.channel, shift.channel)}” shifted within a day of {when(result.timeline, shift.from_h)}. "
+        f"“{names.get(shift.channel, shift.channel)}” shifted near {when(result.timeline, shift.from_h)}. "
         f"Its last day's mean is {shift.last_day - shift.first_day:+.3g} {shift.unit} from the first day's."
         for shift in notable[notable.lasting].head(MOST_CHANNELS).itertuples()
     ]
