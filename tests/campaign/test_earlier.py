@@ -45,6 +45,14 @@ def test_an_unlike_stack_is_named_and_its_own_data_win(rate_per_h):
     assert np.median(model.rate_per_h()) == pytest.approx(rate_per_h, rel=0.3)
 
 
+@pytest.mark.parametrize("rate_per_h", [2.2e-5, 4e-5])
+def test_by_half_life_a_faster_or_slower_stack_goes_on_at_its_own_rate(rate_per_h):
+    whole = stack(9, rate_per_h)
+    model = fit_recovery(replace(whole.until(1200), earlier=EARLIER))
+    assert model.follows_earlier
+    assert -np.diff(model.trend_at(np.array([1400, 2400.0]))) / 1000 == pytest.approx(rate_per_h, rel=0.1)
+
+
 def test_earlier_stacks_at_two_duties_teach_what_a_start_costs():
     runs_h = (160, 160, 12, 12, 12, 160)
     earlier = learn_from([stack(seed, run_h=run_h, start_cost=3e-4) for seed, run_h in enumerate(runs_h)])

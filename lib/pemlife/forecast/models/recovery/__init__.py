@@ -31,7 +31,6 @@ SETTINGS = Settings()
 FEWEST_KEPT = 12  # values; dips that would leave fewer are the stack's usual noise
 UNEVEN_RUNS, EVEN_SHARE = 100, 0.03  # runs are even if the slow noise is under this share of the gain
 LONG_DIPS = 0.08  # of the values
-LIKE_WANDER = 0.3  # of the usual wander, about the trend of earlier stacks
 
 
 def fit_recovery(
@@ -64,8 +63,7 @@ def fit_recovery(
         trends = draw_trends(stretches, usual_shapes(stretches), past_h, settings, rng)
     follows_earlier = earlier is not None and is_like(earlier, wear, trends)
     if earlier and follows_earlier:
-        steadier = replace(settings, wander=LIKE_WANDER * settings.wander)
-        trends = draw_trends(stretches, earlier_shapes(earlier, wear, time_h[-1]), past_h, steadier, rng)
+        trends = draw_trends(stretches, earlier_shapes(earlier, wear), past_h, settings, rng)
     return RecoveryModel(history, recoveries, healed, wear, trends, runs_h, follows_earlier, settings, seed)
 
 

@@ -1,17 +1,12 @@
-"""How each trend goes on, and the recoveries and noise on top of it."""
-
-from typing import TYPE_CHECKING
+"""How each trend goes on, and the noise on top of it."""
 
 import numpy as np
 
 from pemlife.core import FloatArray
-from pemlife.forecast.history import PATHS, mirrored, replay
-from pemlife.forecast.models.recovery.reversible import TINY, recovery_columns
-from pemlife.forecast.models.recovery.trend import EARLY_H, Trends
-from pemlife.forecast.stops import draw_schedules_h
-
-if TYPE_CHECKING:
-    from pemlife.forecast.models.recovery.model import RecoveryModel
+from pemlife.forecast.history import PATHS, History, mirrored, replay
+from pemlife.forecast.models.recovery.reversible import TINY
+from pemlife.forecast.models.recovery.trend import EARLY_H, Settings, Trends
+from pemlife.forecast.models.recovery.wear import Wear
 
 AHEAD_H = np.append(0, np.geomspace(1, 400_000, 60))  # the future trend is straight between these
 RECENT_SHARE = 0.25  # of the history: the bends that tell whether ageing is speeding up
@@ -20,16 +15,15 @@ CLEAR_RISE = 0.55  # standard errors, at which half of a rise of the rate counts
 SURPRISE = 0.2  # how far the logarithm of any rate moves while the history's length grows e-fold
 LEAST_RATE = 0.65  # in the long run, as a share of the usual rate or of a clearly lower present one
 SIZE_SPREAD = 0.7  # of the logarithm of a knee's size, or a further rise's
-KNOWN_SURPRISE = 0.5  # of all that is unforeseen, at ages that one earlier stack has seen
 OVERLOAD_POWER, OVERLOAD_SPREAD = 1.5, 0.6  # a guess: wear grows with this power of a load beyond those seen
-PRESENT_VALUES, FADING = 3, 0.3  # their distance from the trend fades in this share of the noise's memory
+FADING = 0.3  # the present level's distance from the trend fades in this share of the noise's memory
 HEALING_H = 15  # and a dip in no less than this
 WARM_UP_SHARE = 0.03  # of the history: how a log begins does not come again
 
 
-def _walk(model: "RecoveryModel", rng: np.random.Generator) -> FloatArray:
+def _walk(span_h: float, rng: np.random.Generator) -> FloatArray:
     """Steps of a random walk that moves by about 1 while the history's length grows e-fold."""
-    return np.sqrt(np.diff(np.log1p(AHEAD_H / model.history.span_h))) * mirrored(rng, len(AHEAD_H) - 1)
+    return np.sqrt(np.diff(np.log1p(AHEAD_H / span_h))) * mirrored(rng, len(AHEAD_H) - 1)
 
 
 def _speeding_up(trends: Trends, now_h: float, span_h: float) -> float:
@@ -40,26 +34,26 @@ def _speeding_up(trends: Trends, now_h: float, span_h: float) -> float:
     return rise * rise**2 / (rise**2 + CLEAR_RISE**2 * rises.var() + TINY**4)
 
 
-def future_rates_per_h(model: "RecoveryModel", rng: np.random.Generator) -> FloatArray:
+def future_rates_per_h(
+    history: History, trends: Trends, settings: Settings, follows_earlier: bool, rng: np.random.Generator
+) -> FloatArray:
     """Each path's rate of loss between the times `AHEAD_H`."""
-    history, trends, settings = model.history, model.trends, model.settings
     time_h, span_h, usual = history.time_h[-1] + AHEAD_H, history.span_h, trends.usual_rate_per_h
     ahead, unforeseen = AHEAD_H[1:] / span_h, np.ones(len(AHEAD_H) - 1)
-    if history.earlier and model.follows_earlier:
-        unforeseen[time_h[1:] < history.earlier.seen_to_h] = KNOWN_SURPRISE / len(history.earlier.stacks)
+    if history.earlier and follows_earlier:  # less is unforeseen at ages that those have seen
+        unforeseen[time_h[1:] < history.earlier.seen_to_h] = 1 / len(history.earlier.stacks)
 
     # The rate goes on as it has: it wanders, and if it has been rising it rises for a while yet.
     rates = -np.diff(trends.at(time_h)) / np.diff(time_h)
     least = LEAST_RATE * min(usual, abs(np.quantile(rates[:, -1], 0.95)))
-    rates += np.maximum(rates - 2 * usual, 0) * np.expm1(
-        SURPRISE * mirrored(rng, 1)
-    )  # a new rate is less sure
-    rates += trends.wander[:, None] / span_h * np.cumsum(_walk(model, rng), axis=1)
+    new_rate = np.maximum(rates - 2 * usual, 0)  # which is less sure
+    rates += new_rate * np.expm1(SURPRISE * mirrored(rng, 1))
+    rates += trends.wander[:, None] / span_h * np.cumsum(_walk(span_h, rng), axis=1)
     rising = unforeseen * settings.momentum * -np.expm1(-ahead / settings.momentum)
     rates += _speeding_up(trends, time_h[0], span_h) * rising * np.exp(SIZE_SPREAD * mirrored(rng, 1))
 
     # What no history shows: any rate may change, gains fade, and a grown stack never stops ageing.
-    rates *= np.exp(SURPRISE * np.cumsum(np.sqrt(unforeseen) * _walk(model, rng), axis=1))
+    rates *= np.exp(SURPRISE * np.cumsum(np.sqrt(unforeseen) * _walk(span_h, rng), axis=1))
     rates = np.where(rates < 0, rates * np.exp(-ahead / GAIN_FADE), rates)
     grown_h = max(time_h[0], EARLY_H)
     settled = unforeseen * (1 - (grown_h / np.maximum(time_h[1:], grown_h)) ** 2)
@@ -72,24 +66,22 @@ def future_rates_per_h(model: "RecoveryModel", rng: np.random.Generator) -> Floa
     return rates + unforeseen * past_the_knee * added
 
 
-def future_trends(model: "RecoveryModel", rng: np.random.Generator) -> FloatArray:
-    """Each path at the times `AHEAD_H`, under the future duty. It sets out from the present level."""
-    history, trends = model.history, model.trends
-    time_h, rates = history.time_h[-1] + AHEAD_H, future_rates_per_h(model, rng)
+def future_trends(
+    history: History, trends: Trends, wear: Wear, rates: FloatArray, present: float, rng: np.random.Generator
+) -> FloatArray:
+    """Each path at the times `AHEAD_H`, from its `rates` and the future duty. It sets out from `present`."""
+    time_h = history.time_h[-1] + AHEAD_H
     # A harsher duty adds its loss, and a gentler one slows the trend in proportion.
-    extra = np.diff(model.wear.ahead(time_h)) / np.diff(time_h)
+    extra = np.diff(wear.ahead(time_h)) / np.diff(time_h)
     rates = rates * np.clip(1 + extra / (trends.usual_rate_per_h + TINY**2), 0, 1) + np.maximum(extra, 0)
     rates += history.rate_uncertainty_per_h * mirrored(rng, 1)
     overload = history.plan.overload if history.plan else 1.0
     faster = overload ** (OVERLOAD_POWER * np.exp(OVERLOAD_SPREAD * mirrored(rng, 1)))
     rates += (faster - 1) * np.maximum(rates, trends.usual_rate_per_h)
     # The fit took the slowest noise for trend, so the level also drifts by about the noise's size.
-    steps = trends.noise[:, None] * _walk(model, rng) - rates * np.diff(time_h)
+    steps = trends.noise[:, None] * _walk(history.span_h, rng) - rates * np.diff(time_h)
 
-    now = trends.at(time_h[:1]) + model.wear.past[-1]
-    present = (
-        model.fitted[-1] - model.recoveries.at(time_h[:1]) + np.median(model.residuals[-PRESENT_VALUES:])
-    )
+    now = trends.at(time_h[:1]) + wear.past[-1]
     fades_h = np.maximum(FADING * trends.memory_h, HEALING_H * trends.heals)
     fading = (present - now) * np.exp(-AHEAD_H / fades_h[:, None])
     return np.cumsum(np.hstack([now, steps]), axis=1) + fading
@@ -102,20 +94,11 @@ def between(levels: FloatArray, ahead_h: FloatArray) -> FloatArray:
     return levels.take(piece, axis=-1) + np.diff(levels).take(piece, axis=-1) * (position - piece)
 
 
-def future_recoveries(model: "RecoveryModel", time_h: FloatArray) -> FloatArray:
-    """What the last stop and the coming ones give back: a row for each of a few schedules of stops."""
-    past, rng = model.recoveries, np.random.default_rng([model.seed, 1])
-    schedules_h = draw_schedules_h(past.starts_h, model.runs_h, model.history.origin_h, time_h[-1], rng)
-    return np.array([recovery_columns(time_h, each, past.fade_h) @ past.sizes for each in schedules_h])
-
-
-def future_noise(model: "RecoveryModel", ahead_h: FloatArray) -> FloatArray:
+def future_noise(
+    residuals: FloatArray, memory_h: float, ahead_h: FloatArray, step_h: float, rng: np.random.Generator
+) -> FloatArray:
     """Stretches of the history's own noise, dips and all. Its slow part takes a while to build up."""
-    noise = model.residuals[int(WARM_UP_SHARE * len(model.residuals)) :]
+    noise = residuals[int(WARM_UP_SHARE * len(residuals)) :]
     slow_share = max(1 - np.var(np.diff(noise)) / (2 * np.var(noise) + TINY**2), 0)
-    kept = np.exp(-ahead_h / (FADING * np.median(model.trends.memory_h)))
-    paths = replay(
-        noise - np.median(noise), ahead_h / model.history.step_h, np.random.default_rng([model.seed, 5])
-    )
-    paths *= np.sqrt(1 - slow_share * kept**2)
-    return paths
+    kept = np.exp(-ahead_h / (FADING * memory_h))
+    return replay(noise - np.median(noise), ahead_h / step_h, rng) * np.sqrt(1 - slow_share * kept**2)

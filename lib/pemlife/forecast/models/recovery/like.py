@@ -1,6 +1,6 @@
 """Earlier stacks in place of the usual shapes.
 
-    trend(t) = level + depth·M(t) + early·M(min(t, now)) + bends + fall
+    trend(t) = level + depth·M(t) + early·M(min(t, t_early)) + bends + fall
 
 M is their mean trend under this stack's duty, or that of one of them. `depth` is as near 1 as their own
 depths are to each other, and `early` is how a stack's first hours may differ from the rest of its life.
@@ -14,7 +14,7 @@ from pemlife.forecast.models.recovery.reversible import TINY
 from pemlife.forecast.models.recovery.trend import Shapes, Trends
 from pemlife.forecast.models.recovery.wear import SCATTER_PRIOR, Wear
 
-EARLY_SCATTER = 0.2  # of the loss so far, at a given depth
+EARLY_SHARE, EARLY_SCATTER = 0.1, 0.2  # t_early over the length of their records, and the scatter of `early`
 UNLIKE = 3.0  # standard deviations from the earlier stacks, at which they lose their say
 
 
@@ -39,7 +39,7 @@ def is_like(earlier: Earlier, wear: Wear, own: Trends) -> bool:
     return bool(abs(ours.mean() - theirs.mean()) < UNLIKE * deviation)
 
 
-def earlier_shapes(earlier: Earlier, wear: Wear, now_h: float) -> Shapes:
+def earlier_shapes(earlier: Earlier, wear: Wear) -> Shapes:
     """Their mean, and each of them scaled to the mean's depth. The mean counts as much as all of those."""
     count, seen_to_h = len(earlier.stacks), earlier.seen_to_h
     whole = np.minimum(earlier_trends(earlier, wear, np.array([seen_to_h])), -TINY)
@@ -53,7 +53,9 @@ def earlier_shapes(earlier: Earlier, wear: Wear, now_h: float) -> Shapes:
         return np.vstack([trends.mean(axis=0), trends / np.clip(depths, 0.5, 2)])
 
     return Shapes(
-        columns=lambda time_h: np.dstack([shapes(time_h), shapes(np.minimum(time_h, now_h))]),
+        columns=lambda time_h: np.dstack(
+            [shapes(time_h), shapes(np.minimum(time_h, EARLY_SHARE * seen_to_h))]
+        ),
         mean=np.array([1.0, 0.0]),
         deviation=np.array([min(np.hypot(scatter, duty_error), 1), EARLY_SCATTER]),
         chance=np.array([count, *np.ones(count)]),

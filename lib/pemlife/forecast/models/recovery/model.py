@@ -7,12 +7,14 @@ import numpy as np
 
 from pemlife.core import FloatArray
 from pemlife.forecast.history import Forecast, History, mirrored
-from pemlife.forecast.models.recovery.future import between, future_noise, future_recoveries, future_trends
-from pemlife.forecast.models.recovery.reversible import TINY, Recoveries, robust_weights
+from pemlife.forecast.models.recovery.future import between, future_noise, future_rates_per_h, future_trends
+from pemlife.forecast.models.recovery.reversible import TINY, Recoveries, recovery_columns, robust_weights
 from pemlife.forecast.models.recovery.trend import Settings, Trends
 from pemlife.forecast.models.recovery.wear import Wear
+from pemlife.forecast.stops import draw_schedules_h
 
 STOPS_FOR_GROWTH, GROWTH_ERROR = 3, 0.1  # its standard error over the history, as a share of the gain
+PRESENT_VALUES = 3  # their median is the present level
 STEEP_START = 0.02  # of the history, left out of its rate: a low power of age overshoots there
 
 
@@ -108,20 +110,31 @@ class RecoveryModel:
 
     @cached_property
     def _future(self) -> FloatArray:
-        return future_trends(self, np.random.default_rng([self.seed, 4]))
+        history, rng = self.history, np.random.default_rng([self.seed, 4])
+        present = self.fitted[-1] - self.recoveries.at(history.time_h[-1:]).item()
+        present += np.median(self.residuals[-PRESENT_VALUES:])
+        rates = future_rates_per_h(history, self.trends, self.settings, self.follows_earlier, rng)
+        return future_trends(history, self.trends, self.wear, rates, present, rng)
+
+    def _future_recoveries(self, time_h: FloatArray) -> FloatArray:
+        """What the last stop and the coming ones give back: a row for each of a few schedules of stops."""
+        past, rng = self.recoveries, np.random.default_rng([self.seed, 1])
+        schedules_h = draw_schedules_h(past.starts_h, self.runs_h, self.history.origin_h, time_h[-1], rng)
+        return np.array([recovery_columns(time_h, each, past.fade_h) @ past.sizes for each in schedules_h])
 
     def trend_at(self, time_h: FloatArray) -> FloatArray:
         """The forecast's curve at rising times, without the recoveries."""
         return between(np.median(self._future, axis=0), time_h - self.history.time_h[-1])
 
     def curve_at(self, time_h: FloatArray) -> FloatArray:
-        return np.maximum(self.trend_at(time_h) + future_recoveries(self, time_h).mean(axis=0), -1)
+        return np.maximum(self.trend_at(time_h) + self._future_recoveries(time_h).mean(axis=0), -1)
 
     def forecast_at(self, time_h: FloatArray) -> Forecast:
         """Trend, recoveries and noise at rising times. Each has its own stream: more times only add."""
-        ahead_h, recoveries = time_h - self.history.time_h[-1], future_recoveries(self, time_h)
-        smooth, paths = between(self._future, ahead_h), future_noise(self, ahead_h)
-        paths += smooth
+        ahead_h, recoveries = time_h - self.history.time_h[-1], self._future_recoveries(time_h)
+        memory_h, rng = float(np.median(self.trends.memory_h)), np.random.default_rng([self.seed, 5])
+        smooth = between(self._future, ahead_h)
+        paths = smooth + future_noise(self.residuals, memory_h, ahead_h, self.history.step_h, rng)
         for number, recovery in enumerate(recoveries):
             paths[number :: len(recoveries)] += recovery
         smooth += recoveries.mean(axis=0)
