@@ -1,10 +1,12 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import stats
 
-from pemlife.campaign.groups import difference, stacks_needed
-from pemlife.campaign.words import difference_sentence
+from pemlife.campaign.groups import difference, life_difference, stacks_needed
 from pemlife.forecast.ageing import Interval
+from pemlife.report.compare import difference_sentence, life_sentences
 
 
 def between(first, second, error=0.01):
@@ -40,8 +42,7 @@ def test_the_stacks_needed_settle_it_four_times_in_five():
 def test_scatter_or_rough_rates_leave_a_difference_open():
     scattered, rough = between([16, 20, 24], [20, 24, 28]), between([20, 20.1], [24, 24.1], error=10)
     assert not scattered.settled and not rough.settled
-    assert f"{scattered.stacks_needed - 3} more of A" in difference_sentence(scattered)
-    assert "more than 100 stacks" in difference_sentence(between([16, 20, 24], [16, 20, 24.1]))
+    assert scattered.stacks_needed > 3 and between([16, 20, 24], [16, 20, 24.1]).stacks_needed is None
 
 
 def test_lone_stacks_make_no_sure_difference():
@@ -52,4 +53,34 @@ def test_lone_stacks_make_no_sure_difference():
 
 def test_a_slower_group_reads_without_minus_signs():
     sentence = difference_sentence(between([26, 25, 27], [20, 19, 21]))
-    assert sentence == "B ages 6.0 µV/h per cell slower than A (90 % interval 4.3 to 7.7)."
+    assert sentence == "B ages 6.0 µV/h per cell slower than A (90 % range 4.3 to 7.7)."
+
+
+def lives(*groups):
+    return [[Interval(life_h, 0.7 * life_h, 1.4 * life_h) for life_h in group] for group in groups]
+
+
+def said(life):
+    return " ".join(life_sentences(replace(between([20] * 3, [20] * 3), life=life), "a loss of 10 %"))
+
+
+def test_the_order_of_the_groups_changes_only_the_sign():
+    groups = lives([3000, 3300, 2800], [2000, 2100])
+    one, other = life_difference(groups, groups, 0), life_difference(groups[::-1], groups[::-1], 0)
+    assert one.settled and one.operating_h == pytest.approx(-other.operating_h)
+    assert one.operating_h.median == pytest.approx(np.diff(one.lives_operating_h)[0])
+    assert said(one).startswith("A lasts about 977 operating hours longer than B")
+
+
+def test_an_open_difference_of_life_says_what_would_settle_it():
+    groups, close = lives([1600, 2000, 2400], [2000, 2400, 2800]), lives([1600, 2400], [1600, 2410])
+    life = life_difference(groups, groups, 0)
+    assert not life.settled and f"{life.stacks_needed - 3} more of A" in said(life)
+    assert "more than 100 stacks" in said(life_difference(close, close, 0))
+
+
+def test_a_collapse_after_the_equal_age_unsettles_the_early_winner():
+    early = lives([2000, 2050, 2100], [4000, 4100, 4200])
+    life = life_difference(early, lives([2000, 2050, 2100], [1200, 1250, 1300]), tested_longer=1)
+    assert life_difference(early, early, 1).settled and not life.settled
+    assert "run the shorter ones further" in said(life)

@@ -1,5 +1,4 @@
 import json
-import shutil
 
 import joblib
 import numpy as np
@@ -7,10 +6,11 @@ import pandas as pd
 import pytest
 from distributed import Client
 
-from pemlife.campaign.comparison import compare, named_logs
-from pemlife.campaign.words import caution_sentences
+from pemlife.campaign.comparison import compare
+from pemlife.campaign.stacks import named_logs
 from pemlife.commands.compare import run
 from pemlife.core import InputError
+from pemlife.report.compare import answer_sentences, caution_sentences
 
 RATES = {"A1": 20.2, "A2": 19.8, "A3": 21.1, "B1": 26.2, "B2": 24.9, "B3": 26.8}  # µV/h per cell
 GROUPS = {"A": "A*", "B": "B*"}
@@ -28,7 +28,8 @@ def logs(tmp_path):
 
 
 def test_files_and_words_though_one_log_is_unreadable_and_one_name_is_markup(logs, tmp_path):
-    broken, odd = tmp_path / "B4.csv", shutil.copy(logs[0], tmp_path / "=1+$x^$ & y.csv")
+    broken, odd = tmp_path / "B4.csv", tmp_path / "=1+$x^$ & y.csv"
+    pd.read_csv(logs[0])[::3].to_csv(odd, index=False)
     broken.write_text("no,log\n")
     text = run([*logs, broken, odd], tmp_path / "out", {"A": "A*", "<b>": "B*.csv"}, cells=100)
     stacks, summary = pd.read_csv(tmp_path / "out/stacks.csv"), (tmp_path / "out/summary.json").read_text()
@@ -75,7 +76,56 @@ def test_groups_that_make_no_sense_are_refused(logs, groups, message):
 
 def test_no_usable_log_is_a_refusal(tmp_path):
     with pytest.raises(InputError, match=r"(?s)no log that can be used.*absent"):
-        compare([tmp_path / "absent.csv"])
+        compare([tmp_path / "absent.csv", tmp_path / "gone.csv"])
+    with pytest.raises(InputError, match=r"no file or folder at .*absent"):
+        compare(tmp_path / "absent", GROUPS)
+
+
+def campaign(**designs):
+    """Three logs of each design, which is its length of test and its loss at each age."""
+    rng, logs = np.random.default_rng(1), {}
+    for design, (test_h, loss) in designs.items():
+        time_h = np.arange(test_h) + 0.5
+        for number, share in enumerate((0.96, 1, 1.04)):
+            voltage_v = 3.3 * (1 - share * loss(time_h)) + rng.normal(0, 1e-3, test_h)
+            logs[f"{design}{number}"] = pd.DataFrame(
+                {"time_h": time_h, "current_a": 70, "voltage_v": voltage_v}
+            )
+    return logs
+
+
+@pytest.mark.parametrize(
+    ("a", "b"),
+    [
+        ((800, lambda t: 2e-5 * t), (800, lambda t: 1.5e-5 * t + 0.05 * (t > 500))),
+        ((800, lambda t: 2e-5 * t), (800, lambda t: 1.5e-5 * t + 0.05 * ((t - 600).clip(0) / 200) ** 2)),
+        ((400, lambda t: 6e-4 * t**0.6), (1600, lambda t: 7.5e-4 * t**0.6)),
+        ((1600, lambda t: 6e-4 * t**0.6), (400, lambda t: 7.5e-4 * t**0.6)),
+    ],
+    ids=["step", "collapse", "worse and tested longer", "worse and tested shorter"],
+)
+def test_the_design_that_lasts_longer_is_named(a, b):
+    result = compare(campaign(A=a, B=b), GROUPS, cells=5, workers=1)
+    (pair,) = result.differences
+    assert pair.rate_uv_per_h_per_cell.low > 0 and pair.life.operating_h.high < 0
+    assert answer_sentences(result)["A against B"][0].startswith("A lasts about")
+
+
+def test_tests_that_stopped_at_the_end_of_life_count_whole():
+    logs = campaign(A=(1200, lambda t: 5e-5 * t), B=(500, lambda t: 2.5e-4 * t))
+    (pair,) = compare(logs, GROUPS, workers=1).differences
+    assert pair.equal_age_h == pytest.approx(1200, abs=1)
+    assert pair.life.lives_operating_h == pytest.approx((2000, 400), rel=0.05)
+    assert pair.life.operating_h.low < -1600 < pair.life.operating_h.high
+
+
+def test_a_copy_or_an_earlier_export_counts_once_but_a_stack_that_only_begins_alike_stays(logs):
+    a, b = pd.read_csv(logs[0]), pd.read_csv(logs[3])
+    result = compare({"A1 - Copy": a, "A1": logs[0], "B1": b, "B1 old": b[:701]}, GROUPS, workers=1)
+    assert result.copies == {"A1 - Copy": "A1", "B1 old": "B1"}
+    assert result.differences[0].stacks == (1, 1) and not result.differences[0].life.settled
+    assert "A1 - Copy is a copy of A1" in " ".join(caution_sentences(result))
+    assert compare({"A1": a, "A2": pd.concat([a[:100], b[100:]])}, workers=1).copies == {}
 
 
 def test_a_dask_cluster_gives_the_local_result(logs):

@@ -1,62 +1,49 @@
 """Several stacks side by side: each one's rate and life, and the differences between groups of them."""
 
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import partial
 from itertools import combinations
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
-from pemlife.arguments import argument, flags_in_use, spelled_as
-from pemlife.campaign.groups import Difference, difference
-from pemlife.core import Finding, InputError
-from pemlife.forecast.ageing import Ageing, Interval
-from pemlife.forecast.history import History
-from pemlife.forecast.life import HOLD_H, RemainingLife, check_rule
-from pemlife.forecast.outlook import Outlook, losses_of, outlook
+from pemlife.arguments import argument
+from pemlife.campaign.groups import Difference, difference, life_difference
+from pemlife.campaign.stacks import (
+    Logs,
+    Stack,
+    copies_among,
+    forecast_stack,
+    named_logs,
+    no_usable_log,
+    try_each,
+)
+from pemlife.core import InputError
+from pemlife.forecast.life import HOLD_H, check_rule
+from pemlife.forecast.outlook import losses_of
 from pemlife.health.clock import Gaps
 from pemlife.health.rplr import Indicator, indicator
 from pemlife.logs.headers import Options
 from pemlife.logs.parts import Source
-from pemlife.parallel import parallel_map
 
-USUAL_CELL_V = 0.65  # at the rated current; it stands in where the number of cells is unknown
-
-
-@dataclass(frozen=True, repr=False)
-class Stack:
-    """What a comparison keeps of one stack's outlook. Without `cells`, a cell is taken to give 0.65 V."""
-
-    name: str
-    group: str | None
-    operating_h: float
-    starts: int
-    rated_current_a: float
-    cells: int | None
-    stack_voltage_v: float
-    rate_uv_per_h_per_cell: Interval
-    ageing: Ageing
-    lives: tuple[RemainingLife, ...]
-    findings: tuple[Finding, ...]
-    failing_cells: tuple[int, ...]
-    notes: tuple[str, ...]
-    measured: History
-
-    def __repr__(self) -> str:
-        return f"{self.name}: {self.rate_uv_per_h_per_cell:.1f} µV/h per cell over {self.operating_h:,.0f} h"
+SAME_AGE = 1.1  # a test that is no more than this many times as long counts whole
 
 
 @dataclass(frozen=True, repr=False)
 class Comparison:
-    """The stacks in the order given, a difference for each pair of groups, and why any log was left out."""
+    """The stacks in the order given, and a difference for each pair of groups.
+
+    `unreadable` says why a log was left out, and `copies` which other log it repeats.
+    """
 
     stacks: tuple[Stack, ...]
     groups: tuple[str, ...]
     differences: tuple[Difference, ...]
     unreadable: Mapping[str, str]
+    copies: Mapping[str, str]
 
     def table(self) -> pd.DataFrame:
         """A row for each stack: the whole test's rate, and the operating hours left to each loss."""
@@ -68,7 +55,8 @@ class Comparison:
         ]
         for pair in self.differences:
             first, second = pair.groups
-            lines.append(f"{second} minus {first}: {pair.rate_uv_per_h_per_cell:.1f} µV/h per cell")
+            life = f"; life {pair.life.operating_h:,.0f} operating hours" if pair.life else ""
+            lines.append(f"{second} minus {first}: {pair.rate_uv_per_h_per_cell:.1f} µV/h per cell{life}")
         return "\n  ".join(lines)
 
     def _repr_html_(self) -> str:
@@ -96,11 +84,11 @@ def _row(stack: Stack) -> dict[str, str | float | None]:
         row[f"{name}_operating_h"] = life.median_operating_h
         row[f"{name}_low"] = life.low_operating_h
         row[f"{name}_high"] = life.high_operating_h
-    return row
+    return row | {"age_at_end_h": stack.end_h.median}
 
 
 def compare(
-    logs: str | Path | Sequence[str | Path] | Mapping[str, Source],
+    logs: Logs,
     groups: Mapping[str, str] | None = None,
     *,
     loss_percent: float | Sequence[float] | None = None,
@@ -112,50 +100,83 @@ def compare(
     seed: int = 0,
     workers: int = -1,
 ) -> Comparison:
-    """Forecast each stack, in parallel, and compare the groups' mean rates over the whole test.
+    """Forecast each stack, and say which group lasts longer and ages faster, at equal age.
 
-    `logs` has a file or a folder for each stack, or maps names to logs. `groups` maps a group's name to
-    a pattern of its stacks' names, such as "A*". A log that cannot be used is named and left out.
+    Parameters
+    ----------
+    logs
+        A file or a folder for each stack, one folder of those, or a mapping from names to logs.
+    groups
+        Each group's name, and a pattern of its stacks' names, such as "A*".
+    loss_percent, hold_h, seed
+        As for `outlook`. The groups' lives are compared at the largest loss.
+    cells, rated_current_a, gaps, columns
+        As for `indicator`, for all stacks.
+    workers
+        The number of processes; -1 is every core.
+
+    Returns
+    -------
+    Comparison
+        A log that cannot be used, or that repeats another, is named in it and left out.
     """
-    check_rule(losses_of(loss_percent), hold_h)
-    named = dict(logs) if isinstance(logs, Mapping) else named_logs(logs)
+    losses = losses_of(loss_percent) or losses_of(None)
+    check_rule(losses, hold_h)
+    named = named_logs(logs)
     group_of = _assign(named, groups or {})
     read = partial(indicator, cells=cells, rated_current_a=rated_current_a, gaps=gaps, columns=columns)
-    forecast = partial(outlook, loss_percent=loss_percent, hold_h=hold_h, seed=seed, with_backtest=False)
-    jobs = [(name, group_of.get(name), source) for name, source in named.items()]
-    one_stack = partial(_one_stack, read, forecast, flags_in_use())
-    results = parallel_map(one_stack, jobs, "stacks", workers, try_first=workers == -1)
+    forecast = partial(forecast_stack, losses=losses, hold_h=hold_h, seed=seed)
+    work = partial(_stack_until, read, forecast)
+    jobs = {name: (name, source, None) for name, source in named.items()}
+    found, unreadable = try_each(work, jobs, "stacks", workers)
+    if not found:
+        raise no_usable_log(unreadable)
+    copies = copies_among({name: stack.measured.rplr for name, stack in found.items()})
+    stacks = tuple(replace(found[name], group=group_of.get(name)) for name in found if name not in copies)
 
-    stacks = tuple(result for result in results if isinstance(result, Stack))
-    unreadable = {name: why for name, why in zip(named, results, strict=True) if isinstance(why, str)}
-    if not stacks:
-        causes = [f"{name}: {why}" for name, why in unreadable.items()]
-        raise InputError("\n".join(["There is no log that can be used.", *causes]))
-    rates = {
-        group: [stack.rate_uv_per_h_per_cell for stack in stacks if stack.group == group]
-        for group in groups or {}
-    }
+    def at_age(members: list[Stack], age_h: float) -> list[Stack]:
+        """The stacks as they were at that age. One that cannot be forecast from there counts whole."""
+        older = [stack for stack in members if stack.operating_h > SAME_AGE * age_h]
+        jobs = {each.name: (each.name, named[each.name], float(each.timeline.log_h(age_h))) for each in older}
+        younger, _ = try_each(work, jobs, "stacks at equal age", workers)
+        return [younger.get(stack.name, stack) for stack in members]
+
+    members = {group: [stack for stack in stacks if stack.group == group] for group in groups or {}}
     differences = tuple(
-        difference((first, second), rates[first], rates[second])
-        for first, second in combinations(rates, 2)
-        if rates[first] and rates[second]
+        _between((first, second), (members[first], members[second]), at_age)
+        for first, second in combinations(members, 2)
+        if members[first] and members[second]
     )
-    return Comparison(stacks, tuple(rates), differences, unreadable)
+    return Comparison(stacks, tuple(members), differences, unreadable, copies)
 
 
-def named_logs(logs: str | Path | Sequence[str | Path]) -> dict[str, Source]:
-    """Each stack under its file's or folder's name. A lone folder holds a stack in each entry."""
-    paths = [Path(logs)] if isinstance(logs, str | Path) else [Path(log) for log in logs]
-    if len(paths) == 1 and paths[0].is_dir():
-        paths = sorted(path for path in paths[0].iterdir() if not path.name.startswith((".", "~$")))
-    places = Counter(path.resolve() for path in paths)
-    if twice := [path for path in paths if places[path.resolve()] > 1]:
-        raise InputError(f"{twice[0]} is given twice, and would count as two stacks.")
-    # Where short names collide, as with a log.csv in each stack's folder, more of the path tells them apart.
-    short = [path.resolve().name if path.is_dir() else path.stem for path in paths]
-    with_folder = [f"{path.absolute().parent.name}/{name}" for path, name in zip(paths, short, strict=True)]
-    names = next(names for names in (short, with_folder, paths) if len(set(names)) == len(paths))
-    return {str(name): path for name, path in zip(names, paths, strict=True)}
+def _stack_until(
+    read: Callable[..., Indicator],
+    forecast: Callable[[str, Indicator], Stack],
+    job: tuple[str, Source, float | None],
+) -> Stack:
+    name, source, until_h = job
+    return forecast(name, read(source, until_h=until_h))
+
+
+def _between(
+    names: tuple[str, str], groups: Sequence[list[Stack]], at_age: Callable[[list[Stack], float], list[Stack]]
+) -> Difference:
+    """Two groups at the age that the one with the shorter tests usually reached.
+
+    A stack ages fastest when young, so a short test would look worse than a long one. A test that stopped
+    because its stack had ended is not short: it has told all.
+    """
+    tested_h = [np.median([np.inf if each.ended else each.operating_h for each in group]) for group in groups]
+    age_h = float(min(tested_h))
+    young = [at_age(group, age_h) for group in groups]
+    life = life_difference(
+        [[stack.end_h for stack in group] for group in young],
+        [[stack.end_h for stack in group] for group in groups],
+        tested_longer=int(np.argmax(tested_h)),
+    )
+    rates = difference(names, *([stack.rate_uv_per_h_per_cell for stack in group] for group in young))
+    return replace(rates, life=life, equal_age_h=age_h if np.isfinite(age_h) else None)
 
 
 def _assign(named: Mapping[str, Source], groups: Mapping[str, str]) -> dict[str, str]:
@@ -177,37 +198,3 @@ def _matches(pattern: str, name: str, source: Source) -> bool:
     if fnmatchcase(name, pattern):
         return True
     return isinstance(source, Path) and bool(pattern) and source.match(pattern)
-
-
-def _one_stack(
-    read: Callable[[Source], Indicator],
-    forecast: Callable[[Indicator], Outlook],
-    flags: Mapping[str, str],
-    job: tuple[str, str | None, Source],
-) -> Stack | str:
-    """A stack's figures, or why its log cannot be used."""
-    name, group, source = job
-    try:
-        with spelled_as(flags):
-            health = read(source)
-            result = forecast(health)
-    except (InputError, OSError) as refusal:
-        return str(refusal)
-    state = result.ageing
-    assumed_rate = state.mean_rate_percent_per_kh.times(10 * USUAL_CELL_V)  # 1 % in 1,000 h is 10 µV/h a volt
-    return Stack(
-        name=name,
-        group=group,
-        operating_h=health.operating_h,
-        starts=len(health.starts_h),
-        rated_current_a=health.rated_current_a,
-        cells=health.cells,
-        stack_voltage_v=health.reference_voltage_v,
-        rate_uv_per_h_per_cell=state.mean_rate_uv_per_h_per_cell or assumed_rate,
-        ageing=state,
-        lives=result.lives,
-        findings=result.findings,
-        failing_cells=health.failing_cells,
-        notes=health.notes,
-        measured=result.measured,
-    )

@@ -4,21 +4,35 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike
+from scipy.special import stdtrit as students_t
 
 from pemlife.forecast.ageing import Interval
 
 UPPER_END = 0.95  # of a 90 % interval
 POWER = 0.8  # a campaign is large enough if it would show the difference this often
 MOST_STACKS = 100
-ASSUMED_SCATTER = 0.25  # of the rate, where no group has two stacks to show it
-# Most of the doubt of a stack's own rate is shared by stacks tested alike, and cancels in a difference.
-UNSHARED_DOUBT = 1 / 3
+ASSUMED_SCATTER = 0.25  # of a rate or a life, where no group has two stacks to show it
+# Most of a stack's own uncertainty is shared by stacks tested alike, and cancels in a difference.
+UNSHARED = 1 / 3
+
+
+@dataclass(frozen=True)
+class LifeDifference:
+    """How much longer the second group lasts than the first, and each group's typical age at its end.
+
+    `reversed_later` says that the whole tests give the opposite of what the groups showed at equal age.
+    """
+
+    operating_h: Interval
+    lives_operating_h: tuple[float, float]
+    settled: bool
+    stacks_needed: int | None
+    reversed_later: bool
 
 
 @dataclass(frozen=True)
 class Difference:
-    """The second group's mean rate minus the first's, and the groups' sizes and mean rates.
+    """The second group's mean rate minus the first's, and the same for `life`, at the age `equal_age_h`.
 
     `stacks_needed` is how many a group would settle a difference of this size. It is None where the
     difference is settled, or too small for `MOST_STACKS`.
@@ -31,48 +45,75 @@ class Difference:
     settled: bool
     stacks_needed: int | None
     scatter_assumed: bool
+    life: LifeDifference | None = None
+    equal_age_h: float | None = None
 
 
 def difference(names: tuple[str, str], first: Sequence[Interval], second: Sequence[Interval]) -> Difference:
-    """Student's interval on the stacks' rates: d = mean₂ − mean₁ ± t · s · √(1/n₁ + 1/n₂).
-
-    s is the scatter of the rates about their groups' means, which holds each stack's own error too.
-    """
-    rates = [np.array([rate.median for rate in group]) for group in (first, second)]
-    counts, means = np.array([len(first), len(second)]), np.array([group.mean() for group in rates])
-    freedom = counts.sum() - 2
-    if freedom:
-        scatter = np.sqrt(sum(np.sum((group - group.mean()) ** 2) for group in rates) / freedom)
-    else:
-        scatter, freedom = ASSUMED_SCATTER * np.abs(means).mean(), np.inf
-    # A few stacks can agree by chance far more closely than any of them was measured.
-    own_half_width = np.mean([(rate.high - rate.low) / 2 for rate in (*first, *second)])
-    student = _students_t(freedom, UPPER_END)
-    scatter = max(scatter, UNSHARED_DOUBT * own_half_width / student)
-    half_width = float(student * scatter * np.sqrt(np.sum(1 / counts)))
-    size = float(means[1] - means[0])
-    settled = abs(size) > half_width
+    """The difference of the groups' mean rates."""
+    means = tuple(float(np.mean([rate.median for rate in group])) for group in (first, second))
+    rate, needed = _contrast(np.array(first), np.array(second), ASSUMED_SCATTER * np.abs(means).mean())
     return Difference(
         groups=names,
-        rate_uv_per_h_per_cell=Interval(size, size - half_width, size + half_width),
+        rate_uv_per_h_per_cell=rate,
         stacks=(len(first), len(second)),
-        mean_rates_uv_per_h_per_cell=(float(means[0]), float(means[1])),
-        settled=settled,
-        stacks_needed=None if settled else stacks_needed(size, scatter, counts.min() + 1),
-        scatter_assumed=bool(counts.max() == 1),
+        mean_rates_uv_per_h_per_cell=(means[0], means[1]),
+        settled=rate.low > 0 or rate.high < 0,
+        stacks_needed=needed,
+        scatter_assumed=len(first) == len(second) == 1,
     )
+
+
+def life_difference(
+    at_equal_age: Sequence[Sequence[Interval]], whole_tests: Sequence[Sequence[Interval]], tested_longer: int
+) -> LifeDifference:
+    """The difference of two groups' lives, from each stack's age at its end.
+
+    Lives scatter by a share, so the groups are compared by their ratio, as forecast at equal age. The life
+    of the group that was `tested_longer`, 0 or 1, turns that into hours. The interval also takes in the ratio
+    that the whole tests give, so that a late collapse cannot leave the wrong group as the settled winner.
+    """
+    first, second = (np.log(group) for group in at_equal_age)
+    log_ratio, needed = _contrast(first, second, ASSUMED_SCATTER)
+    log_lives = np.array([np.log(group).mean(axis=0) for group in whole_tests])
+    whole = log_lives[1, 0] - log_lives[0, 0]
+    typical_h = np.exp(log_lives[tested_longer, 0] + log_ratio.median * (np.arange(2) - tested_longer))
+    ratio = np.exp([log_ratio.median, min(log_ratio.low, whole), max(log_ratio.high, whole)])
+    median_h, low_h, high_h = np.sqrt(typical_h.prod()) * (np.sqrt(ratio) - 1 / np.sqrt(ratio))
+    # A ratio may be sharp where the lives are not, and the hours are as uncertain as the longer life.
+    longer = log_lives[typical_h.argmax()]
+    ends_h = np.outer([low_h, high_h], np.exp(longer[1:] - longer[0]))
+    hours = Interval(float(median_h), float(ends_h.min()), float(ends_h.max()))
+    lives_h = float(typical_h[0]), float(typical_h[1])
+    return LifeDifference(hours, lives_h, hours.low > 0 or hours.high < 0, needed, bool(whole * median_h < 0))
+
+
+def _contrast(first: np.ndarray, second: np.ndarray, assumed_scatter: float) -> tuple[Interval, int | None]:
+    """Student's interval, mean₂ − mean₁ ± t · s · √(1/n₁ + 1/n₂), and the stacks needed if it holds zero.
+
+    Each row is a stack's median, low and high. s is the scatter of the medians about their groups' means,
+    which holds each stack's own error too.
+    """
+    medians, counts = (first[:, 0], second[:, 0]), np.array([len(first), len(second)])
+    freedom = counts.sum() - 2
+    if freedom:
+        scatter = np.sqrt(sum(np.sum((group - group.mean()) ** 2) for group in medians) / freedom)
+    else:
+        scatter, freedom = assumed_scatter, np.inf
+    # A few stacks can agree by chance far more closely than any of them was measured.
+    own_half_width = np.diff(np.vstack([first, second])[:, 1:]).mean() / 2
+    student = students_t(freedom, UPPER_END)
+    scatter = max(scatter, UNSHARED * own_half_width / student)
+    half_width = float(student * scatter * np.sqrt(np.sum(1 / counts)))
+    size = float(medians[1].mean() - medians[0].mean())
+    needed = None if abs(size) > half_width else stacks_needed(size, scatter, counts.min() + 1)
+    return Interval(size, size - half_width, size + half_width), needed
 
 
 def stacks_needed(size: float, scatter: float, fewest: int = 2) -> int | None:
     """The fewest stacks a group whose interval would leave out zero four times in five."""
     counts = np.arange(fewest, MOST_STACKS + 1)
     freedom = 2 * counts - 2
-    shown = (_students_t(freedom, UPPER_END) + _students_t(freedom, POWER)) * scatter * np.sqrt(2 / counts)
+    shown = (students_t(freedom, UPPER_END) + students_t(freedom, POWER)) * scatter * np.sqrt(2 / counts)
     enough = counts[shown < abs(size)]
     return int(enough[0]) if len(enough) else None
-
-
-def _students_t(freedom: ArrayLike, share: float) -> np.ndarray:
-    from scipy.special import stdtrit  # the workers that forecast each stack never need it
-
-    return stdtrit(freedom, share)

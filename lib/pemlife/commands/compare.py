@@ -6,8 +6,10 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
-from pemlife.campaign import words
-from pemlife.campaign.comparison import Comparison, compare
+import pandas as pd
+
+from pemlife.campaign.comparison import compare
+from pemlife.campaign.stacks import Stack
 from pemlife.commands.options import (
     CellsOption,
     ColumnsOption,
@@ -22,18 +24,11 @@ from pemlife.commands.options import (
 )
 from pemlife.forecast.life import HOLD_H
 from pemlife.output import staged, write_json
-from pemlife.plots.campaign import plot_comparison
-from pemlife.report.blocks import Block, Picture, bullets, heading, paragraph, table
+from pemlife.report.blocks import Block, Picture, Section, counted
+from pemlife.report.compare import METHOD, caution_sentences, comparison_report, how_to_read
 from pemlife.report.page import page
 
 FORMULA_SIGNS = ("=", "+", "-", "@", "\t", "\r")
-METHOD = (
-    "A rate is the irreversible loss at the rated current, per operating hour, over a stack's whole test.",
-    "Each interval should hold the truth nine times in ten.",
-    "That of a difference rests on how much the stacks of a group differ from each other, so more stacks "
-    "narrow it more than longer tests do.",
-    "Lives assume that each stack's duty stays as it was.",
-)
 EXAMPLES = (
     "compare A1.csv A2.csv B1.csv B2.csv --out results",
     'compare stacks/*.csv --group "old=A*" --group "new=B*" --out results',
@@ -77,21 +72,39 @@ def run(
         columns=columns,
         seed=seed,
     )
-    answer, stacks, cautions = _blocks(result)
-    alt = "Each stack's loss of power over time, its rate of ageing and its life, with intervals."
-    picture = Picture(plot_comparison(result), alt)
-    parts: list[Block | Picture] = [answer, picture, stacks, *cautions]
-    parts += [heading("How to read this"), paragraph(*METHOD)]
+    title = f"A comparison of {counted(len(result.stacks), 'stack')}"
+    summary = {
+        "differences": [asdict(pair) for pair in result.differences],
+        "unreadable": [{"stack": name, "why": why} for name, why in result.unreadable.items()],
+        "copies": result.copies,
+        "stacks": [stack_summary(stack) for stack in result.stacks],
+        "hold_h": hold,
+        "seed": seed,
+        "notes": caution_sentences(result),
+    }
+    report = comparison_report(result)
+    return publish(out, "compare", title, report, METHOD, {"stacks.csv": result.table()}, summary)
+
+
+def publish(
+    out: str | Path,
+    name: str,
+    title: str,
+    report: Section,
+    method: Sequence[str],
+    tables: Mapping[str, pd.DataFrame],
+    summary: dict[str, Any],
+) -> str:
+    """Write the tables, summary.json, NAME.png and NAME.html, and return the report's words."""
+    (picture,) = (part for part in report.parts if isinstance(part, Picture))
     with staged(out) as folder:
-        names_as_text = result.table().map(_as_text)
-        names_as_text.to_csv(folder / "stacks.csv", index=False)
-        write_json(folder / "summary.json", _summary(result, hold, seed))
-        title = f"A comparison of {len(result.stacks)} stacks"
-        (folder / "compare.html").write_text(page(title, parts), encoding="utf-8")
-        (folder / "compare.png").write_bytes(picture.png)
-    return "\n\n".join(
-        [*(block.text for block in (stacks, answer, *cautions)), f"The page is {Path(out) / 'compare.html'}."]
-    )
+        for file, table in tables.items():
+            table.map(_as_text).to_csv(folder / file, index=False)
+        write_json(folder / "summary.json", summary)
+        (folder / f"{name}.html").write_text(page(title, [report, how_to_read(method)]), encoding="utf-8")
+        (folder / f"{name}.png").write_bytes(picture.png)
+    words = [part.text for part in report.parts if isinstance(part, Block)]
+    return "\n\n".join([*words, f"The page is {Path(out) / name}.html."])
 
 
 def _as_text(value: Any) -> Any:
@@ -99,36 +112,19 @@ def _as_text(value: Any) -> Any:
     return f"'{value}" if isinstance(value, str) and value.startswith(FORMULA_SIGNS) else value
 
 
-def _blocks(result: Comparison) -> tuple[Block, Block, list[Block]]:
-    stacks = table(words.stack_table(result), "Each stack over its whole test, with 90 % intervals")
-    lists = {"Take care": words.caution_sentences(result), "Findings": words.finding_sentences(result)}
-    cautions = [heading(title) + bullets(sentences) for title, sentences in lists.items() if sentences]
-    return bullets(words.answer_sentences(result)), stacks, cautions
-
-
-def _summary(result: Comparison, hold_h: float, seed: int) -> dict[str, Any]:
-    stacks = [
-        {
-            "stack": stack.name,
-            "group": stack.group,
-            "operating_h": stack.operating_h,
-            "starts": stack.starts,
-            "rated_current_a": stack.rated_current_a,
-            "cells": stack.cells,
-            "rate_uv_per_h_per_cell": stack.rate_uv_per_h_per_cell,
-            "rul": [asdict(life) for life in stack.lives],
-            "ageing": asdict(stack.ageing),
-            "findings": [asdict(finding) for finding in stack.findings],
-            "failing_cells": stack.failing_cells,
-            "notes": stack.notes,
-        }
-        for stack in result.stacks
-    ]
+def stack_summary(stack: Stack) -> dict[str, Any]:
     return {
-        "differences": [asdict(pair) for pair in result.differences],
-        "unreadable": [{"stack": name, "why": why} for name, why in result.unreadable.items()],
-        "stacks": stacks,
-        "hold_h": hold_h,
-        "seed": seed,
-        "notes": words.caution_sentences(result),
+        "stack": stack.name,
+        "group": stack.group,
+        "operating_h": stack.operating_h,
+        "starts": stack.starts,
+        "rated_current_a": stack.rated_current_a,
+        "cells": stack.cells,
+        "rate_uv_per_h_per_cell": stack.rate_uv_per_h_per_cell,
+        "age_at_end_h": stack.end_h,
+        "rul": [asdict(life) for life in stack.lives],
+        "ageing": asdict(stack.ageing),
+        "findings": [asdict(finding) for finding in stack.findings],
+        "failing_cells": stack.failing_cells,
+        "notes": stack.notes,
     }

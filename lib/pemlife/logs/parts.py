@@ -68,7 +68,7 @@ def list_parts(source: Source, others: list[str] | None = None) -> list[File]:
     return files
 
 
-def _holds_results(folder: Path) -> bool:
+def holds_results(folder: Path) -> bool:
     """Whether pemlife wrote this folder. A test stand may write a summary.json too."""
     summaries = [path for name in ("summary.json", "fit.json") if (path := folder / name).is_file()]
     return any(b'"format_version"' in path.read_bytes()[:30] for path in summaries)
@@ -79,7 +79,7 @@ def _folder(top: Path, one_of_several: bool, others: list[str]) -> list[File]:
     for folder, subfolders, names in os.walk(top):
         subfolders[:] = [name for name in subfolders if not name.startswith((".", "__"))]
         here = Path(folder)
-        if here != top and _holds_results(here):
+        if here != top and holds_results(here):
             continue
         way = "".join(f"{name}/" for name in here.relative_to(top.parent if one_of_several else top).parts)
         for name in sorted(name for name in names if not name.startswith((".", "~$"))):
