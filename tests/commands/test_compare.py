@@ -108,7 +108,7 @@ def test_the_design_that_lasts_longer_is_named(a, b):
     result = compare(campaign(A=a, B=b), GROUPS, cells=5, workers=1)
     (pair,) = result.differences
     assert pair.rate_uv_per_h_per_cell.low > 0 and pair.life.operating_h.high < 0
-    assert answer_sentences(result)["A against B"][0].startswith("A lasts about")
+    assert answer_sentences(result)["A against B."][0].startswith("A lasts about")
 
 
 def test_tests_that_stopped_at_the_end_of_life_count_whole():

@@ -8,13 +8,16 @@ from pemlife.arguments import argument
 from pemlife.campaign.comparison import SAME_AGE, Comparison
 from pemlife.campaign.groups import ASSUMED_SCATTER, MOST_STACKS, Difference
 from pemlife.campaign.stacks import USUAL_CELL_V, Stack
+from pemlife.core import Finding
 from pemlife.forecast.ageing import Interval
 from pemlife.forecast.history import MAX_HORIZON_H
+from pemlife.forecast.timeline import Timeline
 from pemlife.plots.campaign import plot_comparison
 from pemlife.report.blocks import (
     Block,
     Picture,
     Section,
+    box,
     bullets,
     counted,
     heading,
@@ -22,6 +25,7 @@ from pemlife.report.blocks import (
     paragraph,
     table,
 )
+from pemlife.report.findings import dated
 
 SAME_CURRENT = 1.05  # rated currents that differ by more than this factor get a word
 SAME_CELL_VOLTAGE = 1.25
@@ -38,11 +42,15 @@ def comparison_report(result: Comparison) -> Section:
     """The answer, the figure, the stacks, the cautions and the findings."""
     alt = "Each stack's loss of power over time, and its age at the end of life with its range."
     parts: list[Block | Picture] = [
-        *(heading(label) + paragraph(*said) for label, said in answer_sentences(result).items()),
+        box(answer_sentences(result)),
         Picture(plot_comparison(result), alt),
         table(stack_table(result), "Each stack over its whole test, with 90 % ranges"),
     ]
-    findings = [f"{stack.name}: {text}" for stack in result.stacks for text in finding_texts(stack)]
+    findings = [
+        f"{stack.name}: {text}"
+        for stack in result.stacks
+        for text in finding_texts(stack.timeline, stack.findings, stack.failing_cells)
+    ]
     return Section([*parts, *lists({"Take care": caution_sentences(result), "Findings": findings})])
 
 
@@ -71,7 +79,7 @@ def answer_sentences(result: Comparison) -> dict[str, list[str]]:
     answer = {}
     for pair in result.differences:
         said = [*life_sentences(pair, loss), difference_sentence(pair), *_basis(pair, result.stacks)]
-        answer[" against ".join(pair.groups)] = said
+        answer[f"{pair.groups[0]} against {pair.groups[1]}."] = said
     if answer:
         return answer
     first, *others = sorted(result.stacks, key=lambda stack: stack.end_h.median)
@@ -82,7 +90,7 @@ def answer_sentences(result: Comparison) -> dict[str, list[str]]:
         )
     if others and not result.groups:
         said.append(f"Give {argument('groups')} to learn which design lasts longer.")
-    return {"Life": said}
+    return {"Life.": said}
 
 
 def life_sentences(pair: Difference, loss: str) -> list[str]:
@@ -183,10 +191,10 @@ def current_sentences(stacks: Iterable[Stack]) -> list[str]:
     ]
 
 
-def finding_texts(stack: Stack) -> list[str]:
-    """A stack's failing cells, faults, steps and corrections."""
-    cells = [f"Cell {cell} is falling faster than the rest; inspect it." for cell in stack.failing_cells]
-    return cells + [finding.text for finding in stack.findings]
+def finding_texts(clock: Timeline, findings: Iterable[Finding], failing_cells: Iterable[int]) -> list[str]:
+    """A stack's failing cells, and the findings that call for a check."""
+    cells = [f"Cell {cell} is falling faster than the rest; inspect it." for cell in failing_cells]
+    return cells + [dated(clock, finding.text) for finding in findings if not finding.routine]
 
 
 def stack_table(result: Comparison) -> pd.DataFrame:
