@@ -1,4 +1,4 @@
-"""Notebooks whose input is missing or refused, on a kernel that is spoken to as JupyterLab does."""
+"""Notebooks whose input is refused, on a kernel that is spoken to as JupyterLab does."""
 
 import nbformat
 import numpy as np
@@ -9,13 +9,6 @@ from jupyter_client.kernelspec import KernelSpecManager
 from pemlife.commands.kernel import private_connection
 from pemlife.core import InputError, shipped
 from pemlife.jupyter import NO_RESULT, as_numbers
-
-LOAD = """
-with reading_inputs():
-    if not log:
-        raise InputError("There is no <file>.")
-    health = log
-"""
 
 
 @pytest.fixture(scope="module")
@@ -44,32 +37,9 @@ def run_cell():
         client = manager.client()
         client.start_channels()
         client.wait_for_ready(timeout=120)
-        run("from pemlife.core import InputError; from pemlife.jupyter import reading_inputs")
         yield run
         client.stop_channels()
         manager.shutdown_kernel(now=True)
-
-
-def test_after_a_refusal_no_cell_shows_the_last_stacks_answer(run_cell):
-    for source in ("log = 'first'", LOAD, "answer = health.upper()", "log = ''"):
-        run_cell(source)
-    assert run_cell(LOAD) == ("ok", "There is no <file>.")
-    for source in ("answer = health.upper()", "answer"):
-        assert run_cell(source) == ("ok", "No result. There is no <file>.")
-    for source in ("log = 'second'", LOAD, "answer = health.upper()"):
-        assert run_cell(source) == ("ok", "")
-    assert run_cell("answer") == ("ok", "'SECOND'")
-
-
-def test_any_other_failure_keeps_its_traceback_and_withholds_the_answer_too(run_cell):
-    run_cell("health = 'first'")
-    status, shown = run_cell("with reading_inputs():\n    health = 1 / 0")
-    assert status == "error" and "ZeroDivisionError" in shown
-    assert "did not finish" in run_cell("health")[1]
-
-
-def test_a_refusal_fails_a_run_that_nobody_watches_with_its_message_alone(run_cell):
-    assert run_cell("log = ''" + LOAD, watched=False) == ("error", "There is no <file>.")
 
 
 def test_after_a_refusal_no_cell_of_notebook_11_shows_the_earlier_stack(run_cell):

@@ -35,6 +35,7 @@ from pemlife.voltage.model import LOSSES, Parameters, cell_voltage_v, nernst_v, 
 CURRENT, VOLTAGE = "current density (A/cm²)", "cell voltage (V)"
 AGES = {"hours": "age (h)", "cycles": "age (stress cycles)"}
 MOST_AGES = 10
+AGES_BELOW = {"ncols": 3, "loc": "upper center", "borderaxespad": 4.5, "bbox_to_anchor": (0.45, 0)}
 PART_COLOURS = {
     "activation": BLUE,
     "ohmic": ORANGE,
@@ -179,7 +180,7 @@ def plot_growth(series: Series, current_a_cm2: FloatArray, lost_v: FloatArray, t
 
 def plot_curves(result: Breakdown, title: str = "Polarization curves over age") -> Figure:
     """The measured curves and the power at the rated current, each with its forecast and 90 % interval."""
-    figure, (curves, power) = page_panels(2, 6.2, height_ratios=[3, 2])
+    figure, (curves, power) = page_panels(2, 6.8, height_ratios=[3, 2])
     series, cell, future = result.series, result.series.cell, result.future
     for place, style in _by_age(series, series.age_h).items():
         points = series.sweeps[place].points
@@ -198,7 +199,7 @@ def plot_curves(result: Breakdown, title: str = "Polarization curves over age") 
     curves.set(xlabel=CURRENT, ylabel=VOLTAGE, title=title)
     power.set(xlabel=AGES[series.age_unit], ylabel="stack power (W)")
     power.set(title=f"Power at {result.power.current_a.iloc[0]:.4g} A")
-    curves.legend(ncols=2)
+    curves.legend(**AGES_BELOW)
     power.legend()
     return figure
 
@@ -215,7 +216,7 @@ def plot_impedance(result: Breakdown, title: str = "Nyquist plot at each age") -
     nyquist.axhline(0, color=INK, linewidth=0.6)
     nyquist.set(xlabel="Re Z (mΩ·cm² per cell)", ylabel="−Im Z (mΩ·cm² per cell)", title=title)
     nyquist.set_aspect("equal", adjustable="datalim")
-    nyquist.legend(ncols=3, loc="upper center", bbox_to_anchor=(0.45, -0.3))
+    nyquist.legend(**AGES_BELOW)
     parts = {
         "hfr": ("ohmic", ORANGE),
         "arcs": ("all arcs", INK),

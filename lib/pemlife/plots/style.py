@@ -3,7 +3,6 @@
 Figures are built without pyplot, so they need no display and no closing.
 """
 
-import copy
 import re
 import textwrap
 import warnings
@@ -72,9 +71,6 @@ EAST_ASIAN_FONTS = (
     "Arial Unicode MS", "Noto Sans CJK SC", "Noto Sans CJK JP", "WenQuanYi Micro Hei", "WenQuanYi Zen Hei",
     "Droid Sans Fallback",
 )  # fmt: skip
-PHONE_WIDTH_IN, PHONE_DPI = 4.2, 150
-PHONE_PANEL_HEIGHT_IN = 2.8
-PHONE_TITLE_LETTERS = 40
 
 
 def model_colour(label: str) -> str:
@@ -158,46 +154,13 @@ def panels(
 
 def page_panels(rows: int = 1, height_in: float = 3.2, **options: Any) -> tuple[Figure, Any]:
     """`panels` for an HTML page: one above another, and as good on a phone as on a desk or on paper."""
-    return panels(rows, 1, height_in, PAGE_WIDTH_IN, **options)
+    figure, axes = panels(rows, 1, height_in, PAGE_WIDTH_IN, **options)
+    for panel in figure.axes:
+        panel.locator_params("x", nbins=5)  # more ticks run into each other from 10,000 h on
+    return figure, axes
 
 
 def png(figure: Figure, dpi: int = 90) -> bytes:
     image = BytesIO()
     figure.savefig(image, format="png", dpi=dpi)
     return image.getvalue()
-
-
-def for_phone(figure: Figure) -> Figure:
-    """A narrow copy with text of the same size: panels one above another, and the legend below them."""
-    narrow = copy.deepcopy(figure)
-    shown = [axes for axes in narrow.axes if axes.get_visible() and axes.get_subplotspec()]
-    height_in = narrow.get_figheight()
-    if any(axes.get_gridspec().ncols > 1 for axes in shown):  # type: ignore[union-attr]
-        height_in = PHONE_PANEL_HEIGHT_IN * _stack(narrow, shown)
-    for title in [*narrow.texts, *(axes.title for axes in shown)]:
-        title.set_text(textwrap.fill(title.get_text(), PHONE_TITLE_LETTERS))
-    for axes in shown:
-        if title_at_left := axes.get_title("left"):
-            axes.set_title(textwrap.fill(title_at_left, PHONE_TITLE_LETTERS), loc="left")
-    legends, narrow.legends = narrow.legends, []
-    for legend in legends:
-        labels = [textwrap.fill(text.get_text(), PHONE_TITLE_LETTERS // 2) for text in legend.get_texts()]
-        handles: list[Any] = legend.legend_handles
-        narrow.legend(handles, labels, loc="outside lower center", ncols=2)
-    narrow.set_size_inches(PHONE_WIDTH_IN, height_in)
-    return narrow
-
-
-def _stack(figure: Figure, shown: list[Axes]) -> int:
-    """Put the panels in one column, each with its own tick labels, and count the rows."""
-    for hidden in [axes for axes in figure.axes if not axes.get_visible()]:
-        figure.delaxes(hidden)
-    places = list(dict.fromkeys(axes.get_subplotspec() for axes in shown))  # twin axes share one
-    grid = figure.add_gridspec(len(places), 1)
-    for axes in shown:
-        axes.set_subplotspec(grid[places.index(axes.get_subplotspec())])
-        if axes.yaxis.get_label_position() == "left":
-            axes.tick_params(labelleft=True, labelbottom=True)
-        for neighbour in axes.get_shared_y_axes().get_siblings(axes):
-            axes.set_ylabel(axes.get_ylabel() or neighbour.get_ylabel())
-    return len(places)

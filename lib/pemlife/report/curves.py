@@ -3,9 +3,9 @@
 import pandas as pd
 
 from pemlife.plots.polarization import plot_curves, plot_impedance, plot_losses
-from pemlife.report.blocks import Block, Picture, bullets, heading, paragraph, table
+from pemlife.report.blocks import Block, Picture, box, bullets, heading, paragraph, table
 from pemlife.report.page import page
-from pemlife.voltage.breakdown import Breakdown
+from pemlife.voltage.breakdown import Breakdown, Future
 from pemlife.voltage.losses import CURVE_PARTS, MEASURED_PARTS, NOT_MEASURED
 
 SOURCES = {
@@ -30,12 +30,19 @@ MEANINGS = (
 
 def sentences(result: Breakdown) -> list[str]:
     """The whole answer in words."""
-    return [*_loss_sentences(result), *_power_sentences(result), *_impedance_sentences(result)]
+    return [*(each for said in _opening(result).values() for each in said), *_impedance_sentences(result)]
 
 
 def answer(result: Breakdown) -> Block:
-    """What opens the page: the losses, the power and its forecast."""
-    return paragraph(*_loss_sentences(result)) + paragraph(*_power_sentences(result))
+    """The framed answer that opens the page."""
+    return box(_opening(result))
+
+
+def _opening(result: Breakdown) -> dict[str, list[str]]:
+    said = {"Loss so far.": _loss_sentences(result), "Power.": _power_sentences(result)}
+    if result.future is not None:
+        said["How far to trust it."] = _trust_sentences(result.future)
+    return said
 
 
 def _loss_sentences(result: Breakdown) -> list[str]:
@@ -74,22 +81,26 @@ def _power_sentences(result: Breakdown) -> list[str]:
     )
     if future is None:
         return [so_far, "A forecast needs a third curve."]
-    rated, trial = future.rated, future.trial
+    rated = future.rated
     forecast = (
         f"If the duty stays as it was, at {result.series.said(future.age_h)} it will give about "
         f"{_watts(rated.power_w)} W "
         f"(90 % interval {_watts(rated.power_low_w)} to {_watts(rated.power_high_w)})."
     )
-    if trial is None:
-        return [so_far, forecast, "Treat that forecast with caution: these curves do not suffice to test it."]
+    return [so_far, forecast]
+
+
+def _trust_sentences(future: Future) -> list[str]:
+    if (trial := future.trial) is None:
+        return ["Treat that forecast with caution: these curves do not suffice to test it."]
     tested = (
         f"Forecast from the curves before it, the last curve was missed by {trial.ours_mv:.1f} mV per cell. "
         f"A straight line missed by {trial.line_mv:.1f} mV, and no change by {trial.last_curve_mv:.1f} mV."
     )
     if future.lost_its_trial:
         caution = "Treat that forecast with caution: it lost its own test to a simpler rule."
-        return [so_far, forecast, caution, tested, "Take another curve before you plan on it."]
-    return [so_far, forecast, tested]
+        return [caution, tested, "Take another curve before you plan on it."]
+    return [tested]
 
 
 def _watts(power_w: float) -> str:
