@@ -14,6 +14,7 @@ PATHS = 500
 MAX_HORIZON_H = 100_000  # 11 years
 MAX_HOLD_H = 2_000
 MAX_HISTORY_H = 200_000
+NETWORK_HOURS = 48  # the fewest values that a reservoir or a network is trained on
 STRETCH_SPACING = 1.02  # each stretch lies this many times as far ahead as the one before
 SHORTEST_STRETCH_H = 24
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pemlife.core import FloatArray, InputError, Profile, check_profile
-from pemlife.forecast.history import History
+from pemlife.forecast.history import NETWORK_HOURS, History
 from pemlife.forecast.models import baselines
 from pemlife.forecast.models.point import TRIAL_SHARES, Function, FunctionModel
 from pemlife.forecast.models.recovery import RecoveryModel, fit_recovery
@@ -26,7 +26,6 @@ SIMPLE: dict[str, Function] = {
 RESERVOIRS = ("esn", "triesn", "v-triesn", "c-triesn", "cv-triesn")
 NETWORKS = ("lstm", "transformer")
 MODELS = (DEFAULT, *SIMPLE, *RESERVOIRS, *NETWORKS)
-NETWORK_HOURS = 48  # the fewest values that a reservoir or a network is trained on
 
 Model = str | Function
 Models = Sequence[Model] | Mapping[str, Model]

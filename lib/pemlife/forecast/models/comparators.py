@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from pemlife.core import FloatArray, InputError, check_profile
 from pemlife.decompose.series import checked_series
 from pemlife.device import own_threads, working_device
-from pemlife.forecast.models import NETWORK_HOURS
+from pemlife.forecast.history import NETWORK_HOURS
 from pemlife.forecast.models.triesn.scaling import Trend, trend
 from pemlife.health.lms import lms_filter
 from pemlife.parallel import progress

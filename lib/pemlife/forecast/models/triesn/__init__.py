@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 from pemlife.core import FloatArray, InputError, check_profile
 from pemlife.decompose.bands import BANDS, decompose
 from pemlife.decompose.series import checked_series
-from pemlife.forecast.models import NETWORK_HOURS
+from pemlife.forecast.history import NETWORK_HOURS
 from pemlife.forecast.models.triesn.reservoir import Reservoir, closed_loop, random_reservoir
 from pemlife.forecast.models.triesn.scaling import Oscillation, Trend, oscillation, trend
 from pemlife.health.lms import lms_filter
