@@ -43,9 +43,7 @@ def run(
 
     Several curves need a cell file each, and add conditions.csv.
     """
-    curves: list[Any]
-    cells: list[Any]
-    curves, cells = (list(each) if isinstance(each, list | tuple) else [each] for each in (curve, cell))
+    curves, cells = _as_list(curve), _as_list(cell)
     if len(cells) != len(curves):
         raise InputError(
             f"There are {len(curves)} curves and {len(cells)} cell files. Give {argument('cell')} once for "
@@ -82,6 +80,10 @@ def run(
         (folder / "fit.png").write_bytes(png(figure, dpi=130))
         written = sorted(path.name for path in folder.iterdir())
     return "\n".join([*notes, f"Wrote {', '.join(written)} to {out}."])
+
+
+def _as_list(given: Any) -> list[Any]:
+    return list(given) if isinstance(given, list | tuple) else [given]
 
 
 def _fitted(
