@@ -104,7 +104,7 @@ def test_the_numbers_agree_with_each_other_and_with_the_figure(stack):
     low_h, high_h = numbers("range is # to (?:more than )?#", text)
     assert low_h <= left[0] <= high_h
     assert numbers("Plan on #", text) in (None, [low_h])
-    assert numbers("is about # operating hours? away", repr(report.forecast)) == left
+    assert numbers("has about # operating hours? left", repr(report.forecast)) == left
     assert chance >= 0.95 or target_h > age_h + low_h - 1
     assert chance <= 0.05 or target_h < age_h + high_h + 1 or "to more than" in text
     (bar,) = (each for each in lines if each.get_marker() == "o")
@@ -161,8 +161,7 @@ def test_earlier_stacks_and_a_plan_give_the_lives_before_and_after_and_are_drawn
     alone, taught, planned = (f"about {each.lives[0].median_operating_h:,.0f} op" for each in results)
     report = pemlife.stack_report(results[-1], "it")
     text = repr(report.forecast)
-    assert re.search(f"earlier stacks changed\n\n.* was {alone}.* and is {taught}", text)
-    assert re.search(f"planned duty changed\n\n.* was {taught}.* and is {planned}", text)
+    assert re.search(f"duty it has {planned}.* present duty: {taught}.* this log alone: {alone}", text)
     assert numbers("they lost # % in 1,000 h", text) == pytest.approx([4], rel=0.1)
     assert numbers("the plan has # starts in place of #", text) == pytest.approx([125, 10], rel=0.05)
     drawn = {each.get_label(): each for each in report.answer.parts[1].figure.axes[0].lines}

@@ -14,6 +14,7 @@ from bs4 import BeautifulSoup
 
 import pemlife
 from pemlife.commands.run import run
+from pemlife.core import shipped
 from pemlife.report.answer import life_sentence
 from pemlife.report.provenance import MOST_FILES, provenance
 from pemlife.report.slider import origin_slider
@@ -57,7 +58,7 @@ def test_the_page_opens_with_the_answer_shows_names_as_text_and_stands_alone(des
     assert re.fullmatch(r"\d{4}-\d\d-\d\d", page.time.text)
     assert re.search(r"Tested \d+ operating hours ahead", page.aside.text) and "Cell 3" in page.aside.text
     opening, _, rest = page.body.get_text().partition("Tables for a durability report")
-    for words in ("has lost", "µV/h per cell", "A loss of 2.5 %", "A loss of 12 %", "at 77 h", "stops"):
+    for words in ("has lost", "µV/h per cell", "a loss of 2.5 %", "a loss of 12 %", "at 77 h", "stops"):
         assert words in opening
     assert not re.search(r"RMSE|origin|drift|RPLR", opening)
     for words in (repr(COLUMN), SENSOR, "the rest: cell 3", "g/kWh", "at each load"):
@@ -148,6 +149,21 @@ def test_many_inputs_fit_one_table_that_a_change_in_any_would_alter(tmp_path):
     before = provenance(files, {})
     files[-1].write_text("changed")
     assert before.html.count("<tr>") == 1 + MOST_FILES and provenance(files, {}).text != before.text
+
+
+def test_an_old_slider_keeps_its_own_stack_when_the_notebook_runs_again(desk):
+    cells = [cell.source for cell in nbformat.read(shipped("notebooks") / "09_your_stack.ipynb", 4).cells]
+    parameters, imports, making, sliding = (
+        next(source for source in cells if words in source)
+        for words in ('log = ""', "import pemlife", "= NO_RESULT", "origin_slider(")
+    )
+    names = {}
+    for source in (parameters, imports, making, sliding.replace("origin_slider(", "old = origin_slider(")):
+        exec(source, names)
+    exec(f'log = "bench.csv"\n{making}', names)
+    slider, _, numbers = names["old"].children
+    slider.value = 300
+    assert names["result"].health.rated_current_a != 70 and "at 70 A" in numbers.value
 
 
 def test_the_slider_gives_the_numbers_of_an_earlier_hour_or_says_why_not(desk):

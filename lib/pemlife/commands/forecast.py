@@ -187,5 +187,5 @@ def _summary(result: Outlook, profile: Profile, seed: int) -> dict[str, Any]:
 
 
 def _text(result: Outlook) -> str:
-    said = answer.opening(result) | answer.further_findings(result) | answer.details(result)
+    said = answer.opening(result) | answer.details(result)
     return box(said | {"What was read": [*result.health.notes, *routine_sentences(result)]}).text

@@ -114,11 +114,6 @@ class Outlook:
         """The hydrogen that a kWh takes at the rated current: new, now, and at each end of life."""
         return review.hydrogen(self.ageing.loss_percent, self.lives, self.health)
 
-    @cached_property
-    def cells(self) -> pd.DataFrame:
-        """How far each cell lies below the median cell, and how much faster it falls. Failing ones first."""
-        return review.cells(self.health)
-
     @property
     def stops_not_shown_h(self) -> tuple[float, ...]:
         """The given past stops at which the log neither pauses nor recovers, on its own clock."""

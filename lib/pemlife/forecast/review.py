@@ -25,7 +25,7 @@ ONSETS = np.linspace(0, 0.9, 19)  # of the log: tried for the fall of a failing 
 FARADAY_C_PER_MOL, HYDROGEN_G_PER_MOL, J_PER_KWH = 96485.33, 2.01588, 3.6e6
 
 
-def voltage_unit(health: Indicator) -> tuple[float, str]:
+def _voltage_unit(health: Indicator) -> tuple[float, str]:
     """The new voltage of a cell or, if their number is unknown, of the stack; and which of the two it is."""
     return health.reference_voltage_v / (health.cells or 1), "cell" if health.cells else "stack"
 
@@ -67,7 +67,7 @@ def runs(measured: History, state: Ageing, timeline: Timeline, health: Indicator
 
     The last run has had no stop yet, and a run without a usable hour gives no values to either neighbour.
     """
-    (new_v, per), stops_h = voltage_unit(health), timeline.operating_h(state.past_stops_h)
+    (new_v, per), stops_h = _voltage_unit(health), timeline.operating_h(state.past_stops_h)
     edges_h = np.array([measured.time_h[0] - 0.5, *stops_h, measured.origin_h])
     values = np.split(measured.rplr, np.searchsorted(measured.time_h, stops_h))
     # A recovery fades fast, and the first hour may still hold rows from before the stop.
@@ -91,7 +91,7 @@ def runs(measured: History, state: Ageing, timeline: Timeline, health: Indicator
 
 def load_rates(fitted: RecoveryModel, rated: Ageing, timeline: Timeline, health: Indicator) -> pd.DataFrame:
     """The default model on each load's own hourly voltage. The rated load's row is the answer's rate."""
-    (new_v, per), rated_a = voltage_unit(health), health.rated_current_a
+    (new_v, per), rated_a = _voltage_unit(health), health.rated_current_a
     rows = [(rated_a, new_v, *rated.mean_rate_percent_per_kh.times(10 * new_v))]
     for load_a, hourly in health.loads.groupby("load_a"):
         voltage_v = hourly.voltage_v.groupby(np.floor(timeline.operating_h(hourly.time_h)) + 0.5).mean()

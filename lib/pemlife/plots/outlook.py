@@ -8,7 +8,7 @@ from pemlife.core import FloatArray
 from pemlife.forecast.history import History
 from pemlife.forecast.life import RemainingLife
 from pemlife.forecast.outlook import Outlook
-from pemlife.plots.style import GREEN, GREY, INK, PURPLE, RED, model_colour, model_line, page_panels
+from pemlife.plots.style import GREEN, GREY, INK, PURPLE, RED, WINE, model_colour, model_line, page_panels
 
 MOST_POINTS = 2000  # of a forecast; more cannot be seen
 PAST_THE_LAST_LIFE = 1.25  # a whole long horizon would squeeze the history into a corner
@@ -69,7 +69,7 @@ def _draw_alternatives(axes: Axes, result: Outlook, time_h: FloatArray) -> None:
         axes.plot(stack.ages_h[seen], 100 * stack.trend[seen], color=GREEN, lw=0.6, label=label)
     present = result.at_present_duty
     alone = (present or result).without_earlier
-    for other, label, colour in ((present, "present duty", INK), (alone, "from this log alone", PURPLE)):
+    for other, label, colour in ((present, "present duty", WINE), (alone, "from this log alone", PURPLE)):
         if other is not None:
             rplr = np.interp(time_h, other.forecast.time_h, other.forecast.rplr, right=np.nan)
             axes.plot(time_h, 100 * rplr, "-.", color=colour, lw=0.8, label=label)

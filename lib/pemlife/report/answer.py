@@ -10,6 +10,7 @@ from pemlife.report.blocks import counted
 from pemlife.report.findings import finding_sentences, routine_sentences, when
 
 FIRST_FINDINGS = 2  # more would push the figure off a phone's second screen
+FURTHER = "Further findings"
 NEW_H = 100  # a log that begins later has missed some of the stack's life
 NOTABLE_PERCENT, NOTABLE_SHARE = 0.05, 0.03  # a smaller part of the loss is the fit's error, and is not named
 FEW_PAUSES_H = 160  # operating hours a week
@@ -30,8 +31,8 @@ def sentences(result: Outlook) -> list[str]:
         A paragraph each on the loss, the life, the worst findings, trust and what to do; then the details.
     """
     first = [" ".join([lead, *said]) for lead, said in opening(result).items()]
-    rest = further_findings(result) | details(result)
-    return [*first, *(sentence for said in rest.values() for sentence in said), *routine_sentences(result)]
+    rest = [sentence for said in details(result).values() for sentence in said]
+    return [*first, *rest, *routine_sentences(result)]
 
 
 def opening(result: Outlook) -> dict[str, list[str]]:
@@ -39,22 +40,21 @@ def opening(result: Outlook) -> dict[str, list[str]]:
     loss, found = result.ageing.loss_percent, finding_sentences(result)
     verb = "lost" if round(loss, 2) >= 0 else "gained"
     said = {f"The stack has {verb} {abs(loss):.2f} % of its power.": _loss_sentences(result)}
-    if result.lives:
-        said |= _life(result)
+    past = [life for life in result.lives if life.median_operating_h == 0]
+    for life in (max(past, key=lambda life: life.loss_percent, default=None), trust.next_life(result)):
+        if life is not None:
+            lead, *rest = _life_sentences(life, result)
+            said[lead] = rest
+    said |= _target(result)
     for number, finding in enumerate(found[:FIRST_FINDINGS], 1):
         said[f"Finding {number} of {len(found)}:" if len(found) > 1 else "Finding:"] = [finding]
     return said | trust.verdict(result) | {"What to do:": trust.advice(result)}
 
 
-def further_findings(result: Outlook) -> dict[str, list[str]]:
-    """Those for which the opening has no room."""
-    rest = finding_sentences(result)[FIRST_FINDINGS:]
-    return {"Further findings": rest} if rest else {}
-
-
 def details(result: Outlook) -> dict[str, list[str]]:
     """What lies behind the opening, under headings."""
     said = {
+        FURTHER: finding_sentences(result)[FIRST_FINDINGS:],
         "Remaining life": [life_sentence(life, result) for life in result.lives],
         **planning.changes(result),
         "Rates, with their 90 % ranges": _rate_sentences(result),
@@ -114,60 +114,43 @@ def _pace_sentences(result: Outlook) -> list[str]:
     return []
 
 
-def _life(result: Outlook) -> dict[str, list[str]]:
-    """The nearest loss that is still to come, after any that is past."""
-    life, said = trust.next_life(result), {}
-    if past := [each for each in result.lives if each.median_operating_h == 0]:
-        last = max(past, key=lambda each: each.loss_percent)
-        lead = "It is already" if life else "Its life is over: it is"
-        said[f"{lead} past a loss of {last.loss_percent:g} %."] = _past_sentences(last, result)
-    if life is not None:
-        under = "Under the planned duty it" if result.at_present_duty else "It"
-        hours = trust.hours_left(life, result)
-        has = "has" if life.median_operating_h else "probably has"
-        lead = f"{under} {has} {hours} left, to a loss of {life.loss_percent:g} %."
-        said[lead] = _range_sentences(life, result) + planning.other_lives(life, result)
-    if len(result.target):
-        said |= _target(result)
-    return said
-
-
 def _target(result: Outlook) -> dict[str, list[str]]:
-    target_h, history = result.target.target_h.iloc[0], result.history
-    chances = zip(trust.chances(result), result.lives, strict=True)
-    said = [
-        ", and ".join(f"{one} if life ends at a loss of {life.loss_percent:g} %" for one, life in chances)
-        + "."
-    ]
-    if target_h > history.origin_h + history.span_h and trust.next_life(result):
+    if result.target.empty:
+        return {}
+    target_h = result.target.target_h.iloc[0]
+    chances = zip(trust.chances(result), result.target.loss_percent, strict=True)
+    said = [", and ".join(f"{one} if life ends at a loss of {loss:g} %" for one, loss in chances) + "."]
+    if trust.is_beyond_experience(target_h - result.history.origin_h, result) and trust.next_life(result):
         said.append("That age is further ahead than the log is long, so this is a rough guide.")
     return {f"The chance of lasting to an age of {target_h:,.0f} operating hours:": said}
 
 
 def life_sentence(life: RemainingLife, result: Outlook) -> str:
     """The remaining life to one loss, and how the loss so far and the rate to come lead to it."""
-    name = f"A loss of {life.loss_percent:g} %"
-    if life.median_operating_h == 0:
-        return " ".join([f"{name} is already reached.", *_past_sentences(life, result)])
-    verb = "is" if life.median_operating_h else "is probably"
-    said = [f"{name} {verb} {trust.hours_left(life, result)} away.", *_range_sentences(life, result)]
+    said = _life_sentences(life, result)
     if way := planning.way_to(life, result):
         said.append(f"To the {result.ageing.irreversible_percent:z.2f} % that is irreversible, add {way}.")
     if life.earlier_h is not None and result.ageing.loss_percent < life.loss_percent:
-        said.append(f"The stack was past it once, at {when(result.timeline, life.earlier_h)}, and recovered.")
+        said.append(f"It was past that loss once, at {when(result.timeline, life.earlier_h)}, and recovered.")
     return " ".join(said)
 
 
-def _past_sentences(life: RemainingLife, result: Outlook) -> list[str]:
+def _life_sentences(life: RemainingLife, result: Outlook) -> list[str]:
+    loss, clock = f"a loss of {life.loss_percent:g} %", result.timeline
+    if life.median_operating_h != 0:
+        it = "Under the planned duty it" if result.at_present_duty else "It"
+        has = "has" if life.median_operating_h else "probably has"
+        lead = f"{it} {has} {trust.hours_left(life, result)} left, to {loss}."
+        return [lead, *_range_sentences(life, result), *planning.other_lives(life, result)]
+
+    said = [
+        f"It is already past {loss}." if trust.next_life(result) else f"Its life is over: it is past {loss}."
+    ]
     if life.status != "already_reached":
-        return [f"That has not yet held for {result.hold_h:g} h, but probably will."]
-    short_of_it_h = result.measured.time_h[result.measured.rplr > -life.loss_percent / 100]
-    since = (
-        when(result.timeline, float(result.timeline.log_h(short_of_it_h[-1] + 0.5)))
-        if len(short_of_it_h)
-        else None
-    )
-    said = [f"It has stayed there since {since or 'the log began'}."]
+        return [*said, f"That has not yet held for {result.hold_h:g} h, but probably will."]
+    short_of_it_h = clock.log_h(result.measured.time_h[result.measured.rplr > -life.loss_percent / 100] + 0.5)
+    since = when(clock, short_of_it_h[-1]) if len(short_of_it_h) else "the log began"
+    said.append(f"It has stayed there since {since}.")
     if result.ageing.irreversible_percent < life.loss_percent:
         said.append("A stop would bring it back for a while.")
     return said

@@ -2,6 +2,7 @@
 
 import re
 
+from pemlife.forecast import review
 from pemlife.forecast.outlook import Outlook
 from pemlife.forecast.timeline import Timeline
 from pemlife.report.blocks import listed
@@ -9,7 +10,8 @@ from pemlife.report.blocks import listed
 # Harm to the stack comes first, then its cells, and then whatever else needs a check.
 HARM = ("stack_replaced", "faster_ageing", "lasting_drop", "step", "uneven")
 ROUTINE = {"conditions": "changes of conditions", "load_change": "changes of load", "warm_up": "warm-ups"}
-LOG_TIME = re.compile(r"\b(at|from|since about) (-?[\d,.]+)(?: to (-?[\d,.]+))? h\b", re.IGNORECASE)
+NUMBER = r"(-?\d[\d,]*(?:\.\d+)?)"
+LOG_TIME = re.compile(rf"\b(at|from|since about) {NUMBER}(?: to {NUMBER})? h\b", re.IGNORECASE)
 
 
 def when(clock: Timeline, *log_h: float) -> str:
@@ -45,7 +47,9 @@ def finding_sentences(result: Outlook) -> list[str]:
         f"{'below' if cell.below_median_mv > 0 else 'above'} the median cell at "
         f"{result.health.rated_current_a:.4g} A, and has been falling {cell.fall_uv_per_h:,.0f} µV/h faster "
         f"since {when(result.timeline, cell.since_h)}. Inspect it."
-        for cell in (result.cells.query("failing").itertuples() if result.health.failing_cells else ())
+        for cell in (
+            review.cells(result.health).query("failing").itertuples() if result.health.failing_cells else ()
+        )
     ]
     return harm + cells + others
 

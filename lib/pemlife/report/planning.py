@@ -46,32 +46,22 @@ def other_lives(life: RemainingLife, result: Outlook) -> list[str]:
     return [f"{name}: {_left(other.lives[number], other)}." for name, other in others.items() if other]
 
 
-def changes(result: Outlook) -> dict[str, list[str]]:
-    """The lives before and after the earlier stacks, and before and after the plan, each with its reasons."""
-    said, present, health = {}, result.at_present_duty or result, result.health
-    cell_v = health.reference_voltage_v / health.cells if health.cells else None
-    costs = duty_sentences(result.fitted, cell_v) if result.model == DEFAULT else []
-    earlier, alone = present.history.earlier, present.without_earlier
-    if earlier and alone and present.fitted.follows_earlier:
-        why = _like(earlier, present, alone)
-        said["What the earlier stacks changed"] = _before_and_after(alone, present) + why
-    if result.at_present_duty is None:
-        return said | {"What the duty costs": costs}
-    why = _duty_changes(present, result) + costs
-    return said | {"What the planned duty changed": _before_and_after(present, result) + why}
-
-
 def _left(life: RemainingLife, result: Outlook) -> str:
     ranged = f" ({hours_range(life, result)})" if life.median_operating_h else ""
     return "none" if life.median_operating_h == 0 else hours_left(life, result) + ranged
 
 
-def _before_and_after(before: Outlook, after: Outlook) -> list[str]:
-    return [
-        f"Life to a loss of {new.loss_percent:g} % was {_left(old, before)}, and is {_left(new, after)}."
-        for old, new in zip(before.lives, after.lives, strict=True)
-        if new.status != "already_reached"
-    ]
+def changes(result: Outlook) -> dict[str, list[str]]:
+    """Why the earlier stacks and the plan moved the life."""
+    said, present, health = {}, result.at_present_duty or result, result.health
+    earlier, alone = present.history.earlier, present.without_earlier
+    if earlier and alone and present.fitted.follows_earlier:
+        said["Why the earlier stacks change it"] = _like(earlier, present, alone)
+    cell_v = health.reference_voltage_v / health.cells if health.cells else None
+    costs = duty_sentences(result.fitted, cell_v) if result.model == DEFAULT else []
+    if result.at_present_duty is None:
+        return said | {"What the duty costs": costs}
+    return said | {"Why the planned duty changes it": _duty_changes(present, result) + costs}
 
 
 def _like(earlier: Earlier, result: Outlook, alone: Outlook) -> list[str]:
@@ -79,6 +69,8 @@ def _like(earlier: Earlier, result: Outlook, alone: Outlook) -> list[str]:
     ends_h = np.array([result.history.time_h[-1], earlier.seen_to_h])
     stacks = counted(len(earlier.stacks), "earlier stack")
     said = [f"The forecast follows the trend of {stacks}, scaled to what this one has shown so far."]
+    if not result.ageing.past_stops_h:
+        said.append("It has had no stop, so theirs show what comes back, and how often.")
     if ends_h[1] < 1.1 * ends_h[0]:
         return [*said, f"Their logs end at about {ends_h[1]:,.0f} operating hours, so they add little."]
 

@@ -65,17 +65,15 @@ def stack_report(result: Outlook, name: str, parameters: Mapping[str, Any] | Non
         "A dot on the line of a loss is the end of life, and its bar the 90 % range; an arrow runs on.",
     )
     first = (box(answer.opening(result)), sections.figure(result, name), legend)
+    details = {title: heading(title) + bullets(said) for title, said in answer.details(result).items()}
+    further = [details.pop(answer.FURTHER)] if answer.FURTHER in details else []
     return Report(
         title=f"Ageing and remaining life of {name}",
-        answer=Section([*first, *_headed(answer.further_findings(result))]),
-        forecast=Section(_headed(answer.details(result))),
-        review=sections.review(result),
+        answer=Section([*first, *further]),
+        forecast=Section(list(details.values())),
+        review=sections.tables(result),
         test=sections.test(result),
         cells=sections.cells(result, name),
         conditions=sections.conditions(result, name),
         data=sections.data(result) + provenance(result.health.files, parameters or {}),
     )
-
-
-def _headed(said: Mapping[str, list[str]]) -> list[Block]:
-    return [heading(title) + bullets(sentences) for title, sentences in said.items()]

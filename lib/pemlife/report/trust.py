@@ -87,9 +87,15 @@ def _failures(result: Outlook) -> list[str]:
     return said
 
 
+def is_beyond_experience(ahead_h: float, result: Outlook) -> bool:
+    """Whether this is longer than the log, and than those of any earlier stacks that the forecast follows."""
+    earlier = result.history.earlier if result.fitted.follows_earlier else None
+    return ahead_h > max(result.history.span_h, earlier.seen_to_h if earlier else 0)
+
+
 def _limits(life: RemainingLife, result: Outlook) -> list[str]:
     """Why a life is no more than a rough guide, if it is."""
-    if life.further_than_history and not result.fitted.follows_earlier:
+    if is_beyond_experience(life.median_operating_h or 0, result):
         return ["The life lies further ahead than the log is long."]
     if life.high_operating_h is None or life.high_operating_h > WIDEST_RANGE * (life.low_operating_h or 0):
         return ["The log leaves a wide range for the life."]
