@@ -71,7 +71,7 @@ def test_the_tables_are_written_and_no_target_outlives_its_run(tmp_path):
         pd.read_csv(tmp_path / f"out/{name}.csv") for name in ("loads", "runs", "hydrogen", "target")
     )
     state = summary["ageing"]
-    assert loads.iloc[0, 2:].tolist() == pytest.approx(state["mean_rate_uv_per_h_per_cell"], rel=1e-5)
+    assert loads.iloc[0, -3:].tolist() == pytest.approx(state["mean_rate_uv_per_h_per_cell"], rel=1e-5)
     assert len(runs) == len(state["past_stops_h"]) + 1
     assert hydrogen.loss_percent.tolist() == pytest.approx([0, state["loss_percent"], 10], rel=1e-5)
     assert target.to_dict("records") == summary["target"] and target.chance[0] > 0.9

@@ -92,7 +92,7 @@ def runs(measured: History, state: Ageing, timeline: Timeline, health: Indicator
 def load_rates(fitted: RecoveryModel, rated: Ageing, timeline: Timeline, health: Indicator) -> pd.DataFrame:
     """The default model on each load's own hourly voltage. The rated load's row is the answer's rate."""
     (new_v, per), rated_a = _voltage_unit(health), health.rated_current_a
-    rows = [(rated_a, new_v, *rated.mean_rate_percent_per_kh.times(10 * new_v))]
+    rows = [(rated_a, fitted.history.span_h, new_v, *rated.mean_rate_percent_per_kh.times(10 * new_v))]
     for load_a, hourly in health.loads.groupby("load_a"):
         voltage_v = hourly.voltage_v.groupby(np.floor(timeline.operating_h(hourly.time_h)) + 0.5).mean()
         if abs(load_a / rated_a - 1) > SAME_LOAD and len(voltage_v) >= minimum_hours(DEFAULT):
@@ -101,8 +101,15 @@ def load_rates(fitted: RecoveryModel, rated: Ageing, timeline: Timeline, health:
             history = History(voltage_v.index.to_numpy(), rplr, voltage_v.index[-1] + 0.5, stops_h)
             rate = Interval.of(fit_recovery(history, fitted.seed).mean_rate_per_h())
             first_v /= health.cells or 1
-            rows.append((load_a, first_v, *rate.times(1e6 * first_v)))
-    columns = ["current_a", f"first_v_per_{per}", f"rate_uv_per_h_per_{per}", "rate_low", "rate_high"]
+            rows.append((load_a, history.span_h, first_v, *rate.times(1e6 * first_v)))
+    columns = [
+        "current_a",
+        "operating_h",
+        f"first_v_per_{per}",
+        f"rate_uv_per_h_per_{per}",
+        "rate_low",
+        "rate_high",
+    ]
     return pd.DataFrame(sorted(rows), columns=columns)
 
 

@@ -12,6 +12,7 @@ from pemlife.plots.style import GREEN, GREY, INK, PURPLE, RED, WINE, model_colou
 
 MOST_POINTS = 2000  # of a forecast; more cannot be seen
 PAST_THE_LAST_LIFE = 1.25  # a whole long horizon would squeeze the history into a corner
+PAST_THE_LAST_LOSS = 1.6  # and a whole collapse would flatten it
 
 
 def plot_outlook(result: Outlook, title: str = "", record: History | None = None) -> Figure:
@@ -34,6 +35,8 @@ def plot_outlook(result: Outlook, title: str = "", record: History | None = None
     history, forecast, colour = result.history, result.forecast, model_colour(result.model)
     longest_life_h = max((life.median_operating_h or 0 for life in result.lives), default=0)
     end_h = history.origin_h + max(2 * history.span_h, PAST_THE_LAST_LIFE * longest_life_h)
+    deepest = max([result.ageing.loss_percent, 1, *(life.loss_percent for life in result.lives)]) / 100
+    end_h = forecast.time_h[forecast.rplr < -PAST_THE_LAST_LOSS * deepest].min(initial=end_h)
     count = max(int(np.searchsorted(forecast.time_h, end_h, side="right")), 1)
     shown = slice(0, count, count // MOST_POINTS + 1)
     time_h, band = forecast.time_h[shown], 100 * forecast.band[:, shown]

@@ -198,5 +198,5 @@ def _rate_sentences(result: Outlook) -> list[str]:
         also = f", or {state.reversible_mv_per_cell:.1f} mV per cell" if result.health.cells else ""
         said.append(f"A stop now would give back {state.reversible_mv:,.0f} mV{also}.")
     if not result.health.cells:
-        said.append(f"For figures per cell, give the number of cells ({argument('cells')}).")
+        said.append(f"For figures per cell, give their number with {argument('cells')}.")
     return said

@@ -9,6 +9,7 @@ from pemlife.report.blocks import listed
 
 # Harm to the stack comes first, then its cells, and then whatever else needs a check.
 HARM = ("stack_replaced", "faster_ageing", "lasting_drop", "step", "uneven")
+MINOR = ("cell_channel", "clock_unset")  # they leave the loss as it is, and come last
 ROUTINE = {"conditions": "changes of conditions", "load_change": "changes of load", "warm_up": "warm-ups"}
 NUMBER = r"(-?\d[\d,]*(?:\.\d+)?)"
 LOG_TIME = re.compile(rf"\b(at|from|since about) {NUMBER}(?: to {NUMBER})? h\b", re.IGNORECASE)
@@ -39,7 +40,8 @@ def dated(clock: Timeline, text: str) -> str:
 
 def finding_sentences(result: Outlook) -> list[str]:
     """Each finding that calls for a check, and each failing cell. Of one kind, the latest comes first."""
-    found = sorted((each for each in result.findings if not each.routine), key=lambda each: -each.time_h)
+    found = [each for each in result.findings if not each.routine]
+    found.sort(key=lambda each: (each.kind in MINOR, -each.time_h))
     harm = [dated(result.timeline, each.text) for kind in HARM for each in found if each.kind == kind]
     others = [dated(result.timeline, each.text) for each in found if each.kind not in HARM]
     cells = [

@@ -26,7 +26,7 @@ table { border-collapse: collapse; margin: 1.2rem 0; font-size: 0.9rem; width: 1
         font-variant-numeric: tabular-nums }
 th, td { padding: 0.3rem 0.6rem; border-bottom: 1px solid #ddd; vertical-align: top }
 th { vertical-align: bottom }
-td[style*=left] { overflow-wrap: anywhere; min-width: 4.5em }
+td[style*=left] { overflow-wrap: anywhere; min-width: 6em }
 @media print { body { font-size: 10.5pt; margin: 0 auto } table { font-size: 9pt } img { max-width: 12cm } }
 """
 PHONE_STYLE = """

@@ -30,6 +30,8 @@ def way_to(life: RemainingLife, result: Outlook) -> str:
         return ""
     ends_h = np.array([result.history.time_h[-1], result.history.origin_h + life.median_operating_h])
     to_come = round(float(np.clip(-100 * np.diff(result.fitted.trend_at(ends_h))[0], 0, left)), 2)
+    if result.ageing.reversible_mv is None:
+        to_come = left
     way = f"{to_come:.2f} % at a mean {1000 * to_come / np.ptp(ends_h):.2f} % in 1,000 h"
     if left - to_come > 0.005:
         way += f", and {left - to_come:.2f} % that a stop would give back"

@@ -57,9 +57,9 @@ def figure(result: Outlook, name: str) -> Picture:
 def tables(result: Outlook) -> Block:
     """The tables of a durability report."""
     per = "per cell" if result.health.cells else "for the whole stack"
-    caption = f"Irreversible loss over the whole test at each load in regular use, {per}"
+    caption = f"Irreversible loss at each load in regular use, from its first hour to its last, {per}"
     block = heading("Tables for a durability report")
-    block += _table(result.loads, "current_a rate_uv_per_h rate_low rate_high", caption)
+    block += _table(result.loads, "current_a operating_h rate_uv_per_h rate_low rate_high", caption)
     if result.ageing.past_stops_h:
         rates = "recovered_mv reversible_uv_per_h irreversible_uv_per_h"
         block += _table(result.runs, f"run date operating_h last_loss_percent {rates}", f"The runs, {per}")

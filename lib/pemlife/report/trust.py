@@ -9,6 +9,7 @@ from pemlife.report.findings import finding_sentences, when
 
 LEAST_COVERAGE = 0.7  # of the hours, inside a band that should hold 90 %
 MOST_ERROR_OVER_SIMPLE = 1.25
+SAME_ERROR = 5e-4  # of the power: errors so close make no difference to a life
 WIDEST_RANGE = 4  # the far end of a life's interval over its near end
 BASELINES = {"line": "a least-squares line", "drift": "the mean change so far", "last-value": "no change"}
 
@@ -79,10 +80,13 @@ def _test_sentences(result: Outlook) -> list[str]:
 
 def _failures(result: Outlook) -> list[str]:
     """What went wrong in that test."""
-    said, scores = [], result.scores
-    if scores is not None and scores.coverage[result.model] < LEAST_COVERAGE:
+    said: list[str] = []
+    if (scores := result.scores) is None:
+        return said
+    if scores.coverage[result.model] < LEAST_COVERAGE:
         said.append("So its ranges may be too narrow.")
-    if scores is not None and scores.rmse[result.model] > MOST_ERROR_OVER_SIMPLE * scores.rmse.min():
+    best = scores.rmse.min()
+    if scores.rmse[result.model] > max(MOST_ERROR_OVER_SIMPLE * best, best + SAME_ERROR):
         said.append("The simple rule did clearly better.")
     return said
 
@@ -156,6 +160,7 @@ def assumptions(result: Outlook) -> list[str]:
         stops = f"About one stop in {fitted.runs_h.mean():,.0f} operating hours is"
     planned = sum(stop_h > history.time_h[-1] for stop_h in history.stops_h or ())
     said.append(f"{stops} to come" + (f" after the {counted(planned, 'planned stop')}." if planned else "."))
-    if history.origin_h < EARLY_H and not fitted.follows_earlier:
+    is_faster = any(finding.kind == "faster_ageing" for finding in result.findings)
+    if history.origin_h < EARLY_H and not (fitted.follows_earlier or is_faster):
         said.append(f"Ageing may slow in the first {EARLY_H:,} h, unless the log rules that out.")
     return said
