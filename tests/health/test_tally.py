@@ -3,8 +3,8 @@ import pandas as pd
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pemlife.health.readings import gather
 from pemlife.health.robust import median_by
-from pemlife.health.tally import tally
 from pemlife.logs.simulate_bench import Bench, simulate_bench
 
 LOG = simulate_bench(
@@ -13,7 +13,7 @@ LOG = simulate_bench(
 
 
 def test_readings_keep_each_hours_rows_and_means():
-    table = pd.DataFrame(tally(LOG))
+    table = gather(LOG).table
     sums = table[["current_a", "voltage_v"]].mul(table["rows"], axis=0).groupby(table["hour"]).sum()
     np.testing.assert_allclose(
         sums, LOG[["current_a", "voltage_v"]].groupby((LOG["time_h"] + 1e-9) // 1).sum()
@@ -21,10 +21,11 @@ def test_readings_keep_each_hours_rows_and_means():
     assert table["rows"].sum() == len(LOG) > 5 * len(table)
 
 
-def test_readings_do_not_depend_on_where_the_blocks_are_cut():
+def test_readings_do_not_depend_on_the_hour_at_which_the_parts_are_cut():
     early = LOG["time_h"] < 3 - 1e-9
-    blocks = pd.concat([pd.DataFrame(tally(LOG[rows])) for rows in (early, ~early)], ignore_index=True)
-    pd.testing.assert_frame_equal(blocks, pd.DataFrame(tally(LOG)), check_exact=True)
+    parts, whole = gather([LOG[early], LOG[~early]]), gather(LOG)
+    pd.testing.assert_frame_equal(parts.table, whole.table, check_exact=True)
+    pd.testing.assert_frame_equal(parts.channels, whole.channels, check_exact=True)
 
 
 @given(st.lists(st.tuples(st.integers(0, 3), st.floats(-9, 9), st.integers(1, 4)), min_size=5, max_size=30))

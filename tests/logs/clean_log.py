@@ -3,6 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from pemlife.health.readings import gather
+
 ROWS = 400
 RNG = np.random.default_rng(0)
 CLEAN = pd.DataFrame(
@@ -27,3 +29,12 @@ def saved(folder, content, name="log.csv", encoding="utf-8"):
 
 def assert_clean(log, expected=CLEAN):
     np.testing.assert_allclose(log.frame[list(expected)], expected, atol=1e-7)
+
+
+def assert_readings(readings, expected=CLEAN):
+    """Rows a quarter of an hour apart are a reading each."""
+    np.testing.assert_allclose(readings.table[["first_h", "current_a", "voltage_v"]], expected, atol=1e-7)
+
+
+def scan_of(source, until_h=None):
+    return gather(source, until_h=until_h).scan

@@ -13,11 +13,10 @@ import pytest
 from scipy.io import savemat
 
 from pemlife.core import InputError
-from pemlife.logs.formats import tables, text
+from pemlife.logs.formats import text
 from pemlife.logs.read import read_curve, read_log, read_numbers, sheet_names
-from pemlife.logs.scan import scan_log
 
-from .clean_log import CLEAN, HEADER, PLAIN, ROWS, STAMPS, TEXT, assert_clean, saved
+from .clean_log import CLEAN, HEADER, PLAIN, ROWS, STAMPS, TEXT, assert_clean, saved, scan_of
 
 SECONDS, CURRENT_A, VOLTAGE_V = (CLEAN * [3600, 1, 1]).to_numpy().T.copy()
 
@@ -49,12 +48,11 @@ GREEK = ["R/mΩ", "ΔP", "λ"]
     ],
 )
 @pytest.mark.parametrize("rows", [3, ROWS])
-def test_one_word_in_a_header_settles_the_encoding(tmp_path, monkeypatch, encoding, names, rows):
-    monkeypatch.setattr(text, "HEAD_BYTES", 3000)
+def test_one_word_in_a_header_settles_the_encoding(tmp_path, encoding, names, rows):
     for name in names:
         content = PLAIN[:rows].assign(**{name: 1}).to_csv(index=False)
         path = saved(tmp_path, content, encoding=encoding)
-        assert path.read_bytes().decode(text.encoding_of(path)) == content
+        assert path.read_bytes().decode(text.encoding_of(path.read_bytes())) == content
 
 
 def test_formats(tmp_path):
@@ -226,7 +224,7 @@ def test_mdf(tmp_path):
         file.append([asammdf.Signal(np.arange(9), np.arange(9.0), "", "Gear")])
         file.save(tmp_path / "log.mf4")
     assert_clean(read_log(tmp_path / "log.mf4"))
-    assert abs(scan_log(tmp_path, len).started_at - STAMPS[0]) < timedelta(seconds=1)
+    assert abs(scan_of(tmp_path).started_at - STAMPS[0]) < timedelta(seconds=1)
 
 
 def test_a_missing_extra_is_named(tmp_path, monkeypatch):
@@ -314,8 +312,7 @@ def test_a_nul_in_a_comment_is_still_text_and_a_binary_file_is_not(tmp_path):
         read_log(tmp_path / "log.dat")
 
 
-def test_a_parquet_file_of_several_chunks(tmp_path, monkeypatch):
-    monkeypatch.setattr(tables, "CHUNK_ROWS", 150)
+def test_a_parquet_file_of_several_row_groups(tmp_path):
     PLAIN.to_parquet(tmp_path / "log.parquet", row_group_size=64)
     assert_clean(read_log(tmp_path / "log.parquet"))
 
@@ -394,7 +391,7 @@ def test_dates_are_on_the_logs_own_clock(tmp_path, kind):
     elif kind == "parquet":
         frame.to_parquet(source := tmp_path / "log.parquet")
     for until in "2024-03-12T08:00", "2024-03-12T08:00+08:00", "2024-03-12T00:00Z":
-        scan = scan_log(source, len, until_h=until)
+        scan = scan_of(source, until_h=until)
         assert f"{scan.started_at:%d %H:%M}" == "10 22:00" and scan.until_h == pytest.approx(34)
 
 
@@ -434,7 +431,7 @@ def test_a_zones_name_after_its_offset(tmp_path, zone):
     stamps = (STAMPS + pd.Timedelta(days=229)).dt.tz_localize("UTC").dt.tz_convert("Europe/Berlin")
     path = saved(tmp_path, PLAIN.iloc[:, 1:].assign(When=stamps.dt.strftime(f"%Y-%m-%d %H:%M:%S{zone}")))
     assert_clean(read_log(path))
-    assert scan_log(path, len).started_at.isoformat() == stamps[0].isoformat()
+    assert scan_of(path).started_at.isoformat() == stamps[0].isoformat()
 
 
 def test_matlab_structs_of_set_points_and_of_runs(tmp_path):

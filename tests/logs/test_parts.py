@@ -9,11 +9,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pemlife.core import InputError
+from pemlife.health.readings import gather
 from pemlife.logs.clock.names import naming_of
 from pemlife.logs.read import read_log
-from pemlife.logs.scan import scan_log
 
-from .clean_log import CLEAN, PLAIN, ROWS, STAMPS, assert_clean, saved
+from .clean_log import CLEAN, PLAIN, ROWS, STAMPS, assert_clean, assert_readings, saved, scan_of
 
 
 @pytest.mark.parametrize("clock", ["continues", "restarts", "overlaps", "stamps"])
@@ -156,8 +156,7 @@ def test_a_sign_that_changes_between_parts(tmp_path, signs):
 def test_error_codes_do_not_decide_a_part_s_sign(tmp_path):
     log = CLEAN.assign(current_a=CLEAN["current_a"].mask(CLEAN.index.isin(range(100, 197)), -999))
     parts = quarters(log.set_axis(list(PLAIN), axis=1), restart=False)
-    (block,) = scan_log(folder_of(tmp_path, "1234", parts), pd.DataFrame).pieces
-    np.testing.assert_allclose(block, log)
+    assert_readings(gather(folder_of(tmp_path, "1234", parts)), log)
     assert_clean(read_log(log), log)
 
 
@@ -254,7 +253,7 @@ def test_serial_dates_of_excel_and_matlab(header, day_0):
     days = (STAMPS - datetime(1970, 1, 1)) / pd.Timedelta(days=1) + day_0
     log = PLAIN.iloc[:, 1:].assign(**{header: days})
     assert_clean(read_log(log))
-    assert scan_log(log, len).started_at == STAMPS[0]
+    assert scan_of(log).started_at == STAMPS[0]
 
 
 @pytest.mark.parametrize("style", ["%I:%M:%S.%f %p %m/%d/%Y", "%H:%M:%S %d.%m.%Y"])
@@ -267,7 +266,7 @@ def test_times_of_day_take_their_days_from_the_names(tmp_path):
     for day, rows in PLAIN.iloc[:, 1:].assign(Time=STAMPS.dt.time)[kept].groupby(STAMPS.dt.date):
         saved(tmp_path, rows, f"{day:%d.%m.%Y}.csv")
     assert_clean(read_log(tmp_path), CLEAN[kept])
-    assert scan_log(tmp_path, len).started_at == STAMPS[0]
+    assert scan_of(tmp_path).started_at == STAMPS[0]
 
 
 def unset(rows, year):
@@ -279,12 +278,12 @@ def unset(rows, year):
 @pytest.mark.parametrize("year", [1904, 1970, 2000, 2010, 2023, 2099])
 @pytest.mark.parametrize("rows", [range(8), range(200, 201), range(200, 208), range(392, 400)], ids=str)
 def test_a_clock_that_was_never_set(rows, year):
-    scan = scan_log(unset(rows, year), pd.DataFrame)
-    expected = CLEAN.drop(rows)
-    np.testing.assert_allclose(scan.pieces[0], expected - [expected["time_h"].min(), 0, 0], atol=1e-7)
+    readings, expected = gather(unset(rows, year)), CLEAN.drop(rows)
+    scan = readings.scan
+    assert_readings(readings, expected - [expected["time_h"].min(), 0, 0])
     assert scan.started_at == STAMPS[expected.index[0]]
     assert [(f.kind, f.time_h) for f in scan.findings] == [("clock_unset", max(rows[0] - 1, 0) / 4)]
-    assert bool(scan_log(unset(rows, year), len, until_h=20).findings) == (rows[0] == 0)
+    assert bool(scan_of(unset(rows, year), until_h=20).findings) == (rows[0] == 0)
 
 
 @pytest.mark.parametrize("rows", [range(250), range(100, 250), range(250, 400)], ids=str)
@@ -298,14 +297,14 @@ def test_a_year_in_storage_is_no_unset_clock():
         + (STAMPS - STAMPS[0])
         + pd.Timedelta(days=400) * (CLEAN.index >= 150).astype(int)
     )
-    scan = scan_log(PLAIN.iloc[:, 1:].assign(When=stamps), len)
+    scan = scan_of(PLAIN.iloc[:, 1:].assign(When=stamps))
     assert (scan.rows, scan.findings) == (ROWS, [])
 
 
 @pytest.mark.parametrize("until", ["2024-03-12", datetime(2024, 3, 12), "2024-03-12T01:00+01:00"])
 def test_the_origin_as_a_date(until):
     for log in PLAIN.assign(When=STAMPS), PLAIN.iloc[:, 1:].assign(When=STAMPS):
-        scan = scan_log(log, len, until_h=until)
+        scan = scan_of(log, until_h=until)
         assert (scan.until_h, scan.end_h) == pytest.approx((26, 25.75))
     with pytest.raises(InputError, match="no time stamps"):
-        scan_log(PLAIN.assign(When=STAMPS[0] + 3 * (STAMPS - STAMPS[0])), len, until_h=until)
+        scan_of(PLAIN.assign(When=STAMPS[0] + 3 * (STAMPS - STAMPS[0])), until_h=until)

@@ -10,12 +10,21 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pemlife.core import InputError
-from pemlife.logs import scan
+from pemlife.health.readings import gather
 from pemlife.logs.formats import text
 from pemlife.logs.read import read_curve, read_duty, read_log, read_numbers, read_texts
-from pemlife.logs.rows import runs
 
-from .clean_log import CLEAN, HEADER, LINES, PLAIN, ROWS, STAMPS, TEXT, assert_clean, saved
+from .clean_log import (
+    CLEAN,
+    HEADER,
+    LINES,
+    PLAIN,
+    ROWS,
+    STAMPS,
+    TEXT,
+    assert_clean,
+    saved,
+)
 
 
 def in_seconds(frame, header, style):
@@ -86,6 +95,8 @@ def test_ways_of_writing_a_log(tmp_path, name):
     path = saved(tmp_path, SAME[name])
     before = path.read_bytes()
     assert_clean(read_log(path))
+    used = gather(path).table.query("voltage_v > 0 and current_a > -999")
+    np.testing.assert_allclose(used[["first_h", "current_a", "voltage_v"]].abs(), CLEAN, atol=1e-7)
     assert path.read_bytes() == before
 
 
@@ -98,7 +109,7 @@ def test_ways_of_writing_a_log(tmp_path, name):
      "%d.%m.%Y, %H:%M:%S:000", "%d. März %Y %H:%M"],
 )  # fmt: skip
 def test_time_stamps(tmp_path, monkeypatch, style):
-    monkeypatch.setattr(text, "HEAD_BYTES", 6000)  # the 13th, in a later chunk, settles it
+    monkeypatch.setattr(text, "HEAD_BYTES", 6000)  # the 13th, below the head, settles it
     assert_clean(read_log(saved(tmp_path, PLAIN.iloc[:, 1:].assign(When=STAMPS.dt.strftime(style)))))
 
 
@@ -168,25 +179,9 @@ def test_sensor_units():
     assert named.frame["pressure_kpa"][0] == pytest.approx(151.325)
 
 
-@pytest.mark.parametrize(
-    "name", ["tabs", "shuffled", "rows repeated", "Unix time", "time of day", "restarts"]
-)
-def test_small_blocks_from_a_temporary_file_change_nothing(tmp_path, monkeypatch, name):
-    monkeypatch.setattr(text, "HEAD_BYTES", 1000)
-    monkeypatch.setattr(text, "BLOCK_BYTES", 700)
-    monkeypatch.setattr(runs, "HELD_BYTES", 2000)
-    monkeypatch.setattr(scan, "BLOCK_VALUES", 100)
-    path = saved(tmp_path, SAME.get(name, PLAIN.assign(**{"Time (h)": CLEAN["time_h"] % 30})))
-    blocks = scan.scan_log(path, pd.DataFrame).pieces
-    np.testing.assert_allclose(pd.concat(blocks), CLEAN, atol=1e-7)
-    assert all(block["time_h"][0] == pytest.approx(round(block["time_h"][0])) for block in blocks)
-    if name in ("tabs", "restarts"):
-        assert max(map(len, blocks)) < ROWS / 2
-
-
 def test_a_row_without_a_voltage_still_shows_that_the_stack_ran():
     log = CLEAN.assign(voltage_v=CLEAN["voltage_v"].mask(CLEAN.index < 9).mask(CLEAN.index == 9, 9e37))
-    (block,) = scan.scan_log(log, pd.DataFrame).pieces
+    block = gather(log).table
     assert (len(block), block["voltage_v"].count()) == (ROWS, ROWS - 10)
     assert_clean(read_log(log), CLEAN[10:])
 

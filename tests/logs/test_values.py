@@ -34,10 +34,9 @@ def test_times_written_in_several_ways():
         "1:30:00 PM": 13.5,
     }
     cells = pl.Series([*hours, "1:2:3:4", "1:00:inf", "Mean", None])
-    assert stamp_hours(cells, "0:30:00", str) == pytest.approx([*hours.values(), *[np.nan] * 4], nan_ok=True)
+    assert stamp_hours(cells, "0:30:00", "") == pytest.approx([*hours.values(), *[np.nan] * 4], nan_ok=True)
 
 
-def test_the_last_row_of_a_long_chunk_can_prove_the_order_of_dates():
-    assert (
-        date_order([pl.Series(["03/12/2025 10:00"] * 20_001 + ["03/13/2025 00:00", None])]) == "month-first"
-    )
+def test_the_last_row_of_a_long_table_can_prove_the_order_of_dates():
+    dates = ["03/12/2025 10:00"] * 20_001 + ["03/13/2025 00:00", None]
+    assert date_order(dates[0], [pl.LazyFrame({"date": dates})]) == "month-first"

@@ -1,5 +1,7 @@
 """How hard a stack is worked, hour by hour, in the terms of Pei et al. 2008."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -7,10 +9,9 @@ from pemlife.arguments import argument
 from pemlife.core import FloatArray, InputError
 from pemlife.health.clock import Clock, Gaps, clock
 from pemlife.health.hours import REGULAR_ROWS, Hours
-from pemlife.health.readings import DRAWN, IDLE, SENTINEL, Readings, idling, readings_of
+from pemlife.health.readings import DRAWN, IDLE, SENTINEL, Readings, gather, idling
 from pemlife.health.robust import DAY, numbered, quantile
-from pemlife.health.tally import LOAD_CHANGE, load_change_a, tally
-from pemlife.logs.scan import Scan
+from pemlife.health.tally import LOAD_CHANGE, load_change_a
 
 LOW_LOAD, HIGH_LOAD = 0.1, 0.9  # of the rated current
 REGULAR_HOURS = 0.05  # a load in regular use comes in at least this share of the log's hours
@@ -112,8 +113,7 @@ def planned_duty(
     plan = sample.assign(voltage_v=1.0)  # any voltage that is alive
     time_h = plan["time_h"].to_numpy()
     step_h = float(np.median(np.diff(time_h))) if len(plan) > 1 else 1.0
-    scan = Scan(pieces=[tally(plan)], start_h=time_h[0], end_h=time_h[-1] + step_h)
-    readings = readings_of(scan)
+    readings = replace(gather(plan), origin_h=time_h[-1] + step_h)
     readings = readings.without(idling(readings.table["current_a"].to_numpy(), rated_current_a), IDLE)
     if not readings.used.any():
         raise InputError(f"The duty draws no load beside a rated {rated_current_a:g} A. Check its unit.")

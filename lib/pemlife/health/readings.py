@@ -11,9 +11,12 @@ from pemlife.arguments import argument
 from pemlife.core import Finding, FloatArray, InputError
 from pemlife.health.robust import quantile
 from pemlife.health.tally import IDLE_SHARE, tally
+from pemlife.logs.channels import Rows
+from pemlife.logs.clock import hour_of
 from pemlife.logs.headers import Options
+from pemlife.logs.headers.settings import settings_of
 from pemlife.logs.parts import Source
-from pemlife.logs.scan import Scan, scan_log
+from pemlife.logs.scan import LOG_ROLES, Cache, Scan, scan_log
 
 # Why a reading is left out. Each completes "Left out 12 rows ...".
 USED = ""
@@ -56,8 +59,11 @@ TALLIED = (
     "low_v",
     "high_v",
     "sampled_v",
+    "first_counter_h",
+    "last_counter_h",
+    "serial",
 )
-COUNTER = ("first_counter_h", "last_counter_h")
+BOOKKEEPING = ("block", "run", "repeated", "spell", "step_h")
 
 
 @dataclass(frozen=True)
@@ -126,28 +132,29 @@ def gather(
     until_h: float | datetime | str | None = None,
     columns: Options | None = None,
     sensors: bool = True,
+    cache: Cache = None,
+    swaps: bool = False,
 ) -> Readings:
-    """Read a log in one pass, keeping only its readings. Nothing after `until_h` has any effect."""
-    scan = scan_log(source, tally, columns, until_h, sensors)
-    return readings_of(scan)
+    """Read a log in one pass, keeping only its readings. Nothing after `until_h` has any effect.
 
-
-def readings_of(scan: Scan) -> Readings:
-    """Join the blocks that a scan has tallied. A channel that only some blocks have is NaN in the others."""
-    names = dict.fromkeys(name for piece in scan.pieces for name in piece)
-    lengths = [len(piece["hour"]) for piece in scan.pieces]
-    joined = {}
-    for name in names:
-        parts = zip(scan.pieces, lengths, strict=True)
-        joined[name] = np.concatenate(
-            [piece.pop(name) if name in piece else np.full(length, np.nan) for piece, length in parts]
-        )
-    table = pd.DataFrame(
-        {name: joined.pop(name) for name in (*TALLIED, *COUNTER) if name in joined}, copy=False
+    The folder `cache` keeps each file's readings for later runs. With `swaps`, a column of serial numbers may
+    name one stack after another; the table then tells them apart by its `serial`.
+    """
+    rows, scan = scan_log(
+        source, settings_of(columns, LOG_ROLES, sensors=sensors), tally, until_h, cache, swaps
     )
+    rows |= {"hour": _on_the_logs_hours(rows), "sampled_v": rows["voltage_v"]}
+    table = pd.DataFrame({name: rows.pop(name) for name in TALLIED if name in rows})
     table["left_out"] = pd.Categorical.from_codes(np.zeros(len(table), np.int8), REASONS)
-    channels = pd.DataFrame(joined, index=table.index, copy=False)
+    channels = pd.DataFrame({name: rows[name] for name in rows if name not in BOOKKEEPING}, table.index)
     return Readings(table, channels, _origin_h(scan), scan, tuple(scan.notes), tuple(scan.findings))
+
+
+def _on_the_logs_hours(rows: Rows) -> FloatArray:
+    """A part has the hours of its own clock. Each counts as the log's nearest hour that it has rows in."""
+    own = pd.DataFrame({name: rows[name] for name in ("hour", "first_h", "last_h")}).groupby("hour")
+    earliest, latest = hour_of(own["first_h"].transform("min")), hour_of(own["last_h"].transform("max"))
+    return np.maximum.accumulate(hour_of(rows["hour"] + 0.5).clip(earliest, latest))
 
 
 def _origin_h(scan: Scan) -> float:

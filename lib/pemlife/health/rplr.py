@@ -22,6 +22,7 @@ from pemlife.health.screen import screen
 from pemlife.logs.headers import Options
 from pemlife.logs.parts import Source
 from pemlife.logs.read import read_curve
+from pemlife.logs.scan import Cache
 
 PLAUSIBLE_START = (0.5, 1.5)  # the log's first hour over a reference that the user gives
 MOST_AT_OTHER_LOADS = 0.25  # of the rows
@@ -41,6 +42,7 @@ def indicator(
     cells: int | None = None,
     columns: Options | None = None,
     sensors: bool = True,
+    cache: Cache = None,
 ) -> Indicator:
     """Reduce a log of any length to its hourly loss. Nothing after `until_h` (or a date) has any effect.
 
@@ -51,10 +53,11 @@ def indicator(
     for a log that begins late in life.
     `reference_power_w` makes the indicator P / W − 1, for a constant load.
     `sensors=False` leaves out temperatures, pressures and flows.
+    `cache` is a folder that keeps each file's hourly readings, so that a later run reads only what is new.
     """
     _check_reference(polarization, baseline, reference_power_w)
     curve = None if polarization is None else read_curve(polarization, columns)
-    readings = screen(gather(source, until_h=until_h, columns=columns, sensors=sensors))
+    readings = screen(gather(source, until_h=until_h, columns=columns, sensors=sensors, cache=cache))
     timing = clock(readings, gaps=gaps)
     if reference_power_w is not None:
         normalised = _as_power(readings, timing, reference_power_w)

@@ -20,6 +20,7 @@ from pemlife.logs.headers import listed
 Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame | Sequence[str | os.PathLike[str] | pd.DataFrame]
 MAX_FILES = 20_000
 SUFFIXES = {*TEXT_SUFFIXES, *READERS} - {".json"}  # beside a log, JSON is far more often its metadata
+CACHED = ".pemlife."  # in the names of a cache's files, which may lie among the logs
 UNREADABLE = (OSError, EOFError, zlib.error, csv.Error, json.JSONDecodeError, pl.exceptions.PolarsError)
 
 
@@ -82,7 +83,7 @@ def _folder(top: Path, one_of_several: bool, others: list[str]) -> list[File]:
         if here != top and holds_results(here):
             continue
         way = "".join(f"{name}/" for name in here.relative_to(top.parent if one_of_several else top).parts)
-        for name in sorted(name for name in names if not name.startswith((".", "~$"))):
+        for name in sorted(name for name in names if not name.startswith((".", "~$")) and CACHED not in name):
             path = here / name
             if (
                 path.suffix.lower() in SUFFIXES or path.suffix[1:].isdigit()

@@ -11,6 +11,7 @@ import polars as pl
 
 from pemlife.arguments import column_setting
 from pemlife.core import FloatArray, InputError
+from pemlife.logs.channels import Rows, choose, converted, describe, taken
 from pemlife.logs.clock.joins import ERROR_CODES_A
 from pemlife.logs.clock.names import naming_of
 from pemlife.logs.formats import open_tables
@@ -20,7 +21,6 @@ from pemlife.logs.headers import Column, Options, asked_for, listed
 from pemlife.logs.headers.roles import has_roles
 from pemlife.logs.headers.settings import Settings, settings_of
 from pemlife.logs.parts import File, Source, blaming, list_parts
-from pemlife.logs.rows.channels import Rows, choose, converted, describe, joined, taken
 from pemlife.logs.scan import (
     FLIPPED,
     LOG_ROLES,
@@ -28,12 +28,13 @@ from pemlife.logs.scan import (
     check_rows,
     left_out_notes,
     load_sign,
-    scan_with,
+    scan_log,
     usable,
 )
 from pemlife.logs.values.numbers import numbers
 
 CURVE_ROLES = ("current", "voltage")
+BOOKKEEPING = ("first_h", "last_h", "rows", "spell", "step_h", "run", "block", "repeated")
 CELLS_AGREE = 0.005  # of the stack's voltage
 
 
@@ -54,15 +55,25 @@ def read_log(
     Rows come out in time order, with a positive current under load. Spikes and idle rows stay in.
     `sensors=False` leaves out temperatures, pressures and flows.
     """
-    scan = scan_with(settings_of(columns, LOG_ROLES, area_cm2, sensors), source, dict, until=None, whole=True)
-    return _log(scan.pieces[0], [*scan.notes, _gaps(scan.pieces[0]["time_h"])])
+    rows, scan = scan_rows(source, settings_of(columns, LOG_ROLES, area_cm2, sensors))
+    return _log(rows, [*scan.notes, _gaps(rows["time_h"])])
+
+
+def scan_rows(source: Source, settings: Settings) -> tuple[Rows, Scan]:
+    """Every complete row, on the log's clock."""
+
+    def each_alone(rows: pl.DataFrame) -> pl.DataFrame:
+        own = rows.with_columns(last_h="time_h", rows=1, repeated=False).with_row_index("spell")
+        return own.rename({"time_h": "first_h"})
+
+    rows, scan = scan_log(source, replace(settings, whole=True), each_alone)
+    return {"time_h": rows["first_h"]} | {name: rows[name] for name in rows if name not in BOOKKEEPING}, scan
 
 
 def read_duty(source: Source, columns: Options | None = None) -> Log:
     """Read a planned or logged duty into `time_h` and `current_a`. It needs no voltage."""
-    settings = settings_of(columns, ("time", "current"), sensors=False)
-    scan = scan_with(settings, source, dict, until=None, whole=True)
-    return _log({name: scan.pieces[0][name] for name in ("time_h", "current_a")}, scan.notes)
+    rows, scan = scan_rows(source, settings_of(columns, ("time", "current"), sensors=False))
+    return _log({name: rows[name] for name in ("time_h", "current_a")}, scan.notes)
 
 
 def read_curve(source: Source, columns: Options | None = None, area_cm2: float | None = None) -> Log:
@@ -80,14 +91,15 @@ def read_curve(source: Source, columns: Options | None = None, area_cm2: float |
     for n in naming_of([file.name for file in files]).order:
         with blaming(files[n].name):
             chunks += _curve_chunks(files[n], settings, scan.notes)
-    rows = usable(joined(chunks), scan)
-    scan.rows = len(rows["current_a"])
+    table = pl.concat(chunks, how="diagonal").with_columns(rows=1)
+    rows = usable({column.name: column.to_numpy() for column in table}, scan)
+    scan.rows = len(rows.pop("rows"))
     check_rows(scan, [file.name for file in files])
     notes = [*dict.fromkeys(scan.notes), f"Read {scan.rows:,} rows of the curve."]
     return _log(rows, notes + left_out_notes(scan.left_out))
 
 
-def _curve_chunks(file: File, settings: Settings, notes: list[str]) -> list[Rows]:
+def _curve_chunks(file: File, settings: Settings, notes: list[str]) -> list[pl.DataFrame]:
     shared = {role: settings.headers[role] for role in CURVE_ROLES if role in settings.headers}
     own = {
         role: settings.headers[key] for role in CURVE_ROLES if (key := f"curve-{role}") in settings.headers
@@ -102,7 +114,7 @@ def _curve_chunks(file: File, settings: Settings, notes: list[str]) -> list[Rows
     curves = [pair for pair in zip(tables, for_table, strict=True) if has_roles(pair[0].columns, pair[1])]
     for table, its_settings in curves or [(tables[0], for_table[0])]:
         channels = choose(table, its_settings)
-        chunks.append(converted(table.whole(channels.wanted), channels, str))
+        chunks.append(converted(table.whole().lazy(), channels))
         lacking = [text for role, text in shared.items() if role not in its_settings.headers]
         notes += [f"The curve has no column {text!r}, so its own headers were used." for text in lacking]
         notes += describe(channels)
@@ -181,14 +193,14 @@ def sheet_names(path: str | Path) -> list[str]:
 def read_numbers(source: Source, columns: Options | None = None) -> dict[Column, FloatArray]:
     """Every column of one table as it is written, with NaN where a cell holds no number."""
     with _fullest_table(source, columns) as table:
-        cells = table.whole(table.columns)
+        cells = table.whole().get_columns()
         return {column: numbers(cells[column.position], table.mark, column.unit) for column in table.columns}
 
 
 def read_texts(source: Source, column: Column, columns: Options | None = None) -> list[str]:
     """The cells of one column of `read_numbers` as text."""
     with _fullest_table(source, columns) as table:
-        return table.whole(table.columns)[column.position].cast(pl.String).fill_null("").to_list()
+        return table.whole().get_columns()[column.position].cast(pl.String).fill_null("").to_list()
 
 
 @contextmanager

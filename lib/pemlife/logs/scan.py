@@ -1,53 +1,52 @@
-"""A log of any length: its parts put on one clock, and its rows handed on a block of hours at a time."""
+"""A log of any length: each file reduced by itself, and the small tables joined on one clock."""
 
+import os
 from collections import Counter
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date, datetime
-from operator import itemgetter
+from functools import partial
 from pathlib import Path
-from tempfile import TemporaryFile
-from typing import Any
 
 import numpy as np
 import pandas as pd
+import polars as pl
 
 from pemlife.arguments import argument, column_setting
 from pemlife.core import Finding, FloatArray, InputError
-from pemlife.logs.ahead import ahead
+from pemlife.logs.cache import cached
+from pemlife.logs.channels import Rows, taken
 from pemlife.logs.clock import TICK_H
-from pemlife.logs.clock.joins import MAX_CURRENT_A, MAX_VOLTAGE_V
-from pemlife.logs.clock.laps import span_h
+from pemlife.logs.clock.joins import MAX_CURRENT_A, MAX_VOLTAGE_V, runs_to_rectify
+from pemlife.logs.clock.laps import Run, span_h
+from pemlife.logs.clock.names import shared_letters
 from pemlife.logs.clock.timeline import UNSET, Timeline, timeline_of
-from pemlife.logs.headers import Options, listed
-from pemlife.logs.headers.settings import Settings, settings_of
-from pemlife.logs.parts import Source, list_parts
-from pemlife.logs.rows.channels import Rows, describe, joined, taken, usual_step_h
-from pemlife.logs.rows.reading import Reading
-from pemlife.logs.rows.runs import Part, Run, Segment, Store
+from pemlife.logs.headers import NotALog, Unrecognised, listed
+from pemlife.logs.headers.settings import Settings
+from pemlife.logs.parts import File, Source, list_parts
+from pemlife.logs.rows import PHM_OTHERS, Content, Reduce, read_file, rows_again, shared_settings
+from pemlife.logs.signals import usual_step_h
 from pemlife.logs.values.dates import hours_since
+from pemlife.parallel import progress
 
 Until = float | str | date | None
+Cache = str | os.PathLike[str] | None
 
 LOG_ROLES = ("time", "current", "voltage")
-BLOCK_VALUES, MAX_VALUES = 400_000, 400_000_000
-STRAY_ROWS = 10  # a part may hold this many rows and not one time; with more, its clock is misread
 EMPTY = "with an empty or unreadable cell"
 IMPOSSIBLE = f"with over {MAX_CURRENT_A:,} A or {MAX_VOLTAGE_V:,} V"
-UNREAD_A = -9999.0  # a code that the screen knows
 REPEATED = "that repeat an earlier time"
-
+TURNS = 3  # a stack that comes back this often runs beside the others
+UNREAD_A = -9999.0  # a code that the screen knows
 FLIPPED = "The current is negative under load, so its sign was changed."
 
 
 @dataclass
 class Scan:
-    """A log reduced block by block, with the facts of the reading. Only `log_end_h` looks past `until_h`.
+    """The facts of a log's reading. Only `log_end_h` looks past `until_h`.
 
     `started_at` is the time stamp of hour 0. `names` has the file's own header for each of our columns.
     """
 
-    pieces: list[Any] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     left_out: Counter[str] = field(default_factory=Counter)
@@ -65,54 +64,69 @@ class Scan:
 
 def scan_log(
     source: Source,
-    reduce: Callable[[Rows], Any],
-    columns: Options | None = None,
-    until_h: Until = None,
-    sensors: bool = True,
-) -> Scan:
-    """`reduce` each block of whole hours up to `until_h`, which may be a date. The results are in time order.
+    settings: Settings,
+    reduce: Reduce,
+    until: Until = None,
+    cache: Cache = None,
+    swaps: bool = False,
+) -> tuple[Rows, Scan]:
+    """The reduced rows up to `until`, which may be a date, in time order on the log's clock.
 
-    A row that has a current but no usable voltage stays, with NaN: it still shows that the stack ran.
-    So does a row whose current's sensor has failed, with `UNREAD_A`.
+    Unless the settings ask for `whole` rows, one that has a current but no usable voltage stays, with NaN:
+    it still shows that the stack ran. So does one whose current's sensor has failed, with `UNREAD_A`.
+    With `swaps`, a column of serial numbers may name one stack after another.
     """
-    return scan_with(settings_of(columns, LOG_ROLES, sensors=sensors), source, reduce, until_h, False)
-
-
-def scan_with(
-    settings: Settings, source: Source, reduce: Callable[[Rows], Any], until: Until, whole: bool
-) -> Scan:
-    """`scan_log` for checked settings. With `whole`, there is one block, and only of complete rows."""
     others: list[str] = []
-    with TemporaryFile() as overflow:
-        reading = Reading(list_parts(source, others), settings, Store(overflow), compact=not whole)
-        reading.read()
-        _check_times(reading.parts)
-        timeline = timeline_of(reading)
-        until_h = _hours(until, timeline.started_at)
-        scan = Scan(started_at=timeline.started_at, until_h=until_h, log_end_h=span_h(timeline.runs)[1])
-        scan.left_out.update({EMPTY: sum(part.untimed_rows for part in reading.parts)})
-        # A row at a whole hour opens the next hour, so it lies after an origin there.
-        limit_h = np.inf if until_h is None else until_h + (TICK_H if until_h % 1 else -TICK_H)
-        blocks = _blocks(timeline.runs, limit_h, np.inf if whole else BLOCK_VALUES)
-        scan.pieces = list(ahead(reduce, _counted(blocks, scan, whole)))
-    if not scan.rows and scan.log_end_h > limit_h:
-        raise InputError(
-            f"The log has no usable row up to {argument('until_h', until_h)} h. "
-            f"Its clock ends at {scan.log_end_h:g} h."
-        )
-    check_rows(scan, [part.name for part in reading.parts])
-    scan.files = list(dict.fromkeys(p.file.item for p in reading.parts if isinstance(p.file.item, Path)))
-    _describe(scan, timeline, limit_h, [*reading.passed_over, *others])
-    return scan
-
-
-def _check_times(parts: list[Part]) -> None:
-    for part in parts:
-        if part.untimed_rows > STRAY_ROWS and not part.runs:
-            header = part.channels.columns["time_h"].header
-            raise InputError(f"In {part.name!r}, no cell under {header!r} can be read as a time.")
-    if not any(part.runs for part in parts):
+    files = list_parts(source, others)
+    settings = shared_settings(files, settings)
+    contents, passed_over = _read_files(files, settings, reduce, cache)
+    parts = [part for _, content in contents for part in content.parts]
+    runs = [
+        Run(content.parts[n], file, n, table)
+        for file, content in contents
+        for n, part_table in enumerate(content.tables)
+        for table in part_table.partition_by("block", "run")
+    ]
+    if not runs:
         check_rows(Scan(), [part.name for part in parts])
+    timeline = timeline_of(runs, settings.clock)
+    until_h = _hours(until, timeline.started_at)
+    scan = Scan(started_at=timeline.started_at, until_h=until_h, log_end_h=span_h(timeline.runs)[1])
+    scan.files = list(dict.fromkeys(file.item for file, _ in contents if isinstance(file.item, Path)))
+    if until_h is not None:
+        timeline = _up_to(until_h, timeline, settings, reduce)
+
+    rows = usable(_joined(timeline), scan, settings.whole)
+    if "serial" in rows and not settings.clock:
+        _check_serials(rows["serial"], next(p.names["serial"] for p in parts if "serial" in p.names), swaps)
+    rows = _without_repeats(rows, scan)
+    scan.rows = int(rows["rows"].sum())
+    check_rows(scan, [part.name for part in parts])
+    _describe(scan, rows, timeline, [*passed_over, *others])
+    return rows, scan
+
+
+def _read_files(
+    files: list[File], settings: Settings, reduce: Reduce, cache: Cache
+) -> tuple[list[tuple[File, Content]], list[str]]:
+    """The files that hold a log, and what was passed over. A file that the user named must hold one."""
+    folder = None if cache is None else Path(cache).expanduser()
+    contents, refusals = [], {}
+    for file in progress(files, "Reading"):
+        try:
+            contents.append(
+                (file, cached(folder, file, settings, partial(read_file, file, settings, reduce)))
+            )
+        except NotALog as error:
+            if not file.found and not PHM_OTHERS.match(Path(file.name).name):
+                raise
+            refusals[file.name] = error
+    if not contents:
+        raise next(iter(refusals.values()))
+    for name, refusal in refusals.items():
+        if isinstance(refusal, Unrecognised) and shared_letters(name) == shared_letters(contents[0][0].name):
+            raise refusal  # its name makes it one of the parts
+    return contents, [*refusals, *(name for _, content in contents for name in content.others)]
 
 
 def _hours(until: Until, started_at: datetime | None) -> float | None:
@@ -132,95 +146,96 @@ def _hours(until: Until, started_at: datetime | None) -> float | None:
     return until_h
 
 
-def _placed(run: Run, segment: Segment) -> Rows:
-    rows = dict(segment.rows())
-    if run.offset_h:
-        rows["time_h"] = rows["time_h"] + run.offset_h
-    if run.rectified:
-        rows["current_a"] = np.abs(rows["current_a"])
-    if run.part.channels.time_is_age:
-        rows["operating_h"] = rows["time_h"]
-    return rows
+def _up_to(until_h: float, timeline: Timeline, settings: Settings, reduce: Reduce) -> Timeline:
+    """A run that the origin cuts inside one of its hours is read again, without the later rows."""
+    limit_h = until_h + (TICK_H if until_h % 1 else -TICK_H)  # a row at a whole hour opens the next one
+    runs = []
+    for run in timeline.runs:
+        own_limit_h = limit_h - run.offset_h
+        if run.last_h <= limit_h:
+            runs.append(run)
+        elif run.first_h <= limit_h and -own_limit_h % 1 < 2 * TICK_H:
+            runs.append(replace(run, table=run.table.filter(pl.col("first_h") <= own_limit_h)))
+        elif run.first_h <= limit_h:
+            rows = rows_again(run.file, settings, run.part_number, *run.table["block", "run"].row(0))
+            runs.append(replace(run, table=reduce(rows.filter(pl.col("time_h") <= own_limit_h))))
+    if not runs:
+        raise InputError(
+            f"The log has no usable row up to {argument('until_h', until_h)} h. "
+            f"Its clock ends at {span_h(timeline.runs)[1]:g} h."
+        )
+    findings = [finding for finding in timeline.findings if finding.time_h <= limit_h]
+    return replace(timeline, runs=runs, findings=findings)
 
 
-def _blocks(runs: list[Run], limit_h: float, block_values: float) -> Iterator[Rows]:
-    """The rows up to `limit_h`, sorted, in blocks that end on whole hours."""
-    queue = [(segment.first_h + run.offset_h, run, segment) for run in runs for segment in run.segments]
-    queue = sorted((entry for entry in queue if entry[0] <= limit_h), key=itemgetter(0))
-    next_starts_h = [start_h for start_h, _, _ in queue[1:]] + [np.inf]
-    waiting, values, new_values = [], 0, 0
-    for (_, run, segment), next_h in zip(queue, next_starts_h, strict=False):
-        waiting.append(_placed(run, segment))
-        new_values += segment.count * len(waiting[-1])
-        if values + new_values > MAX_VALUES:
-            raise InputError(
-                f"The log is over the limit of {MAX_VALUES:,} values in memory. "
-                "Keep fewer columns or rows, in time order."
-            )
-        if new_values > max(block_values, values) or next_h == np.inf:
-            rows = joined(waiting)
-            if (rows["time_h"][1:] < rows["time_h"][:-1]).any():
-                rows = taken(rows, np.argsort(rows["time_h"], kind="stable"))
-            complete_h = np.floor(next_h + TICK_H) - TICK_H  # no later segment reaches back before this
-            end = np.searchsorted(rows["time_h"], min(float(complete_h), limit_h), "right")
-            yield taken(rows, slice(end))
-            waiting = [taken(rows, slice(end, None))]
-            values, new_values = len(waiting[0]["time_h"]) * len(rows), 0
-
-
-def _counted(blocks: Iterator[Rows], scan: Scan, complete: bool) -> Iterator[Rows]:
-    for block in blocks:
-        block = _without_repeats(usable(block, scan, complete), scan)
-        if len(time_h := block["time_h"]):
-            if not scan.rows:
-                scan.start_h, scan.step_h = float(time_h[0]), usual_step_h(time_h)
-            scan.rows, scan.end_h = scan.rows + len(time_h), float(time_h[-1])
-            yield block
+def _joined(timeline: Timeline) -> Rows:
+    """All runs on the log's clock and with one sign, in time order."""
+    runs, rectified = timeline.runs, runs_to_rectify(timeline.runs)
+    if names := list(dict.fromkeys(run.part.name for run in runs if run in rectified)):
+        timeline.notes.append(
+            f"The load has both signs, so the current in {listed(names, 6)} was made positive."
+        )
+    table = pl.concat([run.table for run in runs], how="diagonal_relaxed").with_columns(
+        pl.col("^serial$").fill_null("")
+    )
+    rows = {column.name: column.to_numpy() for column in table}
+    rows["run"] = run = np.repeat(np.arange(len(runs)), [len(run.table) for run in runs])
+    ages = ("operating_h", "first_counter_h", "last_counter_h") if runs[0].part.time_is_age else ()
+    for name in {"first_h", "last_h", "hour", *ages} & set(rows):
+        rows[name] = rows[name] + np.array([each.offset_h for each in runs])[run]
+    loses_sign = np.array([each in rectified for each in runs])[run]
+    rows["current_a"] = np.where(loses_sign, np.abs(rows["current_a"]), rows["current_a"])
+    return taken(rows, np.argsort(rows["first_h"], kind="stable"))
 
 
 def usable(rows: Rows, scan: Scan, complete: bool = True) -> Rows:
     """Leave out rows without a possible current and voltage or, unless they must be `complete`, mark them."""
-    for name, limit in ("current_a", MAX_CURRENT_A), ("voltage_v", MAX_VOLTAGE_V):
-        values = rows.get(name, np.empty(0))
-        if not len(values) or -limit <= values.min() <= values.max() <= limit:
-            continue
-        possible, empty = np.abs(values) <= limit, np.isnan(values)
-        impossible = np.flatnonzero(~possible & ~empty)
-        if len(impossible) and not scan.impossible_rows and "time_h" in rows:
-            scan.notes.append(f"The first row {IMPOSSIBLE} is at {rows['time_h'][impossible[0]]:.6g} h.")
-        scan.impossible_rows += len(impossible)
-        if complete:
-            scan.left_out.update({EMPTY: int(empty.sum()), IMPOSSIBLE: len(impossible)})
-            rows = taken(rows, possible)
-        elif name == "current_a":
-            rows = _with_unread_currents(rows, possible, empty, scan)
-        else:
-            rows = rows | {name: np.where(possible, values, np.nan)}
-    return rows
+    current_a = rows["current_a"]
+    voltage_v, count = rows.get("voltage_v", np.ones(len(current_a))), rows["rows"]
+    wild_a, wild_v = np.abs(current_a) > MAX_CURRENT_A, np.abs(voltage_v) > MAX_VOLTAGE_V
+    impossible, empty = wild_a | wild_v, np.isnan(current_a)
+    scan.impossible_rows = int(count[impossible].sum())
+    if impossible.any() and "first_h" in rows:
+        scan.notes.append(f"The first row {IMPOSSIBLE} is at {rows['first_h'][impossible][0]:.6g} h.")
+    if complete:
+        empty = (empty | np.isnan(voltage_v)) & ~impossible
+        scan.left_out.update({EMPTY: int(count[empty].sum()), IMPOSSIBLE: scan.impossible_rows})
+        return taken(rows, ~empty & ~impossible)
+    # A whole hour without a current stays, or its gap would pass for a stop.
+    dropped = empty & (np.isin(rows["hour"], rows["hour"][~empty]) | np.isnan(voltage_v))
+    scan.left_out[EMPTY] += int(count[dropped].sum())
+    marked = {name: np.where(wild_v, np.nan, rows[name]) for name in ("voltage_v", "low_v", "high_v")}
+    return taken(rows | marked | {"current_a": np.where(empty | wild_a, UNREAD_A, current_a)}, ~dropped)
 
 
-def _with_unread_currents(rows: Rows, possible: np.ndarray, empty: np.ndarray, scan: Scan) -> Rows:
-    """Keep rows whose current is impossible, or empty for a whole hour: their gap would pass for a stop."""
-    hour, voltage_v = np.floor(rows["time_h"]), rows["voltage_v"]
-    dropped = empty & (np.isin(hour, hour[~empty]) | np.isnan(voltage_v))
-    scan.left_out[EMPTY] += int(dropped.sum())
-    both_impossible = ~possible & (np.abs(voltage_v) > MAX_VOLTAGE_V)  # such a row counts once
-    marked = {
-        "current_a": np.where(possible, rows["current_a"], UNREAD_A),
-        "voltage_v": np.where(both_impossible, np.nan, voltage_v),
-    }
-    return taken(rows | marked, ~dropped)
+def _check_serials(serials: np.ndarray, header: str, swaps: bool) -> None:
+    """Refuse several stacks, unless they may be `swaps` and do not keep taking turns."""
+    named = serials[serials != ""]
+    stacks, changes = sorted(set(named)), np.sum(named[1:] != named[:-1])
+    if len(stacks) > 1 and not (swaps and changes < TURNS * len(stacks)):
+        raise InputError(
+            f"The column {header!r} names several stacks: {listed(stacks, 6)}. Save a file for each, for "
+            f"`pemlife compare`, or read them as one with {column_setting('clock', 'restarts')}."
+        )
 
 
 def _without_repeats(rows: Rows, scan: Scan) -> Rows:
-    if not len(steps_h := np.diff(rows["time_h"])):
-        return rows
+    """Leave out rows that repeat the time before them, and spells that lie within those of another run."""
     # Two exports of one row can round its time differently, by up to a millionth of an hour.
-    least_h = np.clip(steps_h[:1000].mean() / 10, TICK_H, 1e-6)
-    if steps_h.min() >= least_h:
-        return rows
-    scan.left_out[REPEATED] += int((steps_h < least_h).sum())
-    return taken(rows, np.r_[True, steps_h >= least_h])
+    slack_h = np.clip(usual_step_h(rows["step_h"]) / 10, TICK_H, 1e-6)
+    first_h, last_h = pl.col("first_h"), pl.col("last_h")
+    spells = (
+        pl.DataFrame({name: rows[name] for name in ("run", "spell", "first_h", "last_h")})
+        .with_row_index()
+        .group_by("run", "spell", maintain_order=True)
+        .agg("index", first_h.min(), last_h.max())
+        .sort((first_h.diff() > slack_h).fill_null(False).cum_sum(), -(last_h / slack_h).round(), "run")
+    )
+    covered = spells.filter(last_h < last_h.cum_max().shift() + slack_h)
+    repeated = rows["repeated"].copy()
+    repeated[covered["index"].explode().drop_nulls().to_numpy()] = True
+    scan.left_out[REPEATED] += int(rows["rows"][repeated].sum())
+    return taken(rows, ~repeated)
 
 
 def check_rows(scan: Scan, names: list[str]) -> None:
@@ -237,14 +252,18 @@ def check_rows(scan: Scan, names: list[str]) -> None:
         )
 
 
-def _describe(scan: Scan, timeline: Timeline, limit_h: float, passed_over: list[str]) -> None:
-    scan.findings = [finding for finding in timeline.findings if finding.time_h <= limit_h]
+def _describe(scan: Scan, rows: Rows, timeline: Timeline, passed_over: list[str]) -> None:
+    parts = list(dict.fromkeys(run.part for run in timeline.runs))
+    scan.start_h, scan.end_h = float(rows["first_h"][0]), float(rows["last_h"].max())
+    scan.step_h, scan.findings = (
+        usual_step_h(rows["step_h"].repeat(rows["rows"].clip(max=100))),
+        timeline.findings,
+    )
+    scan.names = {name: header for part in parts for name, header in part.names.items()}
+    scan.left_out[EMPTY] += sum(part.untimed_rows for part in parts)
     if scan.findings:
         scan.left_out[UNSET] = timeline.unset_rows
-    parts = list(dict.fromkeys(run.part for run in timeline.runs if run.first_h <= limit_h))
-    kinds = {id(part.channels): part.channels for part in parts}.values()
-    scan.names = {name: column.header for channels in kinds for name, column in channels.columns.items()}
-    notes = [note for channels in kinds for note in describe(channels)]
+    notes = [note for part in parts for note in part.notes]
     if len(parts) > 1:
         notes.append(f"Joined {len(parts):,} parts: {listed([part.name for part in parts])}.")
     if passed_over:

@@ -5,31 +5,32 @@ from itertools import pairwise
 
 import numpy as np
 import pandas as pd
+import polars as pl
 
 from pemlife.arguments import column_setting
 from pemlife.core import InputError
-from pemlife.logs.clock.laps import SEVERAL_STACKS, Lap, span_h
+from pemlife.logs.clock.laps import SEVERAL_STACKS, Lap, Run, span_h
 from pemlife.logs.clock.names import Naming
 from pemlife.logs.headers import listed
-from pemlife.logs.rows.channels import joined
-from pemlife.logs.rows.runs import Part, Run
 
 CLEAR_CHANGE = 0.003  # of the voltage; a smaller change proves nothing
 TEST_H = 48  # a shorter part is no ageing test of its own
 SAME_LOAD, MOST_CHANGE = 0.02, 0.3
 MAX_CURRENT_A, MAX_VOLTAGE_V = 5000, 2000
 ERROR_CODES_A = (99.9, 99.99, 999, 999.9, 999.99, 1000)
-LASTING_SAMPLES = 15
+SAMPLES, LASTING_SAMPLES = 2000, 15  # of a run, at most
 
 
 def _samples(groups: list[list[Run]]) -> pd.DataFrame:
     """The sampled rows that were under load, with the number of their group."""
-    runs = [(n, run) for n, group in enumerate(groups) for run in group]
-    samples = [joined([segment.sample for segment in run.segments]) for _, run in runs]
-    counts = [len(sample["time_h"]) for sample in samples]
-    rows = pd.DataFrame(joined(samples))
-    rows["group"] = np.repeat([n for n, _ in runs], counts)
-    rows["time_h"] += np.repeat([run.offset_h for _, run in runs], counts)
+    samples = [
+        run.table.gather_every(len(run.table) // SAMPLES + 1).select(
+            "^(current_a|voltage_v)$", time_h=pl.col("first_h") + run.offset_h, group=n
+        )
+        for n, group in enumerate(groups)
+        for run in group
+    ]
+    rows = pd.DataFrame({column.name: column.to_numpy() for column in pl.concat(samples)})
     size_a = rows["current_a"].abs()
     sound = (size_a < MAX_CURRENT_A) & ~size_a.isin(ERROR_CODES_A)
     if "voltage_v" in rows:
@@ -62,20 +63,20 @@ def check_order(laps: list[Lap], naming: Naming) -> None:
     """Refuse parts that each restart the clock, if nothing orders them or they look like several stacks."""
     if len(laps) == 1 or any(before[-1].part is lap[0].part for before, lap in pairwise(laps)):
         return
-    if not naming.series and not _arranged([lap[0].part for lap in laps]):
+    if not naming.series and not _arranged([lap[0] for lap in laps]):
         raise _refusal(laps, "each start their clock again, and their names give no order", "restarts")
     may_be_stacks = len(set(naming.stacks.values())) > 1
     if (may_be_stacks or _are_long(laps)) and _start_afresh(laps):
         raise _refusal(laps, "each start their clock again, and their voltage too", "restarts")
 
 
-def _arranged(parts: list[Part]) -> bool:
+def _arranged(runs: list[Run]) -> bool:
     """Whether someone chose this order of like tables. A folder or a shell's *.csv is only alphabetical."""
-    if len({frozenset(part.channels.columns) for part in parts}) > 1:
+    if len({frozenset(run.part.names) for run in runs}) > 1:
         return False
-    names = list(dict.fromkeys(part.file.name for part in parts))
+    names = list(dict.fromkeys(run.file.name for run in runs))
     alphabetical = names in (sorted(names), sorted(names, key=str.casefold))
-    return len(names) == 1 or not (alphabetical or any(part.file.found for part in parts))
+    return len(names) == 1 or not (alphabetical or any(run.file.found for run in runs))
 
 
 def check_one_stack(runs: list[Run], naming: Naming, restarts: bool) -> None:
@@ -110,18 +111,15 @@ def _refusal(laps: list[Lap], why: str, rule: str) -> InputError:
     return InputError(message)
 
 
-def align_signs(runs: list[Run]) -> list[str]:
-    """Where the load is logged with both signs for long, make it positive. Returns the parts changed."""
-    if not (np.concatenate([s.sample["current_a"] for run in runs for s in run.segments]) < 0).any():
-        return []
+def runs_to_rectify(runs: list[Run]) -> set[Run]:
+    """Where the load is logged with both signs for long, the runs in which it is negative."""
+    if len({sign for run in runs for sign in np.unique(run.table["current_a"].to_numpy() < 0)}) < 2:
+        return set()
     rows = _samples([[run] for run in runs])
     negative, run_number = rows["current_a"] < 0, rows["group"]
     spell = (negative.ne(negative.shift()) | run_number.diff().ne(0)).cumsum()
     spell_rows, run_rows = (negative.groupby(by).transform("size") for by in (spell, run_number))
     lasting = spell_rows >= np.minimum(LASTING_SAMPLES, run_rows)
     if negative[lasting].nunique() < 2:
-        return []
-    changed = [runs[n] for n in run_number[lasting & negative].unique()]
-    for run in changed:
-        run.rectified = True
-    return list(dict.fromkeys(run.part.name for run in changed))
+        return set()
+    return {runs[n] for n in run_number[lasting & negative].unique()}

@@ -7,22 +7,19 @@ from itertools import groupby
 import numpy as np
 
 from pemlife.core import Finding, InputError
-from pemlife.logs.clock import joins
+from pemlife.logs.clock import CALENDAR_H, LEAP_H, joins
 from pemlife.logs.clock.laps import (
     EPOCH,
     OVERLAP_H,
+    Run,
     count_days,
     follow_on,
     laps_of,
     on_calendar,
     shift,
     span_h,
-    step_h,
 )
 from pemlife.logs.clock.names import naming_of
-from pemlife.logs.headers import listed
-from pemlife.logs.rows.reading import Reading
-from pemlife.logs.rows.runs import CALENDAR_H, LEAP_H, Run
 from pemlife.logs.values.dates import zone_of
 
 MAX_SPAN_H, YEAR_H = 200_000, 8766
@@ -41,14 +38,16 @@ class Timeline:
     started_at: datetime | None = None
 
 
-def timeline_of(reading: Reading) -> Timeline:
-    parts, timeline = reading.parts, Timeline()
+def timeline_of(read: list[Run], rule: str) -> Timeline:
+    """`rule` is the user's word on a clock that goes back: "restarts", "continues" or empty."""
+    parts, timeline = list(dict.fromkeys(run.part for run in read)), Timeline()
     naming = naming_of([part.name for part in parts])
-    written = [run for n in naming.order for run in parts[n].runs]
+    place = {parts[n]: place for place, n in enumerate(naming.order)}
+    written = sorted(read, key=lambda run: place[run.part])
     unset = _never_set(written)
     runs = [run for run in written if run not in unset]
-    in_tongji_blocks = parts[0].channels.layout == "Tongji" and parts[0].name.endswith("_h.csv")
-    rule = reading.settings.clock or ("restarts" if in_tongji_blocks else "")
+    in_tongji_blocks = parts[0].layout == "Tongji" and parts[0].name.endswith("_h.csv")
+    rule = rule or ("restarts" if in_tongji_blocks else "")
     if is_time_of_day := not rule and count_days(runs, naming.days):
         timeline.notes.append("The clock is a time of day, so each midnight adds a day.")
     laps = laps_of(runs, rule)
@@ -63,16 +62,12 @@ def timeline_of(reading: Reading) -> Timeline:
     _mend_unset(written, unset, timeline)
     if is_time_of_day or on_calendar(runs[0]):
         _count_from_first_stamp(timeline)
-    elif not restarts and (zeros_h := [zero_h for zero_h in reading.zeros_h or [] if np.isfinite(zero_h)]):
+    elif not restarts and (zeros_h := [zero_h for part in parts for zero_h in part.zeros_h]):
         timeline.started_at = _moment(zeros_h[0], runs) if np.ptp(zeros_h) < OVERLAP_H else None
     if np.ptp(span_h(timeline.runs)) > MAX_SPAN_H:
         raise InputError(
             f"The log spans over the limit of {MAX_SPAN_H:,} h. "
             "Check the time's unit, and look for a stray time."
-        )
-    if changed := joins.align_signs(timeline.runs):
-        timeline.notes.append(
-            f"The load has both signs, so the current in {listed(changed, 6)} was made positive."
         )
     return timeline
 
@@ -93,7 +88,7 @@ def _never_set(runs: list[Run]) -> set[Run]:
             eras.append([])
         eras[-1].append(run)
         reached_h = max(reached_h, run.last_h)
-    rows = np.array([sum(run.count for run in era) for era in eras])
+    rows = np.array([sum(run.rows for run in era) for era in eras])
     few = rows < rows.sum() / 10
     main = eras[max(np.flatnonzero(~few), default=rows.argmax())]
     main_first_h, main_last_h = span_h(main)
@@ -115,9 +110,9 @@ def _mend_unset(written: list[Run], unset: set[Run], timeline: Timeline) -> None
         if stretch[0] not in unset:
             continue
         follow_on([[run] for run in stretch])
-        (first_h, last_h), gap_h = span_h(stretch), step_h(stretch[0])
+        (first_h, last_h), gap_h = span_h(stretch), stretch[0].step_h
         from_h, to_h = before[-1].last_h if before else -np.inf, after[0].first_h if after else np.inf
-        rows = sum(run.count for run in stretch)
+        rows = sum(run.rows for run in stretch)
         if WORTH_KEEPING_H <= last_h - first_h < to_h - from_h - gap_h:
             shift(stretch, from_h + gap_h - first_h if before else to_h - gap_h - last_h)
             timeline.runs += stretch
@@ -141,6 +136,5 @@ def _moment(since_1970_h: float, runs: list[Run]) -> datetime | None:
     if not CALENDAR_H < since_1970_h < 100 * YEAR_H:
         return None
     moment = EPOCH + timedelta(seconds=round(since_1970_h * 3600, 3))
-    channels = min(runs, key=lambda run: run.first_h).part.channels
-    zone = zone_of((channels.stamps or channels.columns["time_h"]).example)
+    zone = zone_of(min(runs, key=lambda run: run.first_h).part.first_date)
     return moment.replace(tzinfo=UTC).astimezone(zone) if zone else moment

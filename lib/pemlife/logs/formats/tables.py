@@ -1,7 +1,7 @@
-"""The raw table that every format gives: its columns, and their cells a chunk at a time."""
+"""The raw table that every format gives: its columns, and their cells as lazy frames."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
@@ -16,27 +16,34 @@ from pemlife.logs.headers.layout import HEAD_ROWS, Header, Row, find_header
 from pemlife.logs.headers.settings import Settings
 from pemlife.logs.values.numbers import decimal_mark, is_number
 
-Cells = dict[int, pl.Series]  # by the column's position
-CHUNK_ROWS = 2**20
+BLOCK_ROWS = 2**18
 EXPORT = "Export its time, current and voltage as CSV."
 SUMMARY = r"(?i)^\W*(totals?|sum|mean|average|avg|median|min|minimum|max|maximum|std|stdev|count)\W*$"
 
 
 @dataclass(frozen=True)
 class Table:
-    """`chunks(columns)` yields the cells of those columns. `mark` is the decimal mark, if it is known."""
+    """`cells(numeric)` yields the rows in blocks that fit in memory, with the columns in order.
+
+    Those at the `numeric` positions may come as numbers. `mark` is the decimal mark, if it is known.
+    """
 
     columns: list[Column]
     mark: str
-    chunks: Callable[[Sequence[Column]], Iterator[Cells]]
+    cells: Callable[[Collection[int]], Iterator[pl.LazyFrame]]
     sheet: str = ""
 
-    def whole(self, wanted: Sequence[Column]) -> Cells:
-        """All the rows at once."""
-        chunks = list(self.chunks(wanted))
-        if not chunks:
-            return {column.position: pl.Series(dtype=pl.Float64) for column in wanted}
-        return {at: _joined([chunk[at] for chunk in chunks], self.mark) for at in chunks[0]}
+    def whole(self) -> pl.DataFrame:
+        blocks = [collected(block, range(len(self.columns))) for block in self.cells(())]
+        return pl.concat(blocks or [pl.DataFrame({str(column.position): [] for column in self.columns})])
+
+
+def collected(block: pl.LazyFrame, positions: Iterable[int]) -> pl.DataFrame:
+    """These columns. Where a block marks which rows are `sound`, the others come out empty."""
+    cells = block.select(pl.nth(list(positions)), "^sound$").collect(engine="in-memory")
+    if "sound" in cells and not cells["sound"].all():
+        cells = cells.select(pl.when("sound").then(pl.all()))
+    return cells.drop("sound", strict=False)
 
 
 @contextmanager
@@ -48,14 +55,6 @@ def reading_as(kind: str) -> Iterator[None]:
         raise
     except Exception as error:
         raise InputError(f"the file is not {kind} that can be read ({error}).") from error
-
-
-def _joined(chunks: list[pl.Series], mark: str) -> pl.Series:
-    if len({chunk.dtype for chunk in chunks}) > 1:  # numbers in tidy chunks, and text in the others
-        chunks = [
-            c if c.dtype == pl.String else c.cast(pl.String).str.replace(r"\.", mark or ".") for c in chunks
-        ]
-    return pl.concat(chunks)
 
 
 def mark_of(rows: Sequence[Row], settings: Settings) -> str:
@@ -77,10 +76,12 @@ def rows_table(rows: Sequence[Row], settings: Settings, sheet: str = "") -> Tabl
     data = [row for row in rows[header.data_row :] if _holds_values(row)]
     mark = mark_of(data, settings)
 
-    def chunks(wanted: Sequence[Column]) -> Iterator[Cells]:
-        yield {c.position: series_of((row[c.position] for row in data), mark) for c in wanted}
+    def cells(_: Collection[int]) -> Iterator[pl.LazyFrame]:
+        yield pl.LazyFrame(
+            {str(n): series_of((row[n] for row in data), mark) for n in range(len(header.columns))}
+        )
 
-    return Table(header.columns, mark, chunks, sheet)
+    return Table(header.columns, mark, cells, sheet)
 
 
 def _holds_values(row: Row) -> bool:
@@ -99,13 +100,12 @@ def typed_table(frame: pl.LazyFrame, settings: Settings, names: Sequence[str] = 
     head = frame.head(100).collect().fill_nan(None)
     header = _header_of(names or head.columns, [*head.rows()], settings)
 
-    def chunks(wanted: Sequence[Column]) -> Iterator[Cells]:
-        positions = sorted({column.position for column in wanted})
-        for start in range(header.data_row, frame.select(pl.len()).collect().item(), CHUNK_ROWS):
-            batch = frame.select(pl.nth(positions)).slice(start, CHUNK_ROWS).collect()
-            yield dict(zip(positions, batch, strict=True))
+    def cells(_: Collection[int]) -> Iterator[pl.LazyFrame]:
+        starts = range(header.data_row, frame.select(pl.len()).collect().item(), BLOCK_ROWS)
+        numbered = frame.rename({name: str(n) for n, name in enumerate(head.columns)})
+        return (numbered.slice(start, BLOCK_ROWS) for start in starts)
 
-    return Table(header.columns, mark_of(head.rows(), settings), chunks, sheet)
+    return Table(header.columns, mark_of(head.rows(), settings), cells, sheet)
 
 
 def signals_table(signals: Sequence[tuple[str, Any]], settings: Settings, sheet: str = "") -> Table:
@@ -151,7 +151,7 @@ def one_column_each(table: Table, settings: Settings) -> Table:
     value, unit = column("value physicalvalue reading wert"), column("unit units einheit")
     if label is None or value is None or is_number(label.example):
         return table
-    cells = table.whole(table.columns)
+    cells = table.whole().get_columns()
     labels = cells[label.position].cast(pl.String)
     if unit:
         labels = labels + " [" + cells[unit.position].cast(pl.String).fill_null("") + "]"

@@ -33,7 +33,7 @@ def read_workbook(path: Path, settings: Settings) -> list[Table]:
 
 def _sheet(name: str, rows: list[list[Any]], settings: Settings) -> Table:
     if len(rows[0]) == 1:  # delimited text that Excel opened into one column
-        text = "\n".join(str(cell) for (cell,) in rows).encode()
+        text = "\n".join(str(cell) for (cell,) in rows)
         return replace(table_in(text, settings), sheet=name)
     rows = [[_excel_time(cell) if isinstance(cell, date | time) else cell for cell in row] for row in rows]
     for above, row in pairwise(rows):  # Excel's 29 February 1900, its day 60, arrives as a second day 59

@@ -51,7 +51,9 @@ COUNTER = re.compile(
     r"(stack|total|fc)?((operat(ing|ion|ional)|oper|op|running|run)(hours|hrs|hr)|(operati(ng|on)|op)time"
     r"|operating|age|hours(run|ofoperation)|hourmeter|betriebs(stunden|zeit)|运行(时间|小时))"
 )
-STACK_COLUMN = re.compile(r"stack(id|no|nr|number|name|sn|serial)?")
+SERIAL = re.compile(
+    r"stack(id|no|nr|number|name)?|(stack|fc)?(serial(number|num|no|nr)?|sn|serien(nummer|nr))"
+)
 TIME_WORD = r"timestamp|time|elapsed|zeit|temps|时间|xvalue|^t"
 SERIAL_DATES = {"Excel date": (36_000, 55_000), "datenum": (730_000, 750_000)}  # about 2000 to 2050
 MEASURED = r"actual|act|measured|meas|feedback|fb|pv|ist|实际"
@@ -88,6 +90,18 @@ def _counters(columns: Sequence[Column], settings: Settings) -> list[Column]:
     return [
         c for c in named if c.conversion.suffix == "h" or (is_stamp(c.example) and not is_date(c.example))
     ]
+
+
+def serial_column(columns: Sequence[Column], settings: Settings) -> Column | None:
+    """The column that names the stack. One that changes with most rows counts samples, or measures."""
+    if wanted := settings.headers.get("serial"):
+        if not (found := asked_for(columns, wanted)):
+            raise InputError(
+                f"there is no serial column named {wanted!r} among {listed([c.header for c in columns])}."
+            )
+        return found[0]
+    named = [c for c in columns if SERIAL.fullmatch(c.key) and not c.unit]
+    return next((c for c in named if len(set(c.examples)) <= max(len(c.examples) / 4, 2)), None)
 
 
 def roles_found(columns: Sequence[Column], settings: Settings) -> int:

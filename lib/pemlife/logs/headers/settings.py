@@ -9,7 +9,7 @@ from pemlife.arguments import argument
 from pemlife.core import InputError
 from pemlife.logs.headers import Options
 
-NAMED_ROLES = ("time", "current", "voltage", "operating", "temperature", "pressure")
+NAMED_ROLES = ("time", "current", "voltage", "operating", "temperature", "pressure", "serial")
 CHOICES = {
     "date": ("day-first", "month-first", "year-first"),
     "decimal": ("comma", "point"),
@@ -20,7 +20,11 @@ KEYS = (*NAMED_ROLES, "curve-current", "curve-voltage", "curve-sheet", "area", "
 
 @dataclass(frozen=True)
 class Settings:
-    """`roles` are the columns needed, and `headers` the user's names for them. Empty text means not given."""
+    """`roles` are the columns needed, and `headers` the user's names for them. Empty text means not given.
+
+    `whole` asks for every row, held in memory. `header` has each column's header, name and unit, for a table
+    that has none.
+    """
 
     roles: tuple[str, ...]
     headers: Mapping[str, str]
@@ -30,6 +34,8 @@ class Settings:
     date_order: str
     decimal_mark: str
     clock: str
+    whole: bool = False
+    header: tuple[tuple[str, str, str], ...] = ()
 
 
 def settings_of(

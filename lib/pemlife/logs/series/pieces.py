@@ -15,7 +15,7 @@ from pemlife.arguments import column_setting
 from pemlife.core import FloatArray, InputError
 from pemlife.logs import headers
 from pemlife.logs.headers import Column
-from pemlife.logs.headers.roles import STACK_COLUMN
+from pemlife.logs.headers.roles import SERIAL
 from pemlife.logs.read import read_numbers, read_texts, sheet_names, table_files
 from pemlife.logs.series.ages import Age, AgeUnit, age_in
 
@@ -119,7 +119,7 @@ def _table_pieces(name: str, source: Any, age: Age | None, columns: Mapping[str,
         raise InputError(f"{name} holds no table of numbers.")
     with naming(name):
         for column in numbers:
-            if STACK_COLUMN.fullmatch(column.key) and not column.unit:
+            if SERIAL.fullmatch(column.key) and not column.unit:
                 stacks = set(read_texts(source, column, reader_options(columns))) - {""}
                 if 1 < len(stacks) < len(numbers[column]) / FEWEST_ROWS:
                     raise InputError(f"The column {column.header!r} names several stacks. Give one stack.")

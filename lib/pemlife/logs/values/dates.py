@@ -1,8 +1,9 @@
 """Cells to hours: dates, times of day and durations."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta, tzinfo
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -53,7 +54,6 @@ FIELD_CODES = (
     (r"%S\.\d+", "%S%.f"),
     (YEAR_FIRST, r"%Y\1%m\2%d"),
 )
-DATES_SEEN = 5000  # of one chunk, evenly spread, in the search for one that proves the order
 MOST_FORMATS = 40  # in one chunk: each month's name counts as a format
 
 
@@ -89,13 +89,20 @@ def _date_first(cells: pl.Series) -> pl.Series:
     return text
 
 
-def date_order(chunks: Iterable[pl.Series]) -> str:
-    """The order of day and month, from the first date that proves it. Dates with dots are day first."""
+def ends_with_year(cell: Any) -> bool:
+    """Whether a date may have either its day or its month first."""
+    return re.match(YEAR_LAST, re.sub(TIME_FIRST, r"\2", str(cell).strip())) is not None
+
+
+def date_order(example: Any, tables: Iterable[pl.LazyFrame]) -> str:
+    """The order of day and month, from the first `date` that proves it. Dates with dots are day first."""
+    text = pl.col("date").cast(pl.String).str.strip_chars()
+    if re.match(TIME_FIRST, str(example).strip()):
+        text = text.str.replace(TIME_FIRST, "$2")
     unclear: set[str] = set()
-    for cells in chunks:
-        some = cells.gather_every(len(cells) // DATES_SEEN + 1).append(cells.drop_nulls().tail(10))
-        for text in _date_first(some).str.head(10).unique(maintain_order=True):
-            if not (date := re.match(YEAR_LAST, text or "")):
+    for table in chain([pl.LazyFrame({"date": [str(example)]})], tables):
+        for day in table.select(text.str.head(10)).unique().collect()["date"].sort():
+            if not (date := re.match(YEAR_LAST, day or "")):
                 continue
             first, mark, second, year = date.groups()
             if mark == "-" and len(year) == 2:
@@ -115,7 +122,7 @@ def date_order(chunks: Iterable[pl.Series]) -> str:
     return "day-first"  # within one day, either order gives the same hours
 
 
-def stamp_hours(cells: pl.Series, example: Any, order: Callable[[], str]) -> FloatArray:
+def stamp_hours(cells: pl.Series, example: Any, order: str) -> FloatArray:
     """Hours since 1970 for dates (in UTC where they state a zone), or plain hours for h:mm:ss."""
     if cells.dtype == pl.Datetime:
         return cells.dt.epoch("us").to_numpy() / 3.6e9
@@ -154,7 +161,7 @@ def _duration_hours(text: pl.Series) -> FloatArray:
     return 24 * np.nan_to_num(days) + hours + minutes / 60 + seconds / 3600
 
 
-def _date_hours(text: pl.Series, order: Callable[[], str]) -> FloatArray:
+def _date_hours(text: pl.Series, order: str) -> FloatArray:
     """Parse with the format of the first date, then with that of the first one left over, and so on."""
     hours, unread = np.full(len(text), np.nan), np.arange(len(text))
     for _ in range(MOST_FORMATS):
@@ -170,7 +177,7 @@ def _date_hours(text: pl.Series, order: Callable[[], str]) -> FloatArray:
     return hours
 
 
-def _format_of(example: str, order: Callable[[], str]) -> tuple[str, str]:
+def _format_of(example: str, order: str) -> tuple[str, str]:
     """The strptime format of a date, and the name of its month if it has one."""
     layout, month = example.replace("%", "%%"), ""
     for written, code in FIELD_CODES:
@@ -179,8 +186,12 @@ def _format_of(example: str, order: Callable[[], str]) -> tuple[str, str]:
         layout = layout.replace("%H", "%I")
     if date := re.match(YEAR_LAST, layout):
         year = "%Y" if len(date[4]) == 4 else "%y"
-        fields = {"day-first": ("%d", "%m", year), "month-first": ("%m", "%d", year)}
-        layout = date[2].join(fields.get(order(), ("%y", "%m", "%d"))) + layout[date.end() :]
+        fields = {
+            "day-first": ("%d", "%m", year),
+            "month-first": ("%m", "%d", year),
+            "year-first": ("%y", "%m", "%d"),
+        }
+        layout = date[2].join(fields[order or "day-first"]) + layout[date.end() :]
     elif months := [word for word in re.findall(WORD, layout) if word.lower() in MONTH_NUMBERS]:
         month = months[-1]
         layout = re.sub(r"^[A-Z][a-z]{2,8}\b", "%A", layout.replace(month, "%b"))  # a weekday

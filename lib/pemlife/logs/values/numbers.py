@@ -34,19 +34,20 @@ def decimal_mark(cells: Iterable[Any]) -> str:
     return max(votes, key=votes.__getitem__, default="")
 
 
-def numbers(
-    cells: pl.Series,
-    mark: str,
-    unit: str,
-    often_thousands: bool = False,
-    kind: type[pl.DataType] = pl.Float64,
-) -> FloatArray:
+def are_plain(cells: Iterable[str], mark: str) -> bool:
+    """Whether no number among these cells has a unit, a separator or another sign that polars cannot read."""
+    shapes = {cell.translate(TO_ONES) for cell in cells}
+    plain = rf" *[-+]?[01]*([{mark}][01]*)?([eE][-+]?[01]+)?"
+    return all(re.fullmatch(plain, shape) or not re.search(r"\d", shape) for shape in shapes)
+
+
+def numbers(cells: pl.Series, mark: str, unit: str, often_thousands: bool = False) -> FloatArray:
     """Numbers, with NaN for anything else. `mark` is the table's decimal mark, for columns that prove none.
 
     Without a mark, 3,317 is 3.317 unless the unit is one in which both readings are plausible.
     """
     if cells.dtype.is_numeric():
-        return cells.cast(kind).to_numpy()
+        return cells.cast(pl.Float64).to_numpy()
     text = cells.cast(pl.String)
     some = text.gather_every(len(text) // 100 + 1).drop_nulls().to_list()
     proven = decimal_mark(normalize("NFKC", cell).strip().removesuffix(unit) for cell in some)
@@ -60,7 +61,7 @@ def numbers(
     odd = (values.is_null() & text.is_not_null()).arg_true()
     if len(odd):
         values = values.scatter(odd, _grouped_numbers(_bare(text.gather(odd), unit), mark))
-    return values.cast(kind).to_numpy()
+    return values.to_numpy()
 
 
 def _bare(text: pl.Series, unit: str) -> pl.Series:

@@ -1,6 +1,6 @@
-"""A raw table's cells in our names and units, with every signal on the voltage's clock."""
+"""Which columns to take from a raw table, and their cells in our names and units."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +8,7 @@ import polars as pl
 
 from pemlife.arguments import column_setting
 from pemlife.core import FloatArray, InputError
-from pemlife.logs.formats.tables import Cells, Table
+from pemlife.logs.formats.tables import Table, collected
 from pemlife.logs.headers import Column, NotALog, listed
 from pemlife.logs.headers.layout import HEAD_ROWS, layout_of
 from pemlife.logs.headers.roles import (
@@ -20,16 +20,16 @@ from pemlife.logs.headers.roles import (
     other_channels,
     own_clocks,
     require,
+    serial_column,
 )
 from pemlife.logs.headers.settings import Settings
 from pemlife.logs.headers.units import KPA, spelling
 from pemlife.logs.values.dates import is_date, is_stamp, stamp_hours
 from pemlife.logs.values.numbers import numbers
 
-Rows = dict[str, FloatArray]  # by our names, with NaN where a cell holds no number
-MAIN = ("time_h", "current_a", "voltage_v", "operating_h")  # the rest are cells and sensors
+Rows = dict[str, np.ndarray]  # by our names, with NaN where a cell holds no number
+CLOCK_OF = "clock of "  # before the name of a signal, for the time column that it has to itself
 CUT_SHORT = 0.01  # of its samples, a signal may lack this share: a recording seldom ends on a whole row
-HELD_STEPS = 10  # a signal keeps its last value for this many of its own time steps
 
 
 @dataclass(frozen=True)
@@ -48,12 +48,19 @@ class Channels:
     layout: str
 
     @property
-    def wanted(self) -> list[Column]:
-        return [*self.columns.values(), *self.clocks.values(), *filter(None, [self.date, self.stamps])]
+    def time(self) -> Column:
+        return self.columns["time_h"]
 
     @property
-    def dated(self) -> bool:
-        return self.date is not None or is_date(self.columns["time_h"].example)
+    def numeric(self) -> set[int]:
+        """The positions of the columns that hold numbers."""
+        signals = [column for name, column in self.columns.items() if name != "serial"]
+        return {c.position for c in [*signals, *self.clocks.values()] if not is_stamp(c.example)}
+
+    @property
+    def dates(self) -> Column:
+        """The column that holds the dates, if any does."""
+        return self.date or self.stamps or self.time
 
     @property
     def time_is_age(self) -> bool:
@@ -85,6 +92,12 @@ def choose(table: Table, settings: Settings) -> Channels:
             stamps = next((c for c in table.columns if is_date(c.example) and not is_day(c)), None)
         chosen = {"time_h": only(times, "time"), **chosen}
     _check(chosen, settings)
+    if "time" in settings.roles and "voltage" in settings.roles:
+        free = [
+            column for column in table.columns if column.position not in {c.position for c in chosen.values()}
+        ]
+        if serial := serial_column(free, settings):
+            chosen["serial"] = serial
     others = other_channels(table.columns, {column.position for column in chosen.values()}, settings)
     columns = chosen | {name: column for name, column in others.items() if name not in chosen}
     axis = chosen.get("time_h", chosen["current_a"])
@@ -115,86 +128,35 @@ def _check(chosen: dict[str, Column], settings: Settings) -> None:
         )
 
 
-def converted(cells: Cells, channels: Channels, date_order: Callable[[], str], compact: bool = False) -> Rows:
-    """A chunk in our names and units. With `compact`, cells and sensors keep only seven digits."""
+def converted(block: pl.LazyFrame, channels: Channels, date_order: str = "") -> pl.DataFrame:
+    """Rows in our names and units. `serial` is text, and so is `stamp`, a date beside an elapsed time."""
+    wanted = channels.columns | {CLOCK_OF + name: clock for name, clock in channels.clocks.items()}
+    positions = sorted({c.position for c in [*wanted.values(), channels.date, channels.stamps] if c})
+    cells = dict(zip(positions, collected(block, positions), strict=True))
 
-    def values(column: Column, name: str) -> FloatArray:
+    def values(name: str, column: Column) -> pl.Series | FloatArray:
         written = cells[column.position]
-        if channels.date and column == channels.columns["time_h"]:
-            days = cells[channels.date.position].cast(pl.String)
-            if days.str.contains(":", literal=True).any():
-                days = days.str.replace(r" 00:00:00[.0]*$", "")
+        if name == "serial":  # Excel gives 123 as 123.0
+            return written.cast(pl.String).str.strip_chars().str.strip_suffix(".0")
+        if channels.date and column == channels.time:
+            days = cells[channels.date.position].cast(pl.String).str.replace(r" 00:00:00[.0]*$", "")
             return stamp_hours(days + " " + written.cast(pl.String), channels.date.example, date_order)
-        if name.endswith("_h") and is_stamp(column.example):
+        if name.startswith(("time_h", "operating_h", CLOCK_OF)) and is_stamp(column.example):
             return stamp_hours(written, column.example, date_order)
         suffix, scale, offset = column.conversion
-        kind = pl.Float32 if compact and name not in MAIN else pl.Float64
-        as_written = numbers(written, channels.mark, column.unit, often_thousands=scale < 1, kind=kind)
+        if not written.dtype.is_numeric():
+            written = pl.Series(numbers(written, channels.mark, column.unit, often_thousands=scale < 1))
         if suffix == "a_cm2" and channels.area_cm2:
             scale *= channels.area_cm2
-        scaled = as_written if scale == 1 else as_written * scale
+        scaled = written.cast(pl.Float64) if scale == 1 else written.cast(pl.Float64) * scale
         return scaled if offset == 0 else scaled + offset
 
-    rows = {name: values(column, name) for name, column in channels.columns.items()}
-    for name, clock in channels.clocks.items():
-        own_h = values(clock, "time_h")
-        logged = np.flatnonzero(~np.isnan(own_h + rows[name]))
-        logged = logged[np.argsort(own_h[logged], kind="stable")]
-        following = np.searchsorted(own_h[logged], rows["time_h"])
-        rows[name] = _sampled(rows["time_h"], own_h[logged], rows[name][logged], following)
-    return taken(rows, ~np.isnan(rows["time_h"])) if channels.clocks else rows
-
-
-def on_shared_rows(rows: Rows) -> Rows:
-    """Where a logger gives each signal rows of its own, the voltage's rows gain the other signals."""
-    gappy = [name for name in rows if name != "time_h" and np.isnan(rows[name][:2000].sum())]
-    if not gappy or "voltage_v" not in rows:
-        return rows
-    has_voltage = ~np.isnan(rows["voltage_v"])
-    apart = [name for name in gappy if np.isnan(rows[name][has_voltage]).sum() > has_voltage.sum() / 2]
-    anchors = np.flatnonzero(has_voltage | ("current_a" not in apart))
-    shared = taken(rows, anchors)
-    for name in apart:
-        logged = np.flatnonzero(~np.isnan(rows[name]))
-        own_h = rows["time_h"][logged]
-        restarts = (np.diff(own_h) < 0).any()  # then only the order of the rows tells what belongs together
-        following = np.searchsorted(logged, anchors) if restarts else np.searchsorted(own_h, shared["time_h"])
-        shared[name] = _sampled(shared["time_h"], own_h, rows[name][logged], following)
-    return shared
-
-
-def _sampled(time_h: FloatArray, own_h: FloatArray, values: FloatArray, following: np.ndarray) -> FloatArray:
-    """A signal at other times: its last value, or the `following` one if that comes just afterwards."""
-    if not len(own_h):
-        return np.full(len(time_h), np.nan)
-    step_h, own_step_h = usual_step_h(time_h), usual_step_h(own_h)
-    before, after = np.maximum(following - 1, 0), np.minimum(following, len(own_h) - 1)
-    age_h, wait_h = np.abs(time_h - own_h[before]), np.abs(own_h[after] - time_h)
-    use_after = (wait_h < age_h) & (wait_h <= step_h)
-    recent = use_after | (age_h <= HELD_STEPS * max(step_h, own_step_h))
-    return np.where(recent, values[np.where(use_after, after, before)], np.nan)
-
-
-def usual_step_h(time_h: FloatArray) -> float:
-    steps_h = np.abs(np.diff(time_h[:2000]))
-    steps_h = np.sort(steps_h[steps_h > 0])
-    return float(steps_h[(len(steps_h) - 1) // 2]) if len(steps_h) else 0.0
+    stamps = {"stamp": cells[channels.stamps.position]} if channels.stamps else {}
+    return pl.DataFrame({name: values(name, column) for name, column in wanted.items()} | stamps)
 
 
 def taken(rows: Rows, which: np.ndarray | slice) -> Rows:
     return {name: values[which] for name, values in rows.items()}
-
-
-def joined(chunks: list[Rows]) -> Rows:
-    """One after the other. A column that a chunk lacks is empty there."""
-    if len(chunks) == 1:
-        return chunks[0]
-
-    def column(chunk: Rows, name: str) -> FloatArray:
-        return chunk[name] if name in chunk else np.full(len(chunk["current_a"]), np.nan)
-
-    names = dict.fromkeys(name for chunk in chunks for name in chunk)
-    return {name: np.concatenate([column(chunk, name) for chunk in chunks]) for name in names}
 
 
 def describe(channels: Channels) -> Iterator[str]:
