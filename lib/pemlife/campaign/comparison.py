@@ -28,6 +28,7 @@ from pemlife.health.clock import Gaps
 from pemlife.health.rplr import Indicator, indicator
 from pemlife.logs.headers import Options
 from pemlife.logs.parts import Source
+from pemlife.logs.scan import Cache
 
 SAME_AGE = 1.1  # a test that is no more than this many times as long counts whole
 
@@ -99,6 +100,7 @@ def compare(
     columns: Options | None = None,
     seed: int = 0,
     workers: int = -1,
+    cache: Cache = None,
 ) -> Comparison:
     """Forecast each stack, and say which group lasts longer and ages faster, at equal age.
 
@@ -110,7 +112,7 @@ def compare(
         Each group's name, and a pattern of its stacks' names, such as "A*".
     loss_percent, hold_h, seed
         As for `outlook`. The groups' lives are compared at the largest loss.
-    cells, rated_current_a, gaps, columns
+    cells, rated_current_a, gaps, columns, cache
         As for `indicator`, for all stacks.
     workers
         The number of processes; -1 is every core.
@@ -124,7 +126,9 @@ def compare(
     check_rule(losses, hold_h)
     named = named_logs(logs)
     group_of = _assign(named, groups or {})
-    read = partial(indicator, cells=cells, rated_current_a=rated_current_a, gaps=gaps, columns=columns)
+    read = partial(
+        indicator, cells=cells, rated_current_a=rated_current_a, gaps=gaps, columns=columns, cache=cache
+    )
     forecast = partial(forecast_stack, losses=losses, hold_h=hold_h, seed=seed)
     work = partial(_stack_until, read, forecast)
     jobs = {name: (name, source, None) for name, source in named.items()}

@@ -11,6 +11,7 @@ import pandas as pd
 from pemlife.campaign.comparison import compare
 from pemlife.campaign.stacks import Stack
 from pemlife.commands.options import (
+    CacheOption,
     CellsOption,
     ColumnsOption,
     GapsOption,
@@ -59,6 +60,7 @@ def run(
     gaps: GapsOption = "stopped",
     seed: SeedOption = 0,
     columns: ColumnsOption = None,
+    cache: CacheOption = None,
 ) -> str:
     """Write stacks.csv, summary.json, compare.png and compare.html, and return the answer in words."""
     result = compare(
@@ -70,6 +72,7 @@ def run(
         rated_current_a=rated_current,
         gaps=gaps,
         columns=columns,
+        cache=cache,
         seed=seed,
     )
     title = f"A comparison of {counted(len(result.stacks), 'stack')}"

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 from pemlife.campaign.duty import plan_of
 from pemlife.campaign.finished import earlier_stacks
 from pemlife.commands.options import (
+    CacheOption,
     CellsOption,
     ColumnsOption,
     CurveOption,
@@ -113,6 +114,7 @@ def run(
     target_h: Annotated[
         float | None, Option("H", "Give the chance of lasting to this age, in operating hours.")
     ] = None,
+    cache: CacheOption = None,
 ) -> str:
     """Write the tables, summary.json and forecast.png, and return the answer in words."""
     check_model(model)
@@ -128,6 +130,7 @@ def run(
         gaps=gaps,
         baseline=baseline,
         loss_at=loss_at,
+        cache=cache,
     )
     result = outlook(
         health,

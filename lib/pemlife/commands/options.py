@@ -140,6 +140,10 @@ RatedCurrentOption = Annotated[
         library_name="rated_current_a",
     ),
 ]
+CacheOption = Annotated[
+    str | Path | None,
+    Option("DIR", "Keep each file's hourly readings here, so that later runs read only what is new.", Path),
+]
 GapsOption = Annotated[
     Literal["stopped", "running"],
     Option(None, "What the stack did during gaps in the log. Default: stopped."),
