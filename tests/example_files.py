@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pemlife.logs.simulate import constant_load_log, simulate_life
-from pemlife.logs.simulate_chp import AREA_CM2, CELLS, operate
+from pemlife.logs.simulate_bench import AREA_CM2, CELLS, operate
 from pemlife.logs.simulate_fcdlc import simulate_fcdlc
 from pemlife.logs.simulate_sweeps import simulate_sweeps
 

@@ -9,8 +9,7 @@ import pytest
 from pemlife.commands.forecast import run
 from pemlife.core import InputError
 from pemlife.forecast.life import end_of_life_h
-from pemlife.logs.simulate import constant_load_log, simulate_life
-from pemlife.logs.simulate_kind import simulate_kind
+from pemlife.logs.simulate import constant_load_log, simulate_kind, simulate_life
 
 LIFE = simulate_life(3, life_h=800, shape="linear")
 HEADERS = ["Time (h)", "Current (A)", "Voltage (V)"]

@@ -16,9 +16,7 @@ from pemlife.health.readings import gather
 from pemlife.health.rplr import indicator
 from pemlife.health.screen import screen
 from pemlife.logs.simulate import constant_load_log, simulate_life
-from pemlife.logs.simulate_bench import Bench, simulate_bench
-from pemlife.logs.simulate_chp import simulate_chp
-from pemlife.logs.simulate_drive import simulate_drive
+from pemlife.logs.simulate_bench import Bench, simulate_bench, simulate_chp, simulate_drive
 
 FC1, FC2 = "phm2014/thinned/FC1_Without_Ripples_Excel.csv", "phm2014/thinned/FC2_Ageing_part{}.csv"
 

@@ -1,6 +1,6 @@
 import pandas as pd
 
-from pemlife.logs.simulate_chp import AREA_CM2, simulate_chp
+from pemlife.logs.simulate_bench import AREA_CM2, simulate_chp
 
 
 def test_records_have_the_papers_lengths_and_are_seeded():

@@ -1,4 +1,4 @@
-"""Simulated ageing with known truth.
+"""Simulated ageing with known truth: single lives, stacks of one kind, and a stack whose duty changes.
 
 A life has what the PHM 2014 records show: irreversible loss whose rate changes, reversible loss that
 stops give back, dips that heal, a daily swing and noise. Its formulas differ on purpose from those of
@@ -15,6 +15,8 @@ from pemlife.core import FloatArray, InputError
 
 SHAPES = ("linear", "slowing", "accelerating", "knee", "wandering")
 ROUGH_SHAPES = (*SHAPES, "plateau", "break-in gain", "power law")
+LOSS = 0.10
+DUTY_TERMS = ("starts", "load_changes", "idle_h", "high_load_h")
 
 
 @dataclass(frozen=True)
@@ -33,12 +35,17 @@ def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
     return float(np.exp(rng.uniform(np.log(low), np.log(high))))
 
 
-def coloured_noise(rng: np.random.Generator, count: int, memory_steps: float) -> FloatArray:
-    """Noise of unit variance that forgets over `memory_steps`."""
+def smoothed(white: FloatArray, keep: float, before: float = 0.0) -> FloatArray:
+    """Noise of unit variance from white noise. Each step adds to the share `keep` of the last."""
     from scipy.signal import lfilter  # slow to import, and notebook 09 loads this module without using it
 
+    return lfilter([np.sqrt(1 - keep**2)], [1, -keep], white, zi=[before])[0]
+
+
+def coloured_noise(rng: np.random.Generator, count: int, memory_steps: float) -> FloatArray:
+    """Noise of unit variance that forgets over `memory_steps`."""
     keep = np.exp(-1 / memory_steps)
-    return lfilter([np.sqrt(1 - keep**2)], [1, -keep], rng.normal(size=count), zi=[keep * rng.normal()])[0]
+    return smoothed(rng.normal(size=count), keep, keep * rng.normal())
 
 
 def _irreversible_share(rng: np.random.Generator, age: FloatArray, shape: str) -> FloatArray:
@@ -76,7 +83,7 @@ def _dips(rng: np.random.Generator, time_h: FloatArray) -> FloatArray:
 
 
 def simulate_life(
-    seed: int, life_h: float | None = None, loss: float = 0.10, shape: str | None = None, span: float = 1.5
+    seed: int, life_h: float | None = None, loss: float = LOSS, shape: str | None = None, span: float = 1.5
 ) -> Life:
     """A life whose irreversible loss reaches `loss` at `life_h`, recorded for `span` times as long.
 
@@ -127,7 +134,7 @@ def _rough_rate(rng: np.random.Generator, age: FloatArray, shape: str) -> FloatA
     return np.diff(_irreversible_share(rng, age, shape), prepend=0)
 
 
-def simulate_rough_life(seed: int, loss: float = 0.10, span: float = 2.0) -> Life:
+def simulate_rough_life(seed: int, loss: float = LOSS, span: float = 2.0) -> Life:
     """A life as awkward as the real records.
 
     It may gain after break-in or rest on a plateau, stop every shift or every fortnight, and have a value
@@ -172,3 +179,78 @@ def constant_load_log(life: Life, current_a: float = 70.0, first_voltage_v: floa
     return pd.DataFrame(
         {"time_h": life.time_h, "current_a": current_a, "voltage_v": first_voltage_v * (1 + life.rplr)}
     )
+
+
+def _measured(
+    rng: np.random.Generator,
+    irreversible: FloatArray,
+    stops_h: FloatArray,
+    gain: float,
+    build_h: float,
+    shape: str,
+) -> Life:
+    """Add a reversible loss that each stop gives back, and noise."""
+    time_h = np.arange(0.5, len(irreversible), dtype=np.float64)
+    run = np.searchsorted(stops_h, time_h) - 1
+    ceilings = gain * rng.lognormal(0, 0.1, len(stops_h))
+    reversible = ceilings[run] * np.expm1(-(time_h - stops_h[run]) / build_h)
+    noise = log_uniform(rng, 4e-4, 1.2e-3) * coloured_noise(rng, len(time_h), log_uniform(rng, 5, 50))
+    rplr = irreversible + reversible + noise + 4e-4 * rng.normal(size=len(time_h))
+    return Life(time_h, rplr - rplr[0], irreversible, reversible, tuple(stops_h.tolist()), shape)
+
+
+def simulate_kind(seed: int, count: int = 5) -> list[Life]:
+    """Stacks that share a trend of ageing and a break-in, and differ in the size of both and in the bend.
+
+    Each is recorded until its irreversible loss is 13 %.
+    """
+    rng = np.random.default_rng([seed, 2])
+    life_h, scatter = log_uniform(rng, 1200, 4000), rng.uniform(0.04, 0.2)
+    power = log_uniform(rng, 0.7, 1.6)
+    break_in, break_in_h = rng.uniform(-0.008, 0.015), log_uniform(rng, 30, 200)
+    run_h, gain, build_h = log_uniform(rng, 50, 250), log_uniform(rng, 0.004, 0.014), log_uniform(rng, 15, 80)
+    time_h, lives = np.arange(8 * life_h) + 0.5, []
+    for _ in range(count):
+        loss = LOSS * (time_h / (life_h * rng.lognormal(0, scatter))) ** (power * rng.lognormal(0, 0.04))
+        loss -= break_in * rng.lognormal(0, 0.25) * np.expm1(-time_h / break_in_h)
+        loss = loss[loss < 1.3 * LOSS]
+        stops_h = np.arange(0, len(loss), round(run_h), dtype=float)
+        lives.append(
+            _measured(rng, -loss, stops_h, gain * rng.lognormal(0, 0.1), build_h, f"age^{power:.1f}")
+        )
+    return lives
+
+
+@dataclass(frozen=True)
+class ChangingDuty:
+    """A life, and for each of its hours the load changes, idle hours and hours at high load."""
+
+    life: Life
+    duty: pd.DataFrame
+    origin_h: float
+
+
+def simulate_changing_duty(seed: int, term: str, planned: str, both_seen: bool = True) -> ChangingDuty:
+    """A stack that runs gently and harshly in one of `DUTY_TERMS`, and from the origin on as `planned`.
+
+    `planned` is "gentle" or "harsh". The harsh duty ages it 1.5 to 3 times as fast. With `both_seen` the
+    history has both, in either order; without, it has only the one that is not planned.
+    """
+    rng = np.random.default_rng([seed, 3])
+    origin_h = round(rng.uniform(900, 1500))
+    hours = np.arange(12 * origin_h)
+    harsh = (hours > rng.uniform(0.35, 0.65) * origin_h) == bool(rng.integers(2))
+    if not both_seen:
+        harsh[:] = planned == "gentle"
+    harsh[origin_h:] = planned == "harsh"
+
+    gentle_rates = dict(zip(DUTY_TERMS, (1 / log_uniform(rng, 100, 200), 2.0, 0.05, 0.1), strict=True))
+    harsh_rates = dict(zip(DUTY_TERMS, (1 / log_uniform(rng, 8, 24), 30.0, 0.5, 0.7), strict=True))
+    rates = {name: np.full(len(hours), rate) for name, rate in gentle_rates.items()}
+    rates[term][harsh] = harsh_rates[term]
+    stops_h = hours[np.diff(np.cumsum(rates.pop("starts")) // 1, prepend=-1) > 0].astype(float)
+
+    gentle_per_h = log_uniform(rng, 0.015, 0.025) / origin_h
+    loss = np.cumsum(gentle_per_h * np.where(harsh, rng.uniform(1.5, 3), 1))
+    life = _measured(rng, -loss, stops_h, log_uniform(rng, 0.004, 0.012), log_uniform(rng, 15, 60), term)
+    return ChangingDuty(life, pd.DataFrame({"time_h": life.time_h, **rates}), origin_h)

@@ -14,6 +14,7 @@ import pandas as pd
 from scipy.signal import lfilter
 
 from pemlife.core import FloatArray, InputError
+from pemlife.logs.simulate import smoothed
 
 # (seconds, % of 35.6 A), from JRC report EUR 27632 EN; the last step lasts 20 s, as in the measured data.
 URBAN = [(13, 12.5), (33, 5), (35, 26.7), (47, 5), (20, 41.7), (25, 29.2)]
@@ -107,7 +108,7 @@ def simulate_fcdlc(cycles: Iterable[int] = range(CYCLES), seed: int = 0) -> Dura
     rng = np.random.default_rng(seed)
     # Slow drift of the voltage and of each sensor: unit variance, known every 10 minutes, forgets in 3 h.
     knots_h = np.arange(0, CYCLES * CYCLE_H + 1, 1 / 6)
-    drifts = lfilter([np.sqrt(1 - 0.95**2)], [1, -0.95], rng.normal(size=(1 + len(SENSORS), len(knots_h))))
+    drifts = [smoothed(white, 0.95) for white in rng.normal(size=(1 + len(SENSORS), len(knots_h)))]
     oxide = np.arcsinh(CYCLE_A / 2)
     undershoot_v = (
         7e-5 * CYCLE_A * (CYCLE_A - _lagged(CYCLE_A, 2.5))  # the membrane is too dry for the new load

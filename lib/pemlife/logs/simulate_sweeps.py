@@ -73,7 +73,6 @@ def _spectrum(resistances_ohm: FloatArray, rng: np.random.Generator) -> pd.DataF
     turning = 1j * FREQUENCIES_HZ
     arcs = fast / (1 + turning / FAST_ARC_HZ) + slow / (1 + turning / SLOW_ARC_HZ)
     z_ohm = ohmic + arcs + 2 * np.pi * turning * CABLES_HENRY
-    real, imaginary = np.array([z_ohm.real, z_ohm.imag]) + rng.normal(0, 0.002, (2, len(z_ohm))) * np.abs(
-        z_ohm
-    )
+    noise_ohm = rng.normal(0, 0.002, (2, len(z_ohm))) * np.abs(z_ohm)
+    real, imaginary = np.array([z_ohm.real, z_ohm.imag]) + noise_ohm
     return pd.DataFrame({"Frequency (Hz)": FREQUENCIES_HZ, "Re Z (Ohm)": real, "Im Z (Ohm)": imaginary})

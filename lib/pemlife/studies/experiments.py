@@ -9,7 +9,7 @@ from pemlife.core import Profile
 from pemlife.forecast.history import History
 from pemlife.forecast.models import BASELINES, fit
 from pemlife.health.rplr import indicator
-from pemlife.logs.simulate_chp import EXPERIMENTS, simulate_chp
+from pemlife.logs.simulate_bench import EXPERIMENTS, simulate_chp
 from pemlife.metrics import mape, rmse
 from pemlife.parallel import parallel_map
 from pemlife.studies.recorded import Recording, recorded

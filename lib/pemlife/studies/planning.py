@@ -14,8 +14,7 @@ from pemlife.forecast.knowledge import Plan
 from pemlife.forecast.life import HOLD_H, end_of_life_h
 from pemlife.forecast.models import DEFAULT
 from pemlife.forecast.scores import origin_scores
-from pemlife.logs.simulate import Life
-from pemlife.logs.simulate_kind import DUTY_TERMS, simulate_changing_duty, simulate_kind
+from pemlife.logs.simulate import DUTY_TERMS, Life, simulate_changing_duty, simulate_kind
 from pemlife.parallel import parallel_map
 from pemlife.studies import scorecard
 from pemlife.studies.lives import LOSS, Case, life_ratios, runs_to_failure

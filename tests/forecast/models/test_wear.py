@@ -9,8 +9,7 @@ from pemlife.forecast.history import History
 from pemlife.forecast.knowledge import Plan
 from pemlife.forecast.life import end_of_life_h, remaining_life
 from pemlife.forecast.models.recovery import fit_recovery
-from pemlife.logs.simulate import coloured_noise
-from pemlife.logs.simulate_kind import simulate_changing_duty
+from pemlife.logs.simulate import coloured_noise, simulate_changing_duty
 from pemlife.report.planning import duty_sentences
 from pemlife.studies.planning import history_of_life
 
