@@ -11,7 +11,7 @@ from pemlife.health.changes import swings
 from pemlife.health.clock import Clock
 from pemlife.health.curve import HELD_POWER, curve_terms
 from pemlife.health.recoveries import usual_step_h
-from pemlife.health.robust import DAY, numbered, quantile, widened, window_shifts
+from pemlife.health.robust import DAY, numbered
 from pemlife.health.tally import LOAD_CHANGE
 
 NOTABLE_EFFECT = 0.002  # of the voltage: a smaller correction is not made
@@ -110,65 +110,6 @@ class Hours:
             return means
         hourly_terms, solver = self._load_solver
         return means - hourly_terms @ (solver @ np.nan_to_num(self._contrasts(values, means)))
-
-    def ties_to_rated(self, log_v: FloatArray, starts: np.ndarray, breaks: list[int]) -> FloatArray:
-        """For each reading at another load: how far its ln V lay above the rated load's on the same day.
-
-        So the rated load has the last word, however steeply or suddenly its loss outgrows the others'. Once
-        it is no longer run, the highest load that still is takes its place.
-        """
-        ties, top, later = np.zeros(len(log_v)), 1.0, np.ones(len(log_v), bool)
-        while not self.holds_power and np.any(at_top := later & (np.abs(self.load / top - 1) < LOAD_CHANGE)):
-            other = later & (np.abs(self.load / top - 1) > 2 * LOAD_CHANGE)
-            ties += later * self._ties(log_v - ties, at_top, other, starts, breaks)
-            later = self.number > self.number[at_top][-1]
-            if self.number[at_top][-1] > self.number[-1] - self.day:
-                break
-            top = quantile(self.load[later], self.rows[later], 1 - REGULAR_ROWS)
-        return ties
-
-    def _ties(
-        self, log_v: FloatArray, rated: np.ndarray, other: np.ndarray, starts: np.ndarray, breaks: list[int]
-    ) -> FloatArray:
-        """No comparison reaches across one of the `starts`, and no day's mean across the one-off `breaks`."""
-        ties, rated_rows = np.zeros(len(log_v)), np.bincount(self.number, self.rows * rated)
-        seen, every = np.flatnonzero(rated_rows), np.arange(len(rated_rows))
-        if not other.any():
-            return ties
-        level = np.bincount(self.number, self.rows * rated * log_v)[seen] / rated_rows[seen]
-        nearest = np.interp(every, seen, np.arange(len(seen))).round().astype(int)
-        excess, run = log_v - level[nearest][self.number], np.searchsorted(starts, every, "right")
-        near = (np.abs(every - seen[nearest]) <= DAY // 2) & (run == run[seen[nearest]])
-        # A fall just as the rated load is left may be damage, and is no difference between loads.
-        moved = window_shifts(self.log_load, np.array(breaks, int) - 1, np.array(breaks, int), DAY // 2)
-        reloaded = np.isin(every, np.array(breaks)[np.abs(moved) > LOAD_CHANGE])
-        in_doubt = (widened(reloaded, DAY // 2 + 1) & (every >= seen[nearest])) | (every >= seen[-1])
-        compared = near[self.number] & (~in_doubt[self.number] | (excess > NOTABLE_EFFECT))
-        compared &= other & ((self.number >= seen[0]) | (not self.load_swings))
-        if not compared.any():
-            return ties
-
-        # The last ties before a derating hold from then on, so they come from that run alone.
-        last_start = starts[starts <= seen[-1]][-1:] if self.derated_after else []
-        edges = np.unique(np.r_[0, breaks, last_start, len(every)]).astype(int)
-        part = np.searchsorted(edges, every, "right")
-        begin, end = (
-            np.maximum(every - DAY // 2, edges[part - 1]),
-            np.minimum(every + DAY // 2 + 1, edges[part]),
-        )
-        tenths = np.round(10 * self.load)
-        bands = np.unique(tenths[compared])
-        band_of = np.interp(tenths, bands, np.arange(len(bands))).round()  # or the closest that was compared
-        for band in range(len(bands)):
-            at, tied = compared & (band_of == band), ~rated & (band_of == band)
-            rows, sums = (
-                np.r_[0, np.cumsum(np.bincount(self.number[at], each[at], len(every)))]
-                for each in (self.rows, self.rows * excess)
-            )
-            known = np.flatnonzero(np.diff(rows))
-            means = (sums[end] - sums[begin])[known] / (rows[end] - rows[begin])[known]
-            ties[tied] = np.interp(self.number[tied], known, means)
-        return ties
 
 
 def hours_of(used: pd.DataFrame, clock: Clock, rated_a: float, favour_rated: bool = True) -> Hours:

@@ -93,7 +93,7 @@ def normalise(
         new_v = curve_v(curve, np.r_[used["current_a"], rated_current_a])
         on_curve = log_v - np.log(new_v[:-1] / new_v[-1])
     sensors = _sensors(warm, hours, causes)
-    causes, filled = {name: causes[name] for name in sensors}, sensors.interpolate(limit_direction="both")
+    causes, filled = {name: causes[name] for name in sensors}, _filled(sensors)
     fit = regress(
         hours, on_curve, filled, causes, with_curve=with_curve, same_load=same_load, at_rated=at_rated
     )
@@ -175,6 +175,11 @@ def _sensors(readings: Readings, hours: Hours, names: Collection[str]) -> pd.Dat
     return pd.DataFrame(means, index=range(len(hours.age_h))).dropna(axis=1, how="all")
 
 
+def _filled(sensors: pd.DataFrame) -> pd.DataFrame:
+    """A missing hour gets the usual value of the day before, or else of the first day that has one."""
+    return sensors.fillna(sensors.rolling(DAY, min_periods=1).median().where(sensors.notna()).ffill().bfill())
+
+
 def _trusted_causes(readings: Readings, hours: Hours) -> tuple[dict[str, Cause], list[Finding]]:
     """The sensors that may correct. A coolant inlet that its outlet contradicts gives way to that."""
     names = list(map(str, readings.channels.dropna(axis=1, how="all")))
@@ -192,7 +197,7 @@ def _without_cold_hours(
     readings: Readings, hours: Hours, causes: dict[str, Cause], cold_k: float
 ) -> Readings:
     of_the_stack = {name: each for name, each in causes.items() if each in (COOLANT_INLET, OWN_TEMPERATURE)}
-    temperatures = _sensors(readings, hours, of_the_stack).interpolate(limit_direction="both")
+    temperatures = _filled(_sensors(readings, hours, of_the_stack))
     if not temperatures.empty:
         temperature_c = temperatures.iloc[:, 0]
         is_cold = cold(temperature_c.to_numpy(), hours.age_h, hours.run, cold_k)

@@ -18,7 +18,7 @@ import pandas as pd
 
 from pemlife.core import FloatArray
 from pemlife.health.causes import Cause, checked_by_the_voltage
-from pemlife.health.changes import Change
+from pemlife.health.changes import CLEAR_OF_NOISE, Change
 from pemlife.health.hours import MOST_CONTRASTS, NOTABLE_EFFECT, Hours
 from pemlife.health.recoveries import usual_step_h
 from pemlife.health.robust import (
@@ -42,12 +42,13 @@ from pemlife.health.terms import (
     with_routine,
     with_sensors,
 )
+from pemlife.health.ties import ties_to_rated
 
 LEVEL_H = 8  # on each side of a change
 # Standard errors by which the voltage may fall short of a change's effect. A shortfall may be damage, so it
 # is allowed half as much as an excess.
 WORSE_BY = 2.0
-NONLINEAR, RECOVERIES_DIFFER = 0.2, 0.3  # of an effect that was learnt elsewhere, and of a recovery
+RECOVERIES_DIFFER = 0.3  # of their size
 RATE_WANDER_PER_H = 1.5e-5  # the change of rate that a slow ramp may hide
 PROOF = 3.0  # standard errors, for an effect that is typically absent
 
@@ -96,15 +97,15 @@ def regress(
     estimate = _fit_swings(model)
     routine = _routine(model, estimate)
     fitted = _settled(model, estimate)[0]
-    if at_rated:  # before the changes, so that they are measured at the rated current
+    if (
+        at_rated and not hours.holds_power
+    ):  # before the changes, so that they are measured at the rated current
         model = _tied_to_rated(model, fitted.mean, routine)
     measured = [_measured(model, fitted, routine, change) for change in model.changes]
     estimate, changes = _fit_changes(model, estimate, measured)
     estimate, terms = _settled(model, estimate)
     if not with_curve and _load_is_as_if_steady(model, estimate):
         terms.loc[LOAD, ["estimate", "evidence"]] = 0.0, "left out"
-    if at_rated and changes:  # they have moved the fit
-        model = _tied_to_rated(model, terms["estimate"].to_numpy(), routine)
 
     applied = LOAD if at_rated else [] if with_curve else CURVE
     log_v = model.log_v - model.load_terms[:, : len(applied)] @ terms["estimate"][applied].to_numpy()
@@ -157,8 +158,10 @@ def _fit_swings(model: Model) -> Estimate:
         groups.append((len(at), max(lag / every, 1)))
 
     design, observed, trust = (np.concatenate(each) for each in zip(*kinds, strict=True))
-    still = np.tile(~model.priors["swings"].to_numpy(), (len(design), 1))
-    least_move = SAME_LOAD if hours.load_swings else LOAD_CHANGE / 2  # noise would pass for a flat curve
+    # A term teaches only where it moves by more than its sensor's noise, which would pass for no effect.
+    still = np.abs(design) < CLEAR_OF_NOISE * model.priors["noise"].to_numpy()
+    still |= ~model.priors["swings"].to_numpy()
+    least_move = SAME_LOAD if hours.load_swings else LOAD_CHANGE / 2
     still[np.abs(design[:, 0]) < least_move, : len(CURVE)] = True
     observed -= (design * still) @ model.priors["typical"].to_numpy()
     design[still] = 0
@@ -189,49 +192,37 @@ def _measured(
     of_load = row * model.priors.index.isin(LOAD)
     if model.hours.load_swings and fitted.variance_of(of_load) < NOTABLE_EFFECT**2:  # that part is known
         moved, row = moved - of_load @ fitted.mean, row - of_load
-    residual = level - model.corrections @ fitted.mean
+
+    # The same measurement elsewhere shows its noise, and close by, how fast the stack was falling anyway.
     elsewhere = np.arange(len(level) - span)
-    shifts = window_shifts(residual, elsewhere, elsewhere + span, count)
+    shifts = window_shifts(level - model.corrections @ fitted.mean, elsewhere, elsewhere + span, count)
     distance = np.abs(elsewhere - change.before) - span - count
-    usual = max(spread(shifts), spread(shifts[(distance > 0) & (distance < 6 * count)]), LEAST_NOISE)
+    nearby = shifts[(distance > 0) & (distance < 6 * count)]
+    if span <= count and len(nearby):
+        moved -= min(np.quantile(nearby, 0.75), 0)
     ageing = RATE_WANDER_PER_H * (model.age_h[change.after] - model.age_h[change.before])
-    differs = RECOVERIES_DIFFER * abs(recovery)
-    others = routine.starts[np.isin(routine.starts - 1, elsewhere[distance > 0])]
-    if len(others) > SEVERAL:  # then the log shows how its recoveries differ
-        differs = min(differs, np.sqrt(np.mean(shifts[others - 1] ** 2)))
-    noise = float(np.linalg.norm([usual, differs, ageing]))
+    usual = max(spread(shifts), spread(nearby), LEAST_NOISE)
+    noise = float(np.linalg.norm([usual, RECOVERIES_DIFFER * recovery, ageing]))
     return replace(change, moved=float(moved), typical=float(row @ fitted.mean)), row, noise
 
 
 def _fit_changes(
-    model: Model, estimate: Estimate, waiting: list[tuple[Change, FloatArray, float]]
+    model: Model, estimate: Estimate, measured: list[tuple[Change, FloatArray, float]]
 ) -> tuple[Estimate, list[Change]]:
-    """Learn from each one-off change, the likeliest first, if it can have caused what came with it."""
+    """Learn from each one-off change in turn, if it can have caused what came with it."""
     judged = []
-    while waiting:
-        # What was learnt from other moves holds only roughly for this one.
-        learnt = np.diag(estimate.covariance) < np.diag(model.prior.covariance) / 2
-        learnt[: len(LOAD)] &= not model.hours.load_swings
-        slack = NONLINEAR * estimate.mean * learnt
-        surprises = [
-            (change.moved - row @ estimate.mean)
-            / np.sqrt(estimate.variance_of(row) + (row @ slack) ** 2 + noise**2)
-            for change, row, noise in waiting
-        ]
-        likeliest = int(np.abs(surprises).argmin())
-        change, row, noise = waiting.pop(likeliest)
+    for change, row, noise in measured:
+        surprise = (change.moved - row @ estimate.mean) / np.sqrt(estimate.variance_of(row) + noise**2)
         # A load is often eased slowly because the stack is failing, so that must give its typical gain.
         eased = change.after - change.before > 2 * model.hours.day and row[0] < -LOAD_CHANGE
-        if eased and change.moved < row @ model.typically(estimate).mean:
-            surprises[likeliest] = -np.inf
-        if -WORSE_BY < surprises[likeliest] < 2 * WORSE_BY:
-            slack *= np.abs(row * estimate.mean) > NOTABLE_EFFECT / 2  # of the terms that moved
-            loosened = replace(estimate, covariance=estimate.covariance + np.outer(slack, slack))
-            estimate = loosened.given(row, change.moved, noise)
+        if surprise < -WORSE_BY or (eased and change.moved < row @ model.typically(estimate).mean):
+            judged.append(replace(change, verdict="worse"))
+        elif surprise > 2 * WORSE_BY:
+            judged.append(replace(change, verdict="better"))
         else:
-            change = replace(change, verdict="worse" if surprises[likeliest] < 0 else "better")
-        judged.append(change)
-    return estimate, sorted(judged, key=lambda change: change.at)
+            judged.append(change)
+            estimate = estimate.given(row, change.moved, noise)
+    return estimate, judged
 
 
 def _settled(model: Model, estimate: Estimate) -> tuple[Estimate, pd.DataFrame]:
@@ -251,7 +242,7 @@ def _settled(model: Model, estimate: Estimate) -> tuple[Estimate, pd.DataFrame]:
         left_out[term] = np.ptp(effect) < NOTABLE_EFFECT
     narrowed = error < 0.9 * np.sqrt(np.diag(model.prior.covariance))
     evidence = np.select([left_out, priors["swings"], narrowed], ["left out", "swings", "changes"], "physics")
-    terms = priors.drop(columns="swings").assign(estimate=estimate.mean * ~left_out, error=error)
+    terms = priors.drop(columns=["swings", "noise"]).assign(estimate=estimate.mean * ~left_out, error=error)
     return estimate, terms.assign(evidence=evidence)
 
 
@@ -272,5 +263,5 @@ def _tied_to_rated(model: Model, fitted: FloatArray, routine: Routine) -> Model:
     normal = model.log_v - model.load_terms @ fitted[: len(LOAD)] - conditions[hours.number]
     # Where one load has lost more than the others, each return to them passes for a recovery.
     starts = routine.logged if hours.load_swings else routine.starts
-    ties = hours.ties_to_rated(normal, starts, [change.at for change in model.changes])
+    ties = ties_to_rated(hours, normal, starts, routine.recoveries())
     return replace(model, log_v=model.log_v - ties)

@@ -133,6 +133,8 @@ def is_back_to_new(log_v: FloatArray, age_h: FloatArray, step: Step, others: lis
 
     A cleaning or the end of a dip gives back only what was lost beyond that.
     """
+    if not SEVERAL < step.at < len(log_v) - SEVERAL:
+        return False
     earlier, early = log_v[: step.at - 1], slice(max(step.at // 3, SEVERAL))
     new, after = median(earlier[:SEVERAL]), median(log_v[step.at + 1 : step.at + 1 + SEVERAL])
     steady_loss = -steady_slope(age_h[early], earlier[early]) * (age_h[step.at] - age_h[0])

@@ -112,7 +112,7 @@ def without_strays(readings: Readings, too_high: float, spike: float, collapse: 
 def _recurring(
     stray: np.ndarray, size: FloatArray, band: np.ndarray, number: np.ndarray, rows: np.ndarray
 ) -> np.ndarray:
-    """The strays that come again and again, within a day's use of their load on either side."""
+    """The strays that come again and again, within two days' use of their load, or that never end."""
     recurring = np.zeros(len(stray), bool)
     for each in np.unique(band[stray]):
         at = np.flatnonzero(band == each)
@@ -123,6 +123,8 @@ def _recurring(
             for hourly in (np.bincount(use, rows[at]), lost, lost > 0)
         )
         recurring[at] = ((all_lost > RECURRING_LOSS * all_rows) & (times >= SEVERAL))[use]
+        to_the_end = at[np.logical_and.accumulate(stray[at][::-1])[::-1]]
+        recurring[to_the_end] |= SEVERAL <= rows[to_the_end].sum() < rows[at].sum() / 2
     return stray & recurring
 
 

@@ -13,7 +13,15 @@ from pemlife.health.changes import Change, find_changes, swings
 from pemlife.health.curve import curve_terms
 from pemlife.health.hours import NOTABLE_EFFECT, Hours
 from pemlife.health.recoveries import find_recoveries_h, merged_stops_h
-from pemlife.health.robust import DAY, LEAST_NOISE, SEVERAL, Estimate, running_median, steady_slope
+from pemlife.health.robust import (
+    DAY,
+    LEAST_NOISE,
+    SEVERAL,
+    Estimate,
+    running_median,
+    steady_slope,
+    white_noise,
+)
 from pemlife.health.routine import FADING_H, fading_terms
 from pemlife.health.tally import LOAD_CHANGE
 
@@ -32,8 +40,8 @@ ROUTINE = ["rate", *(f"recovery {fading_h} h" for fading_h in FADING_H)]
 class Model:
     """What is fitted: each reading's `log_v` and `load_terms`, and every term's `hourly` values.
 
-    `priors` has each term's `least`, `typical` and `most`, and whether it `swings` both ways. `starts` are
-    the hours that open a run, and `changes` the one-off ones of the load and the sensors.
+    `priors` has each term's `least`, `typical` and `most`, its sensor's `noise`, and whether it `swings`
+    both ways. `starts` are the hours that open a run, and `changes` the one-off ones of the load and the sensors.
     """
 
     hours: Hours
@@ -79,6 +87,7 @@ def model_of_the_load(hours: Hours, log_v: FloatArray, with_curve: bool) -> Mode
         priors.loc[CURVE] = CURVE_PRIOR
     moves = np.diff(hours.log_load)
     comes_and_goes = min(np.sum(moves > LOAD_CHANGE), np.sum(moves < -LOAD_CHANGE)) >= SEVERAL
+    priors["noise"] = 0.0
     priors["swings"] = hours.load_swings or (comes_and_goes and not hours.holds_power)
     priors.loc[["spared", *ROUTINE], "swings"] = True
     return Model(
@@ -121,5 +130,5 @@ def with_sensors(
                 cause = replace(cause, typical_mv=COOLANT_INLET.typical_mv)
         hourly[name] = values - np.median(values[:DAY])
         prior = np.array([cause.least_mv, cause.typical_mv, cause.most_mv]) / CELL_MV
-        priors.loc[name] = *prior, swings(values, model.hours.lags, 2 * least[name])
+        priors.loc[name] = *prior, white_noise(values), swings(values, model.hours.lags, 2 * least[name])
     return replace(model, hourly=hourly, priors=priors.astype({"swings": bool}), changes=tuple(changes))
