@@ -407,3 +407,39 @@ def test_no_voltage_is_a_stop_only_at_next_to_no_current(reads_a, age_h):
     log = stack(hours=600)
     log.loc[log["time_h"].between(200, 300, inclusive="left"), ["current_a", "voltage_v"]] = reads_a, 0
     assert indicator(log).operating_h == pytest.approx(age_h, abs=1)
+
+
+@pytest.mark.parametrize("capped_after_h", [1, 2, 9, 39, 111])
+@pytest.mark.parametrize("duty", ["daily", "hourly"])
+def test_a_cap_on_the_load_heals_nothing(duty, capped_after_h):
+    log = stack(hours=1000, step_h=0.05, loss_per_kh=0.01)
+    time_h = log["time_h"]
+    load = np.array([0.3, 0.6, 1])[(time_h / (8 if duty == "daily" else 1 / 3) + 1e-6).astype(int) % 3]
+    load = np.minimum(load, np.where(time_h < 714 + capped_after_h, 1, 0.7))
+    log = log.assign(current_a=log["current_a"] * load, voltage_v=log["voltage_v"] * (1.25 - 0.25 * load))
+    assert loss(indicator(log)) == pytest.approx(1, abs=0.2)
+    assert loss(indicator(damaged(log, 0.08 * (time_h >= 714), load**6))) == pytest.approx(8.9, abs=1)
+
+
+@pytest.mark.parametrize(("reads", "gains", "expected"), [(1.1, 0, 3), (1, 0.012, 1.85)])
+def test_a_gain_counts_only_if_the_measured_voltage_shows_it(reads, gains, expected):
+    log = stack(duty="cycle", step_h=0.1)
+    log.loc[log["time_h"] >= 1000, "current_a"] *= reads
+    found = indicator(damaged(log, -gains))
+    assert (loss(found), found.operating_h) == (pytest.approx(expected, abs=0.3), pytest.approx(1500, abs=1))
+    assert ("step" if gains else "sensor") in kinds(found)
+
+
+def test_small_cuts_of_the_load_hide_no_knee():
+    log = stack()
+    cuts = (log["time_h"].to_numpy()[:, None] >= [1300, 1370, 1440]).sum(axis=1)
+    log = log.assign(current_a=log["current_a"] * 0.95**cuts, voltage_v=log["voltage_v"] * 1.013**cuts)
+    knee = ((log["time_h"] - 1200) / 300).clip(lower=0) ** 2
+    assert loss(indicator(damaged(log, 0.1, knee))) == pytest.approx(12.5, abs=0.4)
+
+
+def test_a_sensor_that_dies_in_a_cold_start_keeps_its_usual_value():
+    log = stack(4, hours=600, run_h=20, stop_h=4, daily_swing_k=3)
+    log.loc[log["time_h"] == 480, "coolant_inlet_c"] -= 30
+    log.loc[log["time_h"] > 480, "coolant_inlet_c"] = np.nan
+    assert -100 * indicator(log).hourly["rplr"].tail(40).mean() == pytest.approx(1.16, abs=0.3)

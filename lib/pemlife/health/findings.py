@@ -27,10 +27,11 @@ def _moved(values: FloatArray, change: Change) -> float:
 
 def _change_finding(kind: str, time_h: float, what: str, change: Change, effect: float) -> Finding:
     text, shortfall = f"At {hours(time_h)} h, {what}. ", change.typical - change.moved
-    if change.verdict == "worse":
+    if change.verdict != "explained":
         text += (
             f"The voltage moved by {100 * change.moved:+.2f} %, which that does not explain. Its likely "
-            f"effect, {100 * effect:+.2f} %, is taken out, and the rest counts as loss."
+            f"effect, {100 * effect:+.2f} %, is taken out, and the rest "
+            + ("counts as loss." if change.verdict == "worse" else "is unexplained.")
         )
     else:
         text += f"Its effect on the voltage, {100 * effect:+.2f} %, is taken out."
@@ -164,6 +165,14 @@ def step_finding(step: Step, time_h: float, in_the_rate: bool, after_a_gap: bool
     if step.size < 0 and after_a_gap:
         text += f" If the stack ran on while the logger was off, say so with {argument('gaps', 'running')}."
     return Finding("step", float(time_h), text)
+
+
+def false_rise_finding(step: Step, time_h: float) -> Finding:
+    text = (
+        f"At {hours(time_h)} h, the current or a condition reads worse while the voltage stays, as if the "
+        f"stack had gained {100 * np.expm1(step.size):.2f} %. That gain does not count. Check those sensors."
+    )
+    return Finding("sensor", float(time_h), text)
 
 
 def renewal_finding(step: Step, time_h: float) -> Finding:

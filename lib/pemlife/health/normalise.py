@@ -26,7 +26,7 @@ from pemlife.health.hours import Hours, hours_of
 from pemlife.health.readings import EARLIER_STACK, OTHER_LOAD, WARM_UP, Readings
 from pemlife.health.regression import Regression, regress
 from pemlife.health.robust import DAY, SEVERAL
-from pemlife.health.steps import SMALLEST_STEP, Step, find_steps, is_back_to_new
+from pemlife.health.steps import SMALLEST_STEP, Step, false_rises, find_steps, is_back_to_new
 from pemlife.health.tally import LOAD_CHANGE
 from pemlife.health.terms import CURVE, SAME_LOAD
 from pemlife.health.warm_up import COLD_K, WARM_UP_RISE, cold, rising
@@ -99,7 +99,7 @@ def normalise(
     )
     if not with_curve:
         _check_the_curve(fit, hours, rated_current_a)
-    effect = fit.effects.sum(axis=1).to_numpy(float)
+    effect = fit.effects.sum(axis=1).to_numpy(float, copy=True)
     level = hours.mean(fit.log_v) - effect
 
     kept, steps = np.ones(len(level), bool), []
@@ -107,7 +107,8 @@ def normalise(
         kept = ~rising(level, hours.age_h, hours.run, warm_up_rise)
         steps = find_steps(level[kept], fit.routine.only(kept), smallest_step)
     first_h = hours.first_h[kept]
-    if step := _renewal(steps, level[kept], first_h, clock):
+    misread = false_rises(steps, (level - hours.mean(log_v))[kept])
+    if step := _renewal(steps, misread, level[kept], first_h, clock):
         new_h = first_h[step.at + int(step.shape[step.at] < 0.9)]  # not an hour that holds both stacks
         earlier = readings.table["hour"].to_numpy() < np.floor(new_h)
         return normalise(
@@ -121,7 +122,11 @@ def normalise(
             smallest_step=smallest_step,
         )
 
+    steps = [step for step in steps if step not in misread]
     stepped, said = _steps_outside_the_rate(steps, first_h, hours.run[kept])
+    for step in misread:
+        effect[kept] += step.size * step.shape
+        said.append(findings.false_rise_finding(step, first_h[step.at]))
     if at_rated:
         headers = {name: readings.scan.names.get(name, name) for name in causes}
         warming = ~np.isin(every.time_h, hours.time_h[kept])
@@ -226,11 +231,13 @@ def _check_the_curve(fit: Regression, hours: Hours, rated_a: float) -> None:
         )
 
 
-def _renewal(steps: list[Step], level: FloatArray, first_h: FloatArray, clock: Clock) -> Step | None:
+def _renewal(
+    steps: list[Step], misread: list[Step], level: FloatArray, first_h: FloatArray, clock: Clock
+) -> Step | None:
     """The first rise that is a new stack's: by its hour meter or, without one, by its voltage."""
     for step in (step for step in steps if step.size > 0):
         if clock.resets_h is None:
-            renews = is_back_to_new(level, clock.age_h(first_h), step, steps)
+            renews = step not in misread and is_back_to_new(level, clock.age_h(first_h), step, steps)
         else:  # a meter is also reset at a service, so most of the loss must be gone too
             left = np.median(level[:SEVERAL]) - np.median(level[step.at :][:SEVERAL])
             renews = bool(np.any(np.abs(clock.resets_h - first_h[step.at]) < 2) and left < step.size / 2)

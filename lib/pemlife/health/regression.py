@@ -198,20 +198,24 @@ def _measured(
     shifts = window_shifts(level - model.corrections @ fitted.mean, elsewhere, elsewhere + span, count)
     distance = np.abs(elsewhere - change.before) - span - count
     nearby = shifts[(distance > 0) & (distance < 6 * count)]
-    if span <= count and len(nearby):
-        moved -= min(np.quantile(nearby, 0.75), 0)
+    if span <= count and len(nearby) and np.quantile(nearby, 0.75) < 0:
+        moved -= np.median(nearby)
     ageing = RATE_WANDER_PER_H * (model.age_h[change.after] - model.age_h[change.before])
     usual = max(spread(shifts), spread(nearby), LEAST_NOISE)
-    noise = float(np.linalg.norm([usual, RECOVERIES_DIFFER * recovery, ageing]))
+    differs = RECOVERIES_DIFFER * abs(recovery)
+    others = routine.starts[np.isin(routine.starts - 1, elsewhere[distance > 0])]
+    if len(others) > SEVERAL:  # then the log shows how its recoveries differ
+        differs = min(differs, np.sqrt(np.mean(shifts[others - 1] ** 2)))
+    noise = float(np.linalg.norm([usual, differs, ageing]))
     return replace(change, moved=float(moved), typical=float(row @ fitted.mean)), row, noise
 
 
 def _fit_changes(
     model: Model, estimate: Estimate, measured: list[tuple[Change, FloatArray, float]]
 ) -> tuple[Estimate, list[Change]]:
-    """Learn from each one-off change in turn, if it can have caused what came with it."""
+    """Learn from each one-off change, the most typical first, if it can have caused what came with it."""
     judged = []
-    for change, row, noise in measured:
+    for change, row, noise in sorted(measured, key=lambda each: abs(each[0].moved - each[0].typical)):
         surprise = (change.moved - row @ estimate.mean) / np.sqrt(estimate.variance_of(row) + noise**2)
         # A load is often eased slowly because the stack is failing, so that must give its typical gain.
         eased = change.after - change.before > 2 * model.hours.day and row[0] < -LOAD_CHANGE
@@ -222,7 +226,7 @@ def _fit_changes(
         else:
             judged.append(change)
             estimate = estimate.given(row, change.moved, noise)
-    return estimate, judged
+    return estimate, sorted(judged, key=lambda change: change.at)
 
 
 def _settled(model: Model, estimate: Estimate) -> tuple[Estimate, pd.DataFrame]:

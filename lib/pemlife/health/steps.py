@@ -28,11 +28,11 @@ LASTING_SPREADS = 4.0  # a step's size, against the same measurement elsewhere
 PLAIN_SPREADS = 20.0  # one that stands out so far needs only half a day to prove itself
 SAME_SIZE = 0.3  # the share by which the scales may disagree
 MOST_CANDIDATES = 24
-LEAST_LOSS_TO_RENEW = 0.006  # of the early, steady ageing, that a leap to new gives back
-ABOVE_NEW = 0.2  # of the leap: how much better than the old one a new stack may be
+LEAST_LOSS_TO_RENEW = 0.006  # of the early, steady ageing, that a jump to new gives back
+ABOVE_NEW = 0.2  # of the jump: how much better than the old one a new stack may be
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Step:
     """A step of `size` in ln V, whose `shape` rises from 0 to 1 at the value `at`.
 
@@ -49,20 +49,13 @@ def find_steps(log_v: FloatArray, routine: Routine, smallest: float = SMALLEST_S
     """The lasting steps of hourly ln V, in time order."""
     if len(log_v) < 4 * SEVERAL:
         return []
-    candidates, steps, log_v = _sharp_jumps(log_v, routine, smallest), list[Step](), log_v.copy()
-    for _ in range(2):  # one step may have hidden another
-        known = len(steps)
-        for at in [at for at in candidates if all(abs(step.at - at) > 1 for step in steps)]:
-            # A rise must be a step even if it may hold a recovery, but holds one only if that clearly fits.
-            lenient, judged = routine.judged_at(at, log_v, better_fit=1.0), routine.judged_at(at, log_v)
-            rose = log_v[at] > log_v[at - 2]
-            if step := _if_lasting(log_v, lenient if rose else judged, at, smallest, steps):
-                step = _if_lasting(log_v, judged, at, smallest, steps) or step
-                steps.append(step)
-                log_v -= step.size * step.shape
-                routine = judged
-        if len(steps) == known:
-            break
+    steps, log_v = list[Step](), log_v.copy()
+    for at in _sharp_jumps(log_v, routine, smallest):
+        judged = routine.judged_at(at, log_v)
+        if step := _if_lasting(log_v, judged, at, smallest, steps):
+            steps.append(step)
+            log_v -= step.size * step.shape
+            routine = judged
     return sorted(steps, key=lambda step: step.at)
 
 
@@ -104,7 +97,7 @@ def _if_lasting(
     blur = (at in routine.starts) * recovery * DAY / 2 / (counts + DAY)
     size = float(np.average(sizes, weights=1 / (noises**2 + blur**2)))
     same_size = np.abs(sizes - size) < SAME_SIZE * abs(size)
-    undoes_a_fall = any(each.at < at and abs(size + each.size) < SAME_SIZE * size for each in known)
+    undoes_a_fall = has_opposite(size, [each for each in known if each.at < at])
     stands_out = abs(size) > max(smallest, LASTING_SPREADS * noises.max())
     as_by_frequent_stops = 0 < size < 1.5 * recovery
     lasts = stands_out and same_size.all() and not as_by_frequent_stops
@@ -128,8 +121,13 @@ def _shape(log_v: FloatArray, at: int, noise: float) -> FloatArray:
     return shape
 
 
+def has_opposite(rise: float, steps: list[Step]) -> bool:
+    """Whether a rise makes up an earlier fall, or a later fall takes it back."""
+    return any(abs(each.size + rise) < SAME_SIZE * rise for each in steps)
+
+
 def is_back_to_new(log_v: FloatArray, age_h: FloatArray, step: Step, others: list[Step]) -> bool:
-    """Whether a leap gives back, for good, even what the stack lost at its early, steady rate.
+    """Whether a rise gives back, for good, even what the stack lost at its early, steady rate.
 
     A cleaning or the end of a dip gives back only what was lost beyond that.
     """
@@ -140,9 +138,20 @@ def is_back_to_new(log_v: FloatArray, age_h: FloatArray, step: Step, others: lis
     steady_loss = -steady_slope(age_h[early], earlier[early]) * (age_h[step.at] - age_h[0])
     near_new = -ABOVE_NEW * step.size < new - after < max(SMALLEST_STEP, 3 * white_noise(earlier))
     gives_back = min(steady_loss, step.size) - max(new - after, 0) > LEAST_LOSS_TO_RENEW
-    undone = any(each.at > step.at and each.size < -(1 - SAME_SIZE) * step.size for each in others)
+    undone = has_opposite(step.size, [each for each in others if each.at > step.at])
     rise = rises(log_v, usual_step_h(age_h))
     stepped = np.array([each.at for each in others])[:, None] + np.arange(-2, 3)
     largest_recovery = np.delete(rise, stepped.clip(0, len(rise) - 1)).max(initial=0)
     outdoes_recoveries = after - median(earlier[-SEVERAL:]) > 2 * largest_recovery
     return bool(near_new and gives_back and outdoes_recoveries and not undone)
+
+
+def false_rises(steps: list[Step], correction: FloatArray) -> list[Step]:
+    """The lasting rises that the hourly `correction` made, and the measured voltage does not show."""
+    at = np.array([step.at for step in steps], int)
+    made = window_shifts(correction, at - 1, at, DIP_H)
+    return [
+        step
+        for step, size in zip(steps, made, strict=True)
+        if 0 < step.size < size / (1 - SAME_SIZE) and not has_opposite(step.size, steps)
+    ]

@@ -70,10 +70,7 @@ def without_strays(readings: Readings, too_high: float, spike: float, collapse: 
     ratio, (number, opens) = voltage_v / _new_curve_v(current_a, voltage_v, rows), numbered(hour)
     level, in_hour = median_by(number, ratio, rows), np.bincount(number, rows)
     best, own_from, began_low = _best_level(level, too_high)
-    # A load that came into use only after some damage may since have healed.
-    first = (number >= own_from) & (number <= own_from + max(number[-1] // 10, DAY))
-    over_first = voltage_v / rough_curve(current_a[first], voltage_v[first], rows[first])(current_a)
-    impossible = (np.minimum(ratio, over_first) > best * (1 + too_high)) | (began_low & (number < own_from))
+    impossible = (ratio > best * (1 + too_high)) | (began_low & (number < own_from))
     disorder = running_median(np.bincount(number, rows * impossible) / in_hour, FEW) > DISORDER_SHARE
     disorder |= _current_stuck(current_a, opens)
     for part in stretches(disorder):
@@ -90,7 +87,7 @@ def without_strays(readings: Readings, too_high: float, spike: float, collapse: 
     some = slice(None, None, len(away) // 10_000 + 1)
     limit = np.where(brief, spike, collapse) + SPREADS * quantile(np.abs(away[some]), rows[some])
     stray = np.abs(away) > limit
-    own = _recurring(stray, np.abs(away), load_bands(current_a), number, rows)
+    own = _recurring(stray, away, load_bands(current_a), number, rows)
     unfit, stray = readings.among_used(unfit), readings.among_used(stray & ~own)
     readings = readings.without(unfit, OFF_CURVE).without(stray, SPIKE)
 
@@ -110,20 +107,20 @@ def without_strays(readings: Readings, too_high: float, spike: float, collapse: 
 
 
 def _recurring(
-    stray: np.ndarray, size: FloatArray, band: np.ndarray, number: np.ndarray, rows: np.ndarray
+    stray: np.ndarray, away: FloatArray, band: np.ndarray, number: np.ndarray, rows: np.ndarray
 ) -> np.ndarray:
-    """The strays that come again and again, within two days' use of their load, or that never end."""
+    """The strays that come again and again in two days' use of their load, and low ones that never end."""
     recurring = np.zeros(len(stray), bool)
     for each in np.unique(band[stray]):
         at = np.flatnonzero(band == each)
         use = numbered(number[at])[0]
-        lost = np.bincount(use, (rows * stray * size)[at])
+        lost = np.bincount(use, rows[at] * stray[at] * np.abs(away[at]))
         all_rows, all_lost, times = (
             np.convolve(hourly, np.ones(2 * DAY + 1))[DAY:-DAY]
             for hourly in (np.bincount(use, rows[at]), lost, lost > 0)
         )
         recurring[at] = ((all_lost > RECURRING_LOSS * all_rows) & (times >= SEVERAL))[use]
-        to_the_end = at[np.logical_and.accumulate(stray[at][::-1])[::-1]]
+        to_the_end = at[np.logical_and.accumulate((stray[at] & (away[at] < 0))[::-1])[::-1]]
         recurring[to_the_end] |= SEVERAL <= rows[to_the_end].sum() < rows[at].sum() / 2
     return stray & recurring
 

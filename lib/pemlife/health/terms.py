@@ -41,7 +41,7 @@ class Model:
     """What is fitted: each reading's `log_v` and `load_terms`, and every term's `hourly` values.
 
     `priors` has each term's `least`, `typical` and `most`, its sensor's `noise`, and whether it `swings`
-    both ways. `starts` are the hours that open a run, and `changes` the one-off ones of the load and the sensors.
+    both ways. `starts` are the hours that open a run, and `changes` those of the load and the sensors.
     """
 
     hours: Hours

@@ -51,7 +51,7 @@ def _daily_ties(
     nearest = np.interp(every, seen, np.arange(len(seen))).round().astype(int)
     run = np.searchsorted(starts, every, "right")
     near = (np.abs(every - seen[nearest]) <= DAY // 2) & (run == run[seen[nearest]])
-    # A fall just as the rated load first comes or last goes may be damage, and is no difference between loads.
+    # A fall just as the rated load first comes or last goes may be damage, and not the loads' difference.
     compared = other & (near & (every > seen[0]) & (every < seen[-1]))[number]
     if not compared.any():
         return ties
