@@ -421,12 +421,12 @@ def test_a_cap_on_the_load_heals_nothing(duty, capped_after_h):
     assert loss(indicator(damaged(log, 0.08 * (time_h >= 714), load**6))) == pytest.approx(8.9, abs=1)
 
 
-@pytest.mark.parametrize(("reads", "gains", "expected"), [(1.1, 0, 3), (1, 0.012, 1.85)])
-def test_a_gain_counts_only_if_the_measured_voltage_shows_it(reads, gains, expected):
+@pytest.mark.parametrize(("reads", "gains", "least", "most"), [(1.1, 0, 2.8, 4), (1, 0.012, 1.6, 2.1)])
+def test_a_gain_counts_only_if_the_measured_voltage_shows_it(reads, gains, least, most):
     log = stack(duty="cycle", step_h=0.1)
     log.loc[log["time_h"] >= 1000, "current_a"] *= reads
     found = indicator(damaged(log, -gains))
-    assert (loss(found), found.operating_h) == (pytest.approx(expected, abs=0.3), pytest.approx(1500, abs=1))
+    assert least < loss(found) < most and found.operating_h == pytest.approx(1500, abs=1)
     assert ("step" if gains else "sensor") in kinds(found)
 
 

@@ -12,7 +12,7 @@ from pemlife.arguments import argument
 from pemlife.core import Finding, FloatArray, InputError
 from pemlife.health.duty import hourly_duty
 from pemlife.health.failing import FAILING_MV, failing_cells
-from pemlife.health.normalise import Normalised
+from pemlife.health.normalise import LossAt, Normalised
 from pemlife.health.readings import REASONS, USED, Readings
 from pemlife.health.reference import SHORT_HOUR, Reference, reference_of
 from pemlife.health.robust import DAY, numbered
@@ -51,6 +51,7 @@ class Indicator:
     channel_names: dict[str, str] = field(default_factory=dict)  # the log's own header of each channel
     cell_offsets_v: pd.DataFrame = field(default_factory=pd.DataFrame)
     loads: pd.DataFrame = field(default_factory=pd.DataFrame)
+    loss_at: LossAt = "rated"
 
 
 def aggregate(
@@ -132,6 +133,7 @@ def aggregate(
         channel_names=dict(readings.scan.names),
         cell_offsets_v=normalised.cell_offsets_v[ended],
         loads=normalised.loads[normalised.loads["time_h"].isin(hourly["time_h"])],
+        loss_at=normalised.loss_at,
     )
 
 

@@ -8,17 +8,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-import numpy as np
-import pandas as pd
-
-from pemlife.core import FloatArray
-from pemlife.health.robust import DAY, SEVERAL, running_median, stretches, white_noise, widened
-from pemlife.logs.headers.units import ATMOSPHERE_KPA
-
 CELL_MV = 670  # a usual cell at its rated current, to turn millivolts into shares of the voltage
-LEAP_EFFECT = 0.005  # of the voltage: no stack ignores a leap of a sensor that is usually worth so much
-UNANSWERED = 0.25  # of that effect
-DETACHED_K = 12  # no loss warms the outlet by so much more than the inlet
 
 
 @dataclass(frozen=True)
@@ -79,20 +69,8 @@ def causes_among(names: Iterable[object]) -> dict[str, Cause]:
     return dict(chosen.values())
 
 
-def coolant_pair(names: list[str]) -> list[str]:
-    """The coolant's inlet and outlet, if both are logged."""
-    inlets = [name for name, cause in causes_among(names).items() if cause is COOLANT_INLET]
-    others = causes_among(name for name in names if "outlet" in _words(name))
-    return inlets + [name for name, cause in others.items() if inlets and cause is OWN_TEMPERATURE]
-
-
-def detached_from(inlet_c: FloatArray, outlet_c: FloatArray) -> int | None:
-    """The hour from which an inlet moves far for a day while its outlet does not follow, if it does."""
-    inlet_k, outlet_k = (
-        running_median(each - np.median(each[:DAY]), 2 * DAY) for each in (inlet_c, outlet_c)
-    )
-    alone = (np.abs(inlet_k) > DETACHED_K) & (np.abs(outlet_k) < np.abs(inlet_k) / 3)
-    return int(alone.argmax()) if alone.any() else None
+def is_outlet(name: str) -> bool:
+    return "outlet" in _words(name)
 
 
 def _words(name: str) -> set[str]:
@@ -123,64 +101,3 @@ def _role(suffix: str, words: set[str]) -> tuple[str, Cause] | None:
     if suffix == "percent" and words & {"air", "fuel", "inlet"}:
         return f"{gas} humidity", HUMIDITY
     return ("air flow", AIR_FLOW) if suffix.endswith("lpm") and "air" in words else None
-
-
-def _in_its_unit(cause: Cause, values: FloatArray) -> FloatArray:
-    """A sensor's values on the scale on which its effect is a straight line."""
-    if cause.unit == "kPa" and np.median(values) < 0.8 * ATMOSPHERE_KPA:  # a gauge that does not say so
-        values = values + ATMOSPHERE_KPA
-    return np.log(values.clip(min=1e-3)) if cause.logarithmic else values
-
-
-def without_own_heat(values: FloatArray, age_h: FloatArray, changes_at: list[int]) -> FloatArray:
-    """The stack's own temperature less its steady rise, which ageing brings: more fuel turns into heat."""
-    centred_h = np.concatenate([part - part.mean() for part in np.split(age_h, changes_at) if len(part)])
-    return values - max(centred_h @ values / max(centred_h @ centred_h, 1), 0) * age_h
-
-
-def checked_by_the_voltage(
-    sensors: pd.DataFrame, causes: dict[str, Cause], log_v: FloatArray, starts: np.ndarray
-) -> tuple[dict[str, FloatArray], dict[str, list[int]]]:
-    """Each hourly sensor on its own scale and without its false leaps, and the places of those."""
-    values = {name: _in_its_unit(cause, sensors[name].to_numpy()) for name, cause in causes.items()}
-    events = np.bincount(starts, minlength=len(log_v)) + sum(
-        _leaps(causes[name], values[name]) for name in causes
-    )
-    places = {}
-    for name, cause in causes.items():
-        values[name], places[name] = _without_false_leaps(cause, values[name], log_v, busy=events > 1)
-    return values, places
-
-
-def _without_false_leaps(
-    cause: Cause, values: FloatArray, log_v: FloatArray, busy: np.ndarray
-) -> tuple[FloatArray, list[int]]:
-    """A sensor's values less the leaps that the voltage ignores, and the first value after each of those.
-
-    In a `busy` hour something else may have offset a leap's effect, unless that is very large.
-    """
-    if cause.typical_mv == 0 and cause is not OWN_TEMPERATURE:  # it may well have no effect
-        return values, []
-    moves, mended, places, noise = np.diff(values), values.copy(), [], white_noise(log_v)
-    for part in stretches(widened(_leaps(cause, values)[1:], 1)):
-        before, after, around = part.start, part.stop, slice(max(part.start - 2, 0), part.stop + 3)
-        leap, answer = mended[after] - mended[before], np.polyfit(values[around], log_v[around], 1)[0]
-        reach = np.ptp(values[around])
-        ignored = abs(answer) < np.clip(
-            SEVERAL * noise / reach, UNANSWERED / 3 * cause.size, UNANSWERED * cause.size
-        )
-        if busy[around].any():
-            ignored &= reach * cause.size > 5 * LEAP_EFFECT
-        # The way back from a fault is a fault. That from a real excursion is real, whatever the voltage does.
-        ends_fault = abs(values[before] - mended[before] + leap) < abs(leap) / 2
-        ends_excursion = abs(mended[after] - np.median(mended[: min(DAY, before + 1)])) < abs(leap) / 2
-        if ends_fault or (ignored and not ends_excursion):
-            mended[before:after] = mended[before]
-            mended[after:] -= leap
-            places.append(before + 1 + int(np.abs(moves[part]).argmax()))
-    return mended, places
-
-
-def _leaps(cause: Cause, values: FloatArray) -> np.ndarray:
-    """The values that differ from the one before by more than a stack would ignore."""
-    return np.abs(np.diff(values, prepend=values[0])) * cause.size > LEAP_EFFECT

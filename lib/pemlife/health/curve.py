@@ -68,9 +68,9 @@ def check_without_curve(used: pd.DataFrame, rated_a: float) -> None:
     for at in np.flatnonzero(np.abs(np.diff(log_a)) > np.log(5)):
         if abs(log_v[at + 1] - log_v[at]) < FLAT / 2 * abs(log_a[at + 1] - log_a[at]):
             around = np.r_[parts[at], parts[at + 1]]
-            leap = around[1 + np.abs(np.diff(np.log(current_a[around]))).argmax()]
+            jump = around[1 + np.abs(np.diff(np.log(current_a[around]))).argmax()]
             raise InputError(
-                f"Near {hours(used['first_h'].iloc[leap])} h the current begins to read "
+                f"Near {hours(used['first_h'].iloc[jump])} h the current begins to read "
                 f"{np.exp(log_a[at + 1] - log_a[at]):.2g} times as much, while the voltage stays. "
                 "Its sensor's scale or its unit has changed: convert those rows, or read the parts apart."
             )

@@ -36,22 +36,28 @@ def highest_regular_load_a(used: pd.DataFrame) -> float:
     return float(f"{quantile(current_a[early], rows[early]):.3g}")
 
 
-def voltage_by_load(hours: Hours, rated_a: float, log_v: FloatArray, on_curve: FloatArray) -> pd.DataFrame:
-    """The hourly voltage at each load in regular use. `on_curve` is the part of ln V that the load gives.
+def voltage_by_load(
+    hours: Hours, rated_a: float, log_v: FloatArray, on_curve: FloatArray, conditions: FloatArray
+) -> pd.DataFrame:
+    """The hourly voltage at each load in regular use, with the hourly effect of the `conditions` taken out.
 
-    The commonest load takes all within 5 % of the rated current, then the commonest of the rest, and so on.
+    `on_curve` is the part of ln V that the load gives. The commonest load takes all within 5 % of the rated
+    current, then the commonest of the rest, and so on.
     """
-    percent, left, loads = np.round(100 * hours.load).astype(int), hours.rows.copy(), []
+    percent, left = np.round(100 * hours.load).astype(int), hours.rows.copy()
+    loads: list[pd.DataFrame] = []
     while left.any():
         near = np.abs(percent - np.bincount(percent, left).argmax()) < 100 * LOAD_CHANGE
         rows, left = left * near, left * ~near
         if loads and rows.sum() < LISTED_ROWS * hours.rows.sum():
             break
-        at_that_load_v = np.exp(log_v - on_curve + np.average(on_curve, weights=rows))
+        at_that_load_v = np.exp(
+            log_v - conditions[hours.number] - on_curve + np.average(on_curve, weights=rows)
+        )
         in_hour, sum_v = np.bincount(hours.number, rows), np.bincount(hours.number, rows * at_that_load_v)
         load_a, run = float(f"{rated_a * np.average(hours.load, weights=rows):.3g}"), in_hour > 0
         hourly = {"time_h": hours.time_h[run], "load_a": load_a, "voltage_v": sum_v[run] / in_hour[run]}
-        loads.append(pd.DataFrame(hourly))
+        loads.append(pd.DataFrame(hourly).assign(conditions=conditions[run]))
     return pd.concat(loads).sort_values(["load_a", "time_h"], ignore_index=True)
 
 

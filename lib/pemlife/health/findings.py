@@ -96,11 +96,6 @@ def sensor_findings(header: str, missing: np.ndarray, jumps: list[int], time_h: 
     ]
 
 
-def detached_finding(header: str, time_h: float) -> Finding:
-    what = f"{header!r} moves far while the coolant's outlet does not"
-    return Finding("sensor", float(time_h), f"From {hours(time_h)} h, {what}. Check it; it is not used.")
-
-
 def load_findings(
     fit: Regression, grouped: Hours, log_v: FloatArray, rated_a: float, with_curve: bool
 ) -> list[Finding]:

@@ -33,7 +33,7 @@ def rows_to_freeze(current_a: FloatArray, low_v: FloatArray, high_v: FloatArray,
     in_question = (moves_v == 0) & (np.bincount(stretch)[stretch] >= FEWEST_ROWS - 1)
     digit_v = np.diff(values).min()
     digits = moves_v[(np.abs(np.diff(log_a)) < LOAD_CHANGE) & ~in_question] / digit_v
-    # A reading that often creeps to a standstill, a digit at a time, is coarse however it leaps elsewhere.
+    # A reading that often creeps to a standstill, a digit at a time, is coarse however it jumps elsewhere.
     last_digits = moves_v[:-1][~in_question[:-1] & in_question[1:]] / digit_v
     creeps = len(last_digits) >= FEW and np.median(last_digits) < LIVELY_DIGITS
     if len(digits) == 0 or creeps:

@@ -1,6 +1,5 @@
 """Step 3, normalise: each reading's voltage at the rated current and the first day's conditions."""
 
-from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -10,14 +9,7 @@ import pandas as pd
 from pemlife.arguments import argument
 from pemlife.core import Finding, FloatArray, InputError
 from pemlife.health import findings
-from pemlife.health.causes import (
-    COOLANT_INLET,
-    OWN_TEMPERATURE,
-    Cause,
-    causes_among,
-    coolant_pair,
-    detached_from,
-)
+from pemlife.health.causes import COOLANT_INLET, OWN_TEMPERATURE, Cause
 from pemlife.health.cells import ranked_cell_v
 from pemlife.health.clock import Clock
 from pemlife.health.curve import FLAT, check_without_curve, curve_v, needs_curve
@@ -26,6 +18,7 @@ from pemlife.health.hours import Hours, hours_of
 from pemlife.health.readings import EARLIER_STACK, OTHER_LOAD, WARM_UP, Readings
 from pemlife.health.regression import Regression, regress
 from pemlife.health.robust import DAY, SEVERAL
+from pemlife.health.sensors import filled, hourly_sensors, trusted_causes
 from pemlife.health.steps import SMALLEST_STEP, Step, false_rises, find_steps, is_back_to_new
 from pemlife.health.tally import LOAD_CHANGE
 from pemlife.health.terms import CURVE, SAME_LOAD
@@ -34,7 +27,7 @@ from pemlife.logs.read import cell_voltages
 
 LossAt = Literal["rated", "duty"]
 
-MOST_LOAD_DOUBT = 0.015  # of the voltage: a less certain correction for the load needs a curve
+MOST_LOAD_ERROR = 0.015  # of the voltage: a less certain correction for the load needs a curve
 
 
 @dataclass(frozen=True)
@@ -72,7 +65,7 @@ def normalise(
 
     `curve` is the new stack's. Currents within `same_load` of each other say nothing of it. After a start, a
     stack warms up while it is `cold_k` under its temperature, or its voltage has `warm_up_rise` to go. No
-    step is under `smallest_step` of the voltage. After a leap back to new, only the new stack is kept.
+    step is under `smallest_step` of the voltage. After a jump back to new, only the new stack is kept.
     `loss_at="duty"` only divides by the new stack's voltage at the same current, as the paper's Eq. 1 does.
     """
     if loss_at not in ("rated", "duty"):
@@ -83,31 +76,31 @@ def normalise(
     at_rated, with_curve = loss_at == "rated", curve is not None
     readings = _covered(readings, curve, rated_current_a)
     every = hours_of(readings.table[readings.used], clock, rated_current_a, at_rated)
-    causes, doubted = _trusted_causes(readings, every) if at_rated else ({}, [])
+    causes, said = trusted_causes(readings, every) if at_rated else ({}, [])
+
+    # One regression takes the load and the conditions out of the hours in which the stack is warm.
     warm = _without_cold_hours(readings, every, causes, cold_k)
     used = warm.table[warm.used]
     hours = every if warm is readings else hours_of(used, clock, rated_current_a, at_rated)
-    log_v = np.log(used["voltage_v"].to_numpy())
-    on_curve = log_v
+    log_v, given_curve = np.log(used["voltage_v"].to_numpy()), np.zeros(len(used))
     if curve is not None:
         new_v = curve_v(curve, np.r_[used["current_a"], rated_current_a])
-        on_curve = log_v - np.log(new_v[:-1] / new_v[-1])
-    sensors = _sensors(warm, hours, causes)
-    causes, filled = {name: causes[name] for name in sensors}, _filled(sensors)
-    fit = regress(
-        hours, on_curve, filled, causes, with_curve=with_curve, same_load=same_load, at_rated=at_rated
-    )
+        given_curve = np.log(new_v[:-1] / new_v[-1])
+    sensors = hourly_sensors(warm, hours, causes)
+    causes = {name: causes[name] for name in sensors}
+    fit = regress(hours, log_v - given_curve, filled(sensors), causes, with_curve, same_load, at_rated)
+    fitted_curve = hours.curve_terms @ fit.terms["estimate"][CURVE].to_numpy()
     if not with_curve:
-        _check_the_curve(fit, hours, rated_current_a)
+        _check_the_curve(fit, fitted_curve, hours, rated_current_a)
     effect = fit.effects.sum(axis=1).to_numpy(float, copy=True)
-    level = hours.mean(fit.log_v) - effect
 
+    # What is left is the stack's own: warm-ups that no sensor showed, and steps.
+    level = hours.mean(fit.log_v) - effect
     kept, steps = np.ones(len(level), bool), []
     if at_rated:
         kept = ~rising(level, hours.age_h, hours.run, warm_up_rise)
         steps = find_steps(level[kept], fit.routine.only(kept), smallest_step)
-    first_h = hours.first_h[kept]
-    misread = false_rises(steps, (level - hours.mean(log_v))[kept])
+    first_h, misread = hours.first_h[kept], false_rises(steps, (level - hours.mean(log_v))[kept])
     if step := _renewal(steps, misread, level[kept], first_h, clock):
         new_h = first_h[step.at + int(step.shape[step.at] < 0.9)]  # not an hour that holds both stacks
         earlier = readings.table["hour"].to_numpy() < np.floor(new_h)
@@ -121,40 +114,37 @@ def normalise(
             warm_up_rise=warm_up_rise,
             smallest_step=smallest_step,
         )
-
-    steps = [step for step in steps if step not in misread]
-    stepped, said = _steps_outside_the_rate(steps, first_h, hours.run[kept])
     for step in misread:
+        steps.remove(step)
         effect[kept] += step.size * step.shape
         said.append(findings.false_rise_finding(step, first_h[step.at]))
+    stepped, of_steps = _steps_outside_the_rate(steps, first_h, hours.run[kept])
+
     if at_rated:
         headers = {name: readings.scan.names.get(name, name) for name in causes}
         warming = ~np.isin(every.time_h, hours.time_h[kept])
         said += findings.warm_up_findings(every.first_h[warming], every.run[warming])
         said += findings.load_findings(fit, hours, log_v, rated_current_a, with_curve)
-        said += findings.condition_findings(fit, filled, causes, headers, hours.first_h)
+        said += findings.condition_findings(fit, filled(sensors), causes, headers, hours.first_h)
         for name, header in headers.items():
             missing = sensors[name].isna().to_numpy()
-            said += findings.sensor_findings(header, missing, fit.false_leaps[name], hours.first_h)
+            said += findings.sensor_findings(header, missing, fit.false_jumps[name], hours.first_h)
 
-    offsets_v = _cell_offsets_v(warm, hours)[kept].reset_index(drop=True)
     normal_v, weight = np.full(len(warm.table), np.nan), np.zeros(len(warm.table))
     normal_v[warm.used] = np.where(kept[hours.number], np.exp(fit.log_v - effect[hours.number]), np.nan)
     weight[warm.used] = hours.weight
     readings = replace(warm, table=warm.table.assign(normal_v=normal_v, weight=weight))
-    readings = readings.without(np.isnan(normal_v), WARM_UP).saying(*said, *doubted)
-    hourly = pd.DataFrame(
-        {
-            "time_h": hours.time_h,
-            "operating_h": hours.age_h,
-            "conditions": effect,
-            "doubt": fit.doubt * at_rated,
-        }
+    hourly = pd.DataFrame({"time_h": hours.time_h, "operating_h": hours.age_h, "conditions": effect})
+    return Normalised(
+        readings=readings.without(np.isnan(normal_v), WARM_UP).saying(*of_steps, *said),
+        clock=clock,
+        rated_current_a=rated_current_a,
+        hourly=hourly[kept].reset_index(drop=True).assign(step=stepped, doubt=fit.error[kept] * at_rated),
+        cell_offsets_v=_cell_offsets_v(warm, hours)[kept].reset_index(drop=True),
+        loads=voltage_by_load(hours, rated_current_a, log_v, given_curve + fitted_curve, effect),
+        terms=fit.terms,
+        loss_at=loss_at,
     )
-    hourly = hourly[kept].reset_index(drop=True).assign(step=stepped)
-    of_the_load = log_v - on_curve + hours.curve_terms @ fit.terms["estimate"][CURVE].to_numpy()
-    loads = voltage_by_load(hours, rated_current_a, log_v - effect[hours.number], of_the_load)
-    return Normalised(readings, clock, rated_current_a, hourly, offsets_v, loads, fit.terms, loss_at)
 
 
 def _covered(readings: Readings, curve: pd.DataFrame | None, rated_a: float) -> Readings:
@@ -173,36 +163,11 @@ def _covered(readings: Readings, curve: pd.DataFrame | None, rated_a: float) -> 
     return readings.without(readings.among_used(~covered[:-1]), OTHER_LOAD)
 
 
-def _sensors(readings: Readings, hours: Hours, names: Collection[str]) -> pd.DataFrame:
-    """Hourly means at the rated current, of those sensors that have any."""
-    used, follow = readings.used, bool(names) and hours.load_swings
-    means = {name: hours.at_rated(readings.channels[name].to_numpy(float)[used], follow) for name in names}
-    return pd.DataFrame(means, index=range(len(hours.age_h))).dropna(axis=1, how="all")
-
-
-def _filled(sensors: pd.DataFrame) -> pd.DataFrame:
-    """A missing hour gets the usual value of the day before, or else of the first day that has one."""
-    return sensors.fillna(sensors.rolling(DAY, min_periods=1).median().where(sensors.notna()).ffill().bfill())
-
-
-def _trusted_causes(readings: Readings, hours: Hours) -> tuple[dict[str, Cause], list[Finding]]:
-    """The sensors that may correct. A coolant inlet that its outlet contradicts gives way to that."""
-    names = list(map(str, readings.channels.dropna(axis=1, how="all")))
-    pair = _sensors(readings, hours, coolant_pair(names)).bfill()
-    at = detached_from(*pair.to_numpy().T) if pair.shape[1] == 2 else None
-    if at is None:
-        return causes_among(names), []
-    names.remove(inlet := pair.columns[0])
-    return causes_among(names), [
-        findings.detached_finding(readings.scan.names.get(inlet, inlet), hours.first_h[at])
-    ]
-
-
 def _without_cold_hours(
     readings: Readings, hours: Hours, causes: dict[str, Cause], cold_k: float
 ) -> Readings:
     of_the_stack = {name: each for name, each in causes.items() if each in (COOLANT_INLET, OWN_TEMPERATURE)}
-    temperatures = _filled(_sensors(readings, hours, of_the_stack))
+    temperatures = filled(hourly_sensors(readings, hours, of_the_stack))
     if not temperatures.empty:
         temperature_c = temperatures.iloc[:, 0]
         is_cold = cold(temperature_c.to_numpy(), hours.age_h, hours.run, cold_k)
@@ -210,24 +175,23 @@ def _without_cold_hours(
     return readings
 
 
-def _check_the_curve(fit: Regression, hours: Hours, rated_a: float) -> None:
+def _check_the_curve(fit: Regression, on_curve: FloatArray, hours: Hours, rated_a: float) -> None:
     """Refuse a curve that rises, and one that the log cannot show, unless it shows damage all the same."""
-    on_curve = hours.curve_terms @ fit.terms["estimate"][CURVE].to_numpy()
     if hours.load_swings and on_curve @ (hours.load - 1) > FLAT * np.sum((hours.load - 1) ** 2):
         raise InputError(
             "The voltage rises with the current, as in an electrolyser or across a fixed resistor. "
             "pemlife is for fuel cells under a controlled load; check the columns."
         )
-    doubt = np.median(np.minimum(fit.load_doubt, fit.doubt)[-DAY:])
+    error = np.median(np.minimum(fit.load_error, fit.error)[-DAY:])
     damage = sum(change.typical - change.moved for change in fit.changes if change.verdict == "worse")
     brief = [change for change in fit.changes if change.after - change.before <= DAY]
     stepped = sum(hours.log_load[change.after] - hours.log_load[change.before] for change in brief)
     drifted = abs(hours.log_load[-1] - hours.log_load[0] - stepped) > LOAD_CHANGE and len(hours.age_h) > DAY
-    if drifted and not hours.load_swings and doubt > max(MOST_LOAD_DOUBT, damage):
+    if drifted and not hours.load_swings and error > max(MOST_LOAD_ERROR, damage):
         first_a, last_a = rated_a * np.exp(hours.log_load[[0, -1]])
         raise needs_curve(
             f"The load moves from {first_a:.3g} to {last_a:.3g} A too slowly for its effect to be told from "
-            f"ageing: the loss would have a standard error of {100 * doubt:.1f} points."
+            f"ageing: the loss would have a standard error of {100 * error:.1f} points."
         )
 
 

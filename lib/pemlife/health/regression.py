@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 
 from pemlife.core import FloatArray
-from pemlife.health.causes import Cause, checked_by_the_voltage
+from pemlife.health.causes import Cause
 from pemlife.health.changes import CLEAR_OF_NOISE, Change
 from pemlife.health.hours import MOST_CONTRASTS, NOTABLE_EFFECT, Hours
 from pemlife.health.recoveries import usual_step_h
@@ -31,6 +31,7 @@ from pemlife.health.robust import (
     window_shifts,
 )
 from pemlife.health.routine import Routine
+from pemlife.health.sensors import checked_by_the_voltage
 from pemlife.health.tally import LOAD_CHANGE
 from pemlife.health.terms import (
     CURVE,
@@ -59,18 +60,18 @@ class Regression:
 
     `terms` has a row for each: its `least`, `typical` and `most` effect on ln V by physics, its `estimate`
     and standard `error`, and the `evidence` for it. `log_v` is each reading's at the rated current.
-    `effects` has each corrected sensor's effect on ln V in each hour. `doubt` is the standard error of all
-    corrections, and `load_doubt` that of the curve alone.
+    `effects` has each corrected sensor's effect on ln V in each hour. `error` is the standard error of all
+    corrections, and `load_error` that of the curve alone.
     """
 
     terms: pd.DataFrame
     log_v: FloatArray
     effects: pd.DataFrame
-    doubt: FloatArray
-    load_doubt: FloatArray
+    error: FloatArray
+    load_error: FloatArray
     changes: list[Change]
     routine: Routine
-    false_leaps: dict[str, list[int]]
+    false_jumps: dict[str, list[int]]
 
 
 def regress(
@@ -78,20 +79,19 @@ def regress(
     log_v: FloatArray,
     sensors: pd.DataFrame,
     causes: dict[str, Cause],
-    *,
-    with_curve: bool = False,
-    same_load: float = SAME_LOAD,
-    at_rated: bool = True,
+    with_curve: bool,
+    same_load: float,
+    at_rated: bool,
 ) -> Regression:
     """Fit each reading's ln V, from which a given curve is already taken out, to its load and hourly sensors.
 
     Without `at_rated`, each reading keeps the loss of its own load.
     """
     model = model_of_the_load(hours, log_v, with_curve)
-    # A first look, with the load taken out, shows the sensors' false leaps and then the recoveries.
+    # A first look, with the load taken out, shows the sensors' false jumps and then the recoveries.
     rough = _fit_swings(model).mean if model.priors["swings"].all() else model.priors["typical"].to_numpy()
     level = model.hourly_v - model.corrections @ rough
-    checked, false_leaps = checked_by_the_voltage(sensors, causes, level, hours.logged_starts)
+    checked, false_jumps = checked_by_the_voltage(sensors, causes, level, hours.logged_starts)
     model = with_routine(with_sensors(model, checked, causes, same_load), level)
 
     estimate = _fit_swings(model)
@@ -117,10 +117,10 @@ def regress(
     hidden = (
         since_first @ ((terms["typical"] - terms["estimate"]) * (terms["evidence"] == "changes")).to_numpy()
     )
-    doubt = np.sqrt(estimate.variance_of(since_first) + ((hidden - NOTABLE_EFFECT).clip(min=0) / 2) ** 2)
-    doubt = np.hypot(doubt, _unseen_at_rated(hours, hours.mean(log_v) - effects.sum(axis=1).to_numpy(float)))
-    load_doubt = np.sqrt(estimate.variance_of(since_first * terms.index.isin(CURVE)))
-    return Regression(terms, log_v, effects, doubt, load_doubt, changes, routine, false_leaps)
+    error = np.sqrt(estimate.variance_of(since_first) + ((hidden - NOTABLE_EFFECT).clip(min=0) / 2) ** 2)
+    error = np.hypot(error, _unseen_at_rated(hours, hours.mean(log_v) - effects.sum(axis=1).to_numpy(float)))
+    load_error = np.sqrt(estimate.variance_of(since_first * terms.index.isin(CURVE)))
+    return Regression(terms, log_v, effects, error, load_error, changes, routine, false_jumps)
 
 
 def _unseen_at_rated(hours: Hours, level: FloatArray) -> FloatArray:

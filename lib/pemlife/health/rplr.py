@@ -44,16 +44,26 @@ def indicator(
     sensors: bool = True,
     cache: Cache = None,
 ) -> Indicator:
-    """Reduce a log of any length to its hourly loss. Nothing after `until_h` (or a date) has any effect.
+    """Reduce a log of any length to its hourly loss, at the rated current and the first day's conditions.
 
-    The loss is at `rated_current_a`, or the highest load in regular use, and at the first day's conditions.
-    `loss_at="duty"` gives the paper's RPLR instead: averaged over the duty, and not corrected.
-    `gaps="running"` says that where rows are missing, only the logger was off.
-    `polarization` is a beginning-of-life curve. With `baseline="curve"` it sets the level of no loss too,
-    for a log that begins late in life.
-    `reference_power_w` makes the indicator P / W − 1, for a constant load.
-    `sensors=False` leaves out temperatures, pressures and flows.
-    `cache` is a folder that keeps each file's hourly readings, so that a later run reads only what is new.
+    Parameters
+    ----------
+    source : a file, a folder, a list of files or a frame, with time, current and voltage.
+    until_h : the origin, in hours or as a date. Nothing after it has any effect.
+    rated_current_a : the current at which the loss is given; by default the highest load in regular use.
+    gaps : "running" says that where rows are missing, only the logger was off.
+    polarization : a beginning-of-life curve, for the shape across loads.
+    baseline : "curve" takes the level of no loss from that curve too, for a log that begins late in life.
+    loss_at : "duty" gives the paper's RPLR, averaged over the duty and not corrected.
+    reference_power_w : makes the indicator P / W − 1, for a constant load.
+    cells : the number of cells; by default they are counted from their voltages.
+    columns : names and units of columns that are not found by themselves.
+    sensors : False leaves out temperatures, pressures and flows.
+    cache : a folder that keeps each file's hourly readings, so that a later run reads only what is new.
+
+    Returns
+    -------
+    Indicator : the `hourly` loss, the age, the starts and the `findings`.
     """
     _check_reference(polarization, baseline, reference_power_w)
     curve = None if polarization is None else read_curve(polarization, columns)

@@ -133,24 +133,24 @@ def _current_stuck(current_a: FloatArray, opens: np.ndarray) -> np.ndarray:
     return stuck & (stuck.sum() < several.sum() / 2) & (len(np.unique(current_a[:1000])) > 2 * DAY)
 
 
-def _best_level(level: FloatArray, leap: float) -> tuple[float, int, bool]:
+def _best_level(level: FloatArray, jump: float) -> tuple[float, int, bool]:
     """The stack's best hourly level, its own first hour, and whether all before that read far lower.
 
-    Leaps part the log, and the first long part is the stack's, whatever falls follow. It gives way only to a
+    Jumps part the log, and the first long part is the stack's, whatever falls follow. It gives way only to a
     later part that ages: a longer one far above it, or any far below if it is as still as open circuit.
     """
     level = np.log(level)
-    smooth = running_median(level, FEW)  # a cold hour is no leap
-    edges = np.r_[0, np.flatnonzero(np.abs(np.diff(smooth)) > leap) + 1, len(level)]
+    smooth = running_median(level, FEW)  # a cold hour is no jump
+    edges = np.r_[0, np.flatnonzero(np.abs(np.diff(smooth)) > jump) + 1, len(level)]
     parts = list(map(slice, edges[:-1], edges[1:]))
     longest = parts[np.diff(edges).argmax()]
     own, *later = [part for part in parts if part.stop - part.start > 1.5 * DAY] or [longest]
 
     def as_at_open_circuit(part: slice) -> bool:
-        return _is_still(level[part]) and 1.5 * leap < np.median(level[part]) - smooth[own].max() < 5 * leap
+        return _is_still(level[part]) and 1.5 * jump < np.median(level[part]) - smooth[own].max() < 5 * jump
 
     first = own
-    if later and np.median(level[longest]) > np.median(level[own]) + leap and _ages(level[longest]):
+    if later and np.median(level[longest]) > np.median(level[own]) + jump and _ages(level[longest]):
         own = longest
     elif later:
         own = later[0]
@@ -159,7 +159,7 @@ def _best_level(level: FloatArray, leap: float) -> tuple[float, int, bool]:
             own = first
     earlier = [part for part in parts if part.stop <= own.start and part.stop - part.start > FEW]
     best = max(smooth[part].max() for part in [own, *earlier] if part == own or not as_at_open_circuit(part))
-    began_low = own.start > 0 and smooth[: own.start].max() < np.median(level[own]) - 2 * leap
+    began_low = own.start > 0 and smooth[: own.start].max() < np.median(level[own]) - 2 * jump
     return float(np.exp(best)), own.start, bool(began_low)
 
 

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from pemlife.core import FloatArray
-from pemlife.health import causes as physics
 from pemlife.health.causes import CELL_MV, COOLANT_INLET, OWN_TEMPERATURE, WEATHER, Cause
 from pemlife.health.changes import Change, find_changes, swings
 from pemlife.health.curve import curve_terms
@@ -23,6 +22,7 @@ from pemlife.health.robust import (
     white_noise,
 )
 from pemlife.health.routine import FADING_H, fading_terms
+from pemlife.health.sensors import without_own_heat
 from pemlife.health.tally import LOAD_CHANGE
 
 SAME_LOAD = 0.005  # closer currents say nothing of the curve: the sensor's noise and drift are as large
@@ -125,7 +125,7 @@ def with_sensors(
     for name in moving:
         cause, values = causes[name], sensors[name]
         if cause is OWN_TEMPERATURE:
-            values = physics.without_own_heat(values, model.age_h, [change.at for change in changes])
+            values = without_own_heat(values, model.age_h, [change.at for change in changes])
             if np.median(values[-DAY:]) < np.median(values[:DAY]) - least[name]:  # no loss can have cooled it
                 cause = replace(cause, typical_mv=COOLANT_INLET.typical_mv)
         hourly[name] = values - np.median(values[:DAY])
