@@ -12,12 +12,21 @@ def outlook_of(bench, cells=10, **options):
     return pemlife.outlook(health, with_backtest=False, **options)
 
 
-def test_the_rate_at_each_load_from_one_run():
-    result = outlook_of(Bench(600, 0.05, duty="cycle", reversible=0.005, run_h=100))
+@pytest.mark.parametrize("more", [{"reversible": 0.005, "run_h": 100}, {"warmer_k": -6, "change_h": 300}])
+def test_the_rate_at_each_load_from_one_run(more):
+    result = outlook_of(Bench(600, 0.05, duty="cycle", **more))
     loads, rated_uv_per_h = result.loads, 0.03 * 100 * result.health.reference_voltage_v
     assert loads.current_a.tolist() == pytest.approx(70 * CYCLE[1:], rel=0.02)
     true_uv_per_h = rated_uv_per_h * (1 + CYCLE[1:]) / 2
     assert loads.rate_uv_per_h_per_cell.tolist() == pytest.approx(true_uv_per_h, abs=1.5)
+
+
+def test_a_loss_over_the_duty_is_not_passed_off_as_the_rated_loads():
+    log = simulate_bench(Bench(300, 0.05, duty="cycle")).log
+    rated, duty = (pemlife.outlook(pemlife.indicator(log, cells=10, loss_at=at)) for at in ("rated", "duty"))
+    rates = [each.loads.rate_uv_per_h_per_cell.iloc[-1] for each in (rated, duty)]
+    assert rates[1] == pytest.approx(rates[0], rel=0.1)
+    assert "That is over its duty" in pemlife.sentences(duty)[0]
 
 
 @pytest.mark.parametrize(("cells", "per", "scale"), [(10, "cell", 0.1), (None, "stack", 1)])

@@ -145,7 +145,6 @@ def run(
         duty=plan_of(duty, health.rated_current_a, columns=columns, gaps=gaps) if duty else None,
         target_h=target_h,
     )
-    text = _text(result)
     with staged(out) as folder:
         write_numbers(folder / "indicator.csv", health.hourly[["time_h", "rplr", "operating_h"]])
         write_numbers(folder / "forecast.csv", result.forecast_table())
@@ -153,12 +152,11 @@ def run(
             getattr(result, name).to_csv(folder / f"{name}.csv", index=False, float_format="%.6g")
         write_json(folder / "summary.json", _summary(result, profile, seed))
         (folder / "forecast.png").write_bytes(png(plot_outlook(result), PAGE_DPI))
-    return text
+    return _text(result)
 
 
 def _summary(result: Outlook, profile: Profile, seed: int) -> dict[str, Any]:
-    health, present, scores = result.health, result.at_present_duty, None
-    alone = (present or result).without_earlier
+    health, present, alone, scores = result.health, result.at_present_duty, result.without_earlier, None
     if result.scores is not None:
         scores = result.scores[["rmse", "crps", "coverage", "width"]].to_dict("index")
     return {
@@ -176,7 +174,6 @@ def _summary(result: Outlook, profile: Profile, seed: int) -> dict[str, Any]:
         "rul_at_present_duty": [asdict(life) for life in present.lives] if present else None,
         "rul_without_earlier": [asdict(life) for life in alone.lives] if alone else None,
         "target": result.target.to_dict("records"),
-        "answer": answer.sentences(result),
         "ageing": asdict(result.ageing),
         "loss_known_at_h": result.loss_known_at_h,
         "findings": [asdict(finding) for finding in result.findings],
@@ -186,6 +183,7 @@ def _summary(result: Outlook, profile: Profile, seed: int) -> dict[str, Any]:
         "backtest": scores,
         "tested_ahead_operating_h": result.tested_ahead_h,
         "notes": list(health.notes),
+        "answer": answer.sentences(result),
     }
 
 

@@ -1,6 +1,6 @@
 """Everything that one forecast answers: how the stack ages, how long it lasts, and how far to trust that."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
@@ -49,8 +49,7 @@ class Outlook:
     The times of `history`, `measured`, `forecast` and `trials` are operating hours, which `timeline` turns
     into the log's own clock. `measured` keeps the lasting steps that `history` is rid of. `trials` is the
     backtest on the history, if that is long enough. `fitted` is the default model.
-    With a planned duty, all is under that duty, and `at_present_duty` is the outlook if nothing changes.
-    With earlier stacks, the outlook at the present duty has `without_earlier`, from this log alone.
+    With a planned duty, all is under that duty. `variant` forecasts again without a plan or earlier stacks.
     """
 
     model: str
@@ -67,8 +66,17 @@ class Outlook:
     fitted: RecoveryModel
     findings: tuple[Finding, ...]
     target: pd.DataFrame
-    at_present_duty: "Outlook | None" = None
-    without_earlier: "Outlook | None" = None
+    variant: Callable[..., "Outlook"]
+
+    @cached_property
+    def at_present_duty(self) -> "Outlook | None":
+        """With a planned duty, the outlook if nothing changes."""
+        return self.variant(like=self.history.earlier) if self.history.plan else None
+
+    @cached_property
+    def without_earlier(self) -> "Outlook | None":
+        """With earlier stacks, the outlook from this log alone, at the present duty."""
+        return self.variant() if self.history.earlier else None
 
     @property
     def horizon_h(self) -> float:
@@ -279,7 +287,6 @@ def outlook(
     state = ageing(fitted, steps[0], indicator, clock)
 
     rule = partial(outlook, indicator, horizon_h=horizon_h, loss_percent=losses, hold_h=hold_h)
-    variant = partial(rule, stops_h=stops_h, seed=seed, with_backtest=False)
     return Outlook(
         model=model,
         history=history,
@@ -299,8 +306,7 @@ def outlook(
             *planning_findings(fitted, indicator.origin_h),
         ),
         target=review.target_chances(measured, whole, losses, hold_h, target_h),
-        at_present_duty=variant(like=like) if duty else None,
-        without_earlier=variant() if like and not duty else None,
+        variant=partial(rule, stops_h=stops_h, seed=seed, with_backtest=False),
     )
 
 

@@ -21,6 +21,7 @@ SHORTEST_RUN_H = 48  # where runs are usually shorter, the periods are weeks
 SAME_MOMENT_H = 1e-3
 END_VALUES = 3  # the loss at either end of a period is their median
 SAME_LOAD = 0.05
+LEAST_CHANGE = 2e-4  # of ln V in a day: conditions that move less show nothing
 ONSETS = np.linspace(0, 0.9, 19)  # of the log: tried for the fall of a failing cell
 FARADAY_C_PER_MOL, HYDROGEN_G_PER_MOL, J_PER_KWH = 96485.33, 2.01588, 3.6e6
 
@@ -91,26 +92,34 @@ def runs(measured: History, state: Ageing, timeline: Timeline, health: Indicator
 
 def load_rates(fitted: RecoveryModel, rated: Ageing, timeline: Timeline, health: Indicator) -> pd.DataFrame:
     """The default model on each load's own hourly voltage. The rated load's row is the answer's rate."""
-    (new_v, per), rated_a = _voltage_unit(health), health.rated_current_a
-    rows = [(rated_a, fitted.history.span_h, new_v, *rated.mean_rate_percent_per_kh.times(10 * new_v))]
-    for load_a, hourly in health.loads.groupby("load_a"):
+    (new_v, per), rated_a, rows = _voltage_unit(health), health.rated_current_a, []
+    if at_rated := health.loss_at == "rated":
+        rows.append(
+            (rated_a, fitted.history.span_h, new_v, *rated.mean_rate_percent_per_kh.times(10 * new_v))
+        )
+    for load_a, logged in health.loads.groupby("load_a"):
+        hourly = logged.assign(voltage_v=_at_first_conditions_v(logged, health))
         voltage_v = hourly.voltage_v.groupby(np.floor(timeline.operating_h(hourly.time_h)) + 0.5).mean()
-        if abs(load_a / rated_a - 1) > SAME_LOAD and len(voltage_v) >= minimum_hours(DEFAULT):
-            first_v = voltage_v.iloc[:END_VALUES].median()
-            rplr, stops_h = voltage_v.to_numpy() / first_v - 1, (0, *fitted.past_stops_h)
-            history = History(voltage_v.index.to_numpy(), rplr, voltage_v.index[-1] + 0.5, stops_h)
-            rate = Interval.of(fit_recovery(history, fitted.seed).mean_rate_per_h())
-            first_v /= health.cells or 1
-            rows.append((load_a, history.span_h, first_v, *rate.times(1e6 * first_v)))
-    columns = [
-        "current_a",
-        "operating_h",
-        f"first_v_per_{per}",
-        f"rate_uv_per_h_per_{per}",
-        "rate_low",
-        "rate_high",
-    ]
-    return pd.DataFrame(sorted(rows), columns=columns)
+        if len(voltage_v) < minimum_hours(DEFAULT) or (at_rated and abs(load_a / rated_a - 1) < SAME_LOAD):
+            continue
+        first_v = voltage_v.iloc[:END_VALUES].median()
+        rplr, stops_h = voltage_v.to_numpy() / first_v - 1, (0, *fitted.past_stops_h)
+        history = History(voltage_v.index.to_numpy(), rplr, voltage_v.index[-1] + 0.5, stops_h)
+        rate = Interval.of(fit_recovery(history, fitted.seed).mean_rate_per_h())
+        first_v /= health.cells or 1
+        rows.append((load_a, history.span_h, first_v, *rate.times(1e6 * first_v)))
+    rates = [f"rate_uv_per_h_per_{per}", "rate_low", "rate_high"]
+    return pd.DataFrame(sorted(rows), columns=["current_a", "operating_h", f"first_v_per_{per}", *rates])
+
+
+def _at_first_conditions_v(load: pd.DataFrame, health: Indicator) -> FloatArray:
+    """Conditions are corrected as they act at the rated load. Their changes show how this load differs."""
+    rated_v = 1 + np.interp(load.time_h, health.hourly.time_h, health.hourly.rplr)
+    changes = (
+        pd.DataFrame({"gap": np.log(load.voltage_v / rated_v), "conditions": load.conditions}).diff(DAY).cov()
+    )
+    share = np.nan_to_num(changes.gap.conditions / (changes.conditions.conditions + LEAST_CHANGE**2))
+    return load.voltage_v.to_numpy() * np.exp(-share * load.conditions.to_numpy())
 
 
 def hydrogen(loss_percent: float, lives: Sequence[RemainingLife], health: Indicator) -> pd.DataFrame:

@@ -70,8 +70,7 @@ def _draw_alternatives(axes: Axes, result: Outlook, time_h: FloatArray) -> None:
     for number, stack in enumerate(result.history.earlier.stacks if result.history.earlier else ()):
         seen, label = stack.ages_h <= time_h[-1], None if number else "earlier stacks"
         axes.plot(stack.ages_h[seen], 100 * stack.trend[seen], color=GREEN, lw=0.6, label=label)
-    present = result.at_present_duty
-    alone = (present or result).without_earlier
+    present, alone = result.at_present_duty, result.without_earlier
     for other, label, colour in ((present, "present duty", WINE), (alone, "from this log alone", PURPLE)):
         if other is not None:
             rplr = np.interp(time_h, other.forecast.time_h, other.forecast.rplr, right=np.nan)

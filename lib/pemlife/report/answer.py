@@ -63,6 +63,13 @@ def details(result: Outlook) -> dict[str, list[str]]:
     return {title: lines for title, lines in said.items() if lines}
 
 
+def load_of(result: Outlook) -> str:
+    """Where the loss is measured."""
+    return (
+        f"at {result.health.rated_current_a:.4g} A" if result.health.loss_at == "rated" else "over its duty"
+    )
+
+
 def _loss_sentences(result: Outlook) -> list[str]:
     """The loss as a sum. Its rounded parts add up, and so do the rate and the hours."""
     state, history, clock = result.ageing, result.history, result.timeline
@@ -72,7 +79,7 @@ def _loss_sentences(result: Outlook) -> list[str]:
         age += f" and {counted(len(state.past_stops_h), 'stop')}{' in the log' if begins_late else ''}"
     if date := clock.date(result.loss_known_at_h):
         age += f", on {date}"
-    said = [f"That is at {result.health.rated_current_a:.4g} A, after {age}."]
+    said = [f"That is {load_of(result)}, after {age}."]
 
     irreversible = round(state.irreversible_percent, 2)
     reversible = round(state.loss_percent, 2) - irreversible

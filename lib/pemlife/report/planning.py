@@ -40,11 +40,10 @@ def way_to(life: RemainingLife, result: Outlook) -> str:
 
 def other_lives(life: RemainingLife, result: Outlook) -> list[str]:
     """The same life without the plan, and without the earlier stacks."""
-    present, number = result.at_present_duty or result, result.lives.index(life)
-    others = {"At the present duty": result.at_present_duty}
-    if present.fitted.follows_earlier:
+    number, others = result.lives.index(life), {"At the present duty": result.at_present_duty}
+    if result.fitted.follows_earlier:
         alone = "At that duty, from this log alone" if result.at_present_duty else "From this log alone"
-        others[alone] = present.without_earlier
+        others[alone] = result.without_earlier
     return [f"{name}: {_left(other.lives[number], other)}." for name, other in others.items() if other]
 
 
@@ -56,7 +55,7 @@ def _left(life: RemainingLife, result: Outlook) -> str:
 def changes(result: Outlook) -> dict[str, list[str]]:
     """Why the earlier stacks and the plan moved the life."""
     said, present, health = {}, result.at_present_duty or result, result.health
-    earlier, alone = present.history.earlier, present.without_earlier
+    earlier, alone = present.history.earlier, result.without_earlier
     if earlier and alone and present.fitted.follows_earlier:
         said["Why the earlier stacks change it"] = _like(earlier, present, alone)
     cell_v = health.reference_voltage_v / health.cells if health.cells else None

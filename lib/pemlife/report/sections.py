@@ -7,6 +7,7 @@ from pemlife.forecast.outlook import Outlook
 from pemlife.health.conditions import shifts
 from pemlife.plots.logs import plot_cells, plot_channels
 from pemlife.plots.outlook import plot_outlook
+from pemlife.report.answer import load_of
 from pemlife.report.blocks import Block, Picture, Section, bullets, heading, listed, paragraph, table
 from pemlife.report.findings import dated, routine_sentences, when
 from pemlife.report.trust import BASELINES, chances
@@ -51,7 +52,7 @@ def _table(frame: pd.DataFrame, columns: str, caption: str) -> Block:
 def figure(result: Outlook, name: str) -> Picture:
     """The history and the forecast."""
     alt = f"The change in power, {-result.ageing.loss_percent:+z.1f} % by now, and its forecast with a band."
-    return Picture(plot_outlook(result, f"Power of {name} at {result.health.rated_current_a:.4g} A"), alt)
+    return Picture(plot_outlook(result, f"Power of {name} {load_of(result)}"), alt)
 
 
 def tables(result: Outlook) -> Block:
