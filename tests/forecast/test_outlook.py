@@ -158,6 +158,7 @@ def test_a_collapse_is_no_dip(bench):
     result = outlook(with_fall(bench, 0.05 * (since_h / 200) ** 2), loss_percent=10, with_backtest=False)
     (finding,) = result.findings
     assert (finding.kind, result.ageing.in_dip) == ("faster_ageing", False)
+    assert finding.text in repr(result) and "the loss has sped up" in result._repr_html_()
     assert finding.time_h == pytest.approx(600, abs=40)
     assert result.ageing.rate_percent_per_kh.median == pytest.approx(53, rel=0.1)
     assert result.ageing.mean_rate_percent_per_kh.median == pytest.approx(7.4 / 0.8, rel=0.05)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from html import escape
 
 import numpy as np
 import pandas as pd
@@ -147,12 +148,18 @@ class Outlook:
             f"Lost so far: {self.ageing.loss_percent:z.2f} %",
             f"Whole test's rate: {self.ageing.mean_rate_percent_per_kh:.2f} % in 1,000 operating hours",
             *map(repr, self.lives),
-            f"Findings: {len(self.findings) + len(self.health.failing_cells) or 'none'}",
+            *self._warnings(),
         ]
         return "\n  ".join(lines)
 
     def _repr_html_(self) -> str:
-        return self.ageing._repr_html_() + life_table(self.lives).to_html(index=False, border=0)
+        tables = self.ageing._repr_html_() + life_table(self.lives).to_html(index=False, border=0)
+        return tables + "".join(f"<p>{escape(text)}</p>" for text in self._warnings())
+
+    def _warnings(self) -> list[str]:
+        said = [f"Cell {cell} is falling faster than the rest." for cell in self.health.failing_cells[:1]]
+        said += [finding.text for finding in reversed(self.findings) if not finding.routine]
+        return said if len(said) <= 3 else [*said[:2], f"And {len(said) - 2} more findings: see `sentences`."]
 
 
 def _timeline_of(indicator: Indicator) -> Timeline:
