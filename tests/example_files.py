@@ -9,6 +9,7 @@ import pandas as pd
 from pemlife.logs.simulate import constant_load_log, simulate_life
 from pemlife.logs.simulate_bench import AREA_CM2, CELLS, operate
 from pemlife.logs.simulate_fcdlc import simulate_fcdlc
+from pemlife.logs.simulate_fleet import simulate_fleet
 from pemlife.logs.simulate_sweeps import simulate_sweeps
 
 HEADERS = {"time_h": "Time (h)", "current_a": "Current (A)", "voltage_v": "Voltage (V)"}
@@ -41,6 +42,13 @@ def write_campaign(folder):
     write(pd.DataFrame({"time_h": time_h, "current_a": 0.4 * AREA_CM2 * at_work}), folder / "planned.csv")
 
 
+def write_fleet(folder):
+    """Three buses, each with its log in one file."""
+    (folder / "buses").mkdir(exist_ok=True)
+    for name, log in simulate_fleet(0, units=3, days=120).logs.items():
+        write(log, folder / f"buses/{name}.csv")
+
+
 def write_stack(folder):
     """One stack: 600 h at a constant load, whole and in parts; its first sweep; four drive cycles."""
     time_h = np.arange(0, 600, 0.1)
@@ -56,5 +64,5 @@ def write_stack(folder):
 
 
 if __name__ == "__main__":
-    for write_files in (write_stack, write_campaign, write_sweeps):
+    for write_files in (write_stack, write_campaign, write_fleet, write_sweeps):
         write_files(Path(sys.argv[1]))

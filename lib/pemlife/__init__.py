@@ -23,9 +23,10 @@ _HOMES = {
     "outlook": "forecast.outlook",
     "sentences": "report.answer",
     "plot_outlook": "plots.outlook",
-    "earlier_stacks": "campaign.finished",
+    "earlier_stacks": "campaign.earlier",
     "plan_of": "campaign.duty",
     "compare": "campaign.comparison",
+    "fleet": "campaign.fleet",
     "stack_report": "report.stack",
     "Cell": "voltage.cell",
     "read_cell": "voltage.cell",
@@ -41,7 +42,8 @@ _HOMES = {
 if TYPE_CHECKING:  # the same names, for editors and type checkers
     from pemlife.campaign.comparison import compare as compare
     from pemlife.campaign.duty import plan_of as plan_of
-    from pemlife.campaign.finished import earlier_stacks as earlier_stacks
+    from pemlife.campaign.earlier import earlier_stacks as earlier_stacks
+    from pemlife.campaign.fleet import fleet as fleet
     from pemlife.core import InputError as InputError
     from pemlife.forecast.backtest import backtest as backtest
     from pemlife.forecast.outlook import history_of as history_of

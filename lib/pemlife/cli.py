@@ -18,6 +18,7 @@ COMMANDS = {
     "run": "Execute notebooks; 09_your_stack also writes a report.",
     "forecast": "Forecast a stack's ageing and remaining life from its log.",
     "compare": "Compare the ageing of several stacks, and of groups of them.",
+    "fleet": "Rank a fleet's stacks by when they will end, and count the spares.",
     "fit": "Fit the voltage model to a polarization curve, or to several together.",
     "curves": "Follow each voltage loss over age, from a series of polarization curves.",
     "track": "Predict each next voltage under a changing load.",

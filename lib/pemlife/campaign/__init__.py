@@ -1,1 +1,1 @@
-"""Many stacks: how they compare, what earlier ones teach, and what a duty does to them."""
+"""Many stacks: how they compare, what earlier ones teach, what a duty does, and the fleet."""

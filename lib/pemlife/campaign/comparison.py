@@ -124,7 +124,7 @@ def compare(
     """
     losses = losses_of(loss_percent) or losses_of(None)
     check_rule(losses, hold_h)
-    named = named_logs(logs)
+    named = named_logs(logs, cache)
     group_of = _assign(named, groups or {})
     read = partial(
         indicator, cells=cells, rated_current_a=rated_current_a, gaps=gaps, columns=columns, cache=cache

@@ -20,7 +20,22 @@ STOPPED = 0.02  # of the rated current
 def plan_of(
     source: Source, rated_current_a: float, *, columns: Options | None = None, gaps: Gaps = "stopped"
 ) -> Plan:
-    """The plan of a log with time and current. If it holds a stop, so does the join between its repeats."""
+    """Read a sample of planned current as a duty that repeats.
+
+    Parameters
+    ----------
+    source
+        A log with time and current. If it holds a stop, so does the join between its repeats.
+    rated_current_a
+        The stack's, which sets what counts as idling and as high load.
+    columns, gaps
+        As for `indicator`.
+
+    Returns
+    -------
+    Plan
+        Its starts, load changes, idling and high load, for `outlook(duty=...)`.
+    """
     sample = _sample(source, columns)
     duty, timing = planned_duty(sample, rated_current_a, gaps=gaps)
     running_h = duty["running_h"].sum()

@@ -1,6 +1,7 @@
 """What finished stacks teach a young one of the same kind: their trend, and their scatter."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 
@@ -11,10 +12,49 @@ from pemlife.forecast.knowledge import Earlier, EarlierStack
 from pemlife.forecast.models.recovery import fit_recovery
 from pemlife.forecast.models.recovery.reversible import fade_time_h
 from pemlife.forecast.models.recovery.wear import exposure_at
+from pemlife.forecast.outlook import history_of
 from pemlife.forecast.stops import restarts_h
+from pemlife.health.clock import Gaps
+from pemlife.health.rplr import Indicator, indicator
+from pemlife.logs.headers import Options
+from pemlife.logs.parts import Source
 
 SHARES = np.linspace(0, 1, 60) ** 2  # of a record, at which its trend is kept: close at first, for a break-in
 FEWEST_VALUES = 48
+
+
+def earlier_stacks(
+    logs: Sequence[Source], young: Indicator, *, columns: Options | None = None, gaps: Gaps = "stopped"
+) -> Earlier:
+    """Learn from finished stacks how a young one of their kind is likely to age.
+
+    Parameters
+    ----------
+    logs
+        A log for each finished stack, from its beginning of life.
+    young
+        The young stack's indicator. Their loss is measured at its rated current.
+    columns, gaps
+        As for `indicator`.
+
+    Returns
+    -------
+    Earlier
+        Their trends, for `outlook(like=...)`.
+    """
+    seen, histories = {path.resolve() for path in young.files}, []
+    for number, log in enumerate(logs, 1):
+        name = argument("like", str(log)) if isinstance(log, str | Path) else f"Earlier stack {number}"
+        try:
+            health = indicator(log, rated_current_a=young.rated_current_a, columns=columns, gaps=gaps)
+        except InputError as refusal:
+            raise InputError(f"{name}: {refusal}") from None
+        files = {path.resolve() for path in health.files}
+        if files & seen:
+            raise InputError(f"{name} is the stack's own log, or is given twice. It would count double.")
+        seen |= files
+        histories.append(history_of(health))
+    return learn_from(histories)
 
 
 def learn_from(histories: Sequence[History]) -> Earlier:

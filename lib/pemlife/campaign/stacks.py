@@ -19,6 +19,7 @@ from pemlife.forecast.outlook import outlook
 from pemlife.forecast.timeline import Timeline
 from pemlife.health.rplr import Indicator
 from pemlife.logs.parts import Source, holds_results
+from pemlife.logs.scan import Cache
 from pemlife.parallel import parallel_map
 
 Logs: TypeAlias = str | Path | Sequence[str | Path] | Mapping[str, Source]
@@ -130,7 +131,7 @@ def _ended_at_h(measured: History, loss_percent: float, hold_h: float) -> float:
     return float(min(age_h, measured.origin_h))
 
 
-def named_logs(logs: Logs) -> dict[str, Source]:
+def named_logs(logs: Logs, cache: Cache = None) -> dict[str, Source]:
     """Each log under its file's or folder's name. A lone folder holds a log in each entry."""
     if isinstance(logs, Mapping):
         return dict(logs)
@@ -140,7 +141,11 @@ def named_logs(logs: Logs) -> dict[str, Source]:
     if len(paths) == 1 and paths[0].is_dir():
         folder = paths[0]
         entries = sorted(path for path in folder.iterdir() if not path.name.startswith((".", "~$")))
-        paths = [path for path in entries if not holds_results(path)]
+        paths = [
+            path
+            for path in entries
+            if not holds_results(path) and not (cache and path.resolve() == Path(cache).resolve())
+        ]
         if not paths:
             raise InputError(f"The folder {folder.absolute()} holds no log.")
     places = Counter(path.resolve() for path in paths)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pemlife.campaign.duty import plan_of
-from pemlife.campaign.finished import earlier_stacks
+from pemlife.campaign.earlier import earlier_stacks
 from pemlife.commands.options import (
     CacheOption,
     CellsOption,

@@ -66,6 +66,10 @@ TALLIED = (
 BOOKKEEPING = ("block", "run", "repeated", "spell", "step_h")
 
 
+class EndsEarlier(InputError):
+    """The log ends before the origin that was asked for."""
+
+
 @dataclass(frozen=True)
 class Readings:
     """A log up to its origin. Each reading is the mean of the rows of one hour at one current and voltage.
@@ -161,7 +165,7 @@ def _origin_h(scan: Scan) -> float:
     if scan.until_h is None:  # in a log of one row an hour or fewer, the last row stands for its whole hour
         return max(scan.end_h, np.floor(scan.end_h + 1e-8) + 0.5) if scan.step_h > 0.99 else scan.end_h
     if scan.until_h > scan.log_end_h + scan.step_h + 1:
-        raise InputError(
+        raise EndsEarlier(
             f"{argument('until_h', scan.until_h)} lies beyond the end of the log, at {scan.log_end_h:g} h."
         )
     return float(scan.until_h)

@@ -19,6 +19,7 @@ from pemlife.health.normalise import LossAt, Normalised, normalise
 from pemlife.health.readings import OTHER_LOAD, Readings, gather
 from pemlife.health.robust import quantile
 from pemlife.health.screen import screen
+from pemlife.health.serials import present_stack
 from pemlife.logs.headers import Options
 from pemlife.logs.parts import Source
 from pemlife.logs.read import read_curve
@@ -30,7 +31,7 @@ CONSTANT_LOAD, RIPPLE = 0.02, 0.15  # of the current: between hours, and inside 
 
 
 def indicator(
-    source: Source,
+    source: Source | Readings,
     *,
     until_h: float | datetime | str | None = None,
     rated_current_a: float | None = None,
@@ -67,7 +68,9 @@ def indicator(
     """
     _check_reference(polarization, baseline, reference_power_w)
     curve = None if polarization is None else read_curve(polarization, columns)
-    readings = screen(gather(source, until_h=until_h, columns=columns, sensors=sensors, cache=cache))
+    if not isinstance(source, Readings):
+        source = gather(source, until_h=until_h, columns=columns, sensors=sensors, cache=cache, swaps=True)
+    readings = screen(present_stack(source))
     timing = clock(readings, gaps=gaps)
     if reference_power_w is not None:
         normalised = _as_power(readings, timing, reference_power_w)

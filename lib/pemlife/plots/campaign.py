@@ -9,14 +9,16 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from pemlife.campaign.comparison import Comparison
+from pemlife.campaign.fleet import Fleet
 from pemlife.campaign.stacks import Stack
 from pemlife.forecast.history import History
 from pemlife.forecast.knowledge import Earlier
-from pemlife.plots.style import BLUE, GREY, INK, PALETTE, POWER, page_panels, panels
+from pemlife.plots.style import BLUE, GREY, INK, PALETTE, POWER, RED, page_panels, panels
 
 HISTORY_POINTS = 150  # a history is drawn as this many means, so that many stay apart
 MOST_NAMED = 30  # more stacks than this are not named on the axis
 LONGEST_NAME = 20
+MOST_URGENT = 3
 
 
 def plot_comparison(result: Comparison, title: str = "") -> Figure:
@@ -34,6 +36,31 @@ def plot_comparison(result: Comparison, title: str = "") -> Figure:
     if result.groups:
         keys = [Line2D([], [], color=colour, marker="o") for colour in group_colours.values()]
         figure.legend(keys, result.groups, loc="outside lower center", ncols=2)
+    return figure
+
+
+def plot_fleet(result: Fleet, title: str = "") -> Figure:
+    """The days until the most urgent stacks end, and every stack's history. The first three stand out."""
+    units = result.units[:MOST_NAMED]
+    colours = [RED if number < MOST_URGENT else BLUE for number in range(len(units))]
+    bars_in = 0.5 + 0.16 * len(units)
+    figure, (ends, histories) = page_panels(2, 3.2 + bars_in, height_ratios=[bars_in, 2.2])
+    days = np.array([unit.days_left for unit in units]).clip(min=0)
+    edge = max(2 * result.within_days, 1.2 * days[0, 0])
+    _draw_ranges(ends, [unit.name for unit in units], days, colours, edge)
+    ends.axvspan(0, result.within_days, color=GREY, alpha=0.15, lw=0)
+    ends.set_xlabel(f"days left (the first {result.within_days:g} are shaded)")
+    present = [unit.stack for unit in result.units if unit.stack]
+    urgent = [unit.stack for unit in result.units[:MOST_URGENT] if unit.stack]
+    others = [stack for stack in result.stacks if not any(stack is each for each in present)]
+    for stacks, colour in ((others, GREY), (present, BLUE), (urgent, RED)):
+        _draw_histories(histories, stacks, [colour] * len(stacks))
+    histories.axhline(-result.stacks[0].life.loss_percent, color=INK, ls=":", lw=1)
+    keys = {"next to end": RED, "running": BLUE} | ({"taken out": GREY} if others else {})
+    figure.legend(
+        [Line2D([], [], color=colour) for colour in keys.values()], keys, loc="outside lower center", ncols=3
+    )
+    figure.suptitle(title)
     return figure
 
 

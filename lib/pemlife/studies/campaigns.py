@@ -122,7 +122,7 @@ def verdict_scores(verdicts: pd.DataFrame) -> pd.DataFrame:
     scores = {
         "settled, and right": settled & (np.sign(verdicts["median"]) == true),
         "settled, and wrong": settled & (np.sign(verdicts["median"]) != true),
-        "the hours' interval holds": verdicts.true.between(verdicts.low, verdicts.high),
+        "the hours' range holds": verdicts.true.between(verdicts.low, verdicts.high),
         "names the right one": (np.sign(verdicts["median"]) == true).where(true != 0),
         "the lower rate does": (np.sign(verdicts.by_rate) == true).where(true != 0),
     }
