@@ -61,6 +61,11 @@ def noise_covariance(stretches: Stretches, memory_h: float, white_share: float) 
     return (1 - white_share) * slow + np.diag(white_share / stretches.count)
 
 
+def _goes_down(fall: FloatArray, error: FloatArray) -> FloatArray:
+    """Twice the chance that a fall is negative, since half of its prior is."""
+    return 2 / (1 + np.exp(np.minimum(PROBIT * fall / error, 500)))
+
+
 def _candidates(
     terms: FloatArray,
     falls: FloatArray,
@@ -94,9 +99,7 @@ def _candidates(
 
     log_likelihood = power / 2 * (log_volume[..., None] - freedom * np.log(variance))
     log_likelihood -= np.log1p(power * own / fall_ridge) / 2
-    log_likelihood += np.log(2) - np.log1p(
-        np.exp(np.minimum(PROBIT * fall / fall_error, 500))
-    )  # it must go down
+    log_likelihood += np.log(_goes_down(fall, fall_error))
     return Candidates(sizes, inverse, per_fall, fall, fall_error, np.sqrt(variance), log_likelihood)
 
 
@@ -143,7 +146,7 @@ def draw_trends(
     # A trend that keeps its rate is less of a surprise than one that swings.
     log_prior = np.log(lasting + dip) - np.where(unusual > 0, unusual**2 / 2, np.hypot(1, unusual) - 1)
     log_weights = fits.log_likelihood + settings.evidence * log_scale[..., None, None] + log_prior
-    goes_down = 2 / (1 + np.exp(np.minimum(PROBIT * fits.fall / fits.fall_error, 500)))
+    goes_down = _goes_down(fits.fall, fits.fall_error)
     log_weights += np.log(goes_down + (kinds == STEP) * STEPS_UP * (2 - goes_down))
     # Dips are common and soon over, so what they explain is tempered only half as much.
     explained = (len(time_h) - 2) * np.log(fits.noise[..., :1] / fits.noise)
@@ -164,6 +167,8 @@ def draw_trends(
     for number, basis in enumerate(bends):
         rows = kind == number
         drawn[rows] += (wanders[rows] ** 2 * kept[rows] * (residuals[rows] - drawn[rows] @ basis.T)) @ basis
+    lasted_h = now_h - begin_h[which]
+    may_heal = healing_chance((dip / lasting)[which], kinds[which], fall, lasted_h)
     return Trends(
         stretches=stretches,
         shapes=shapes,
@@ -174,12 +179,8 @@ def draw_trends(
         fall=fall,
         fall_kind=kinds[which],
         onset_h=begin_h[which],
-        heals=(fall != 0)
-        & (
-            rng.random(PATHS)
-            < healing_chance((dip / lasting)[which], kinds[which], fall, now_h - begin_h[which])
-        ),
-        halts=rng.random(PATHS) < np.exp(-(((now_h - begin_h[which]) / HALTS_WITHIN_H) ** 2)),
+        heals=(fall != 0) & (rng.random(PATHS) < may_heal),
+        halts=rng.random(PATHS) < np.exp(-((lasted_h / HALTS_WITHIN_H) ** 2)),
         noise=noise[:, 0],
         memory_h=np.array(NOISES)[kind, 0],
         wander=(noise * wanders)[:, 0],

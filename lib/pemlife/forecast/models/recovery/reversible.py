@@ -95,7 +95,7 @@ def healed_dips(time_h: FloatArray, level: FloatArray, noise: float) -> np.ndarr
 
     That must also hold about the usual slope, or a late rise would make a dip of the steady loss before it.
     """
-    smooth = np.sort(sliding_window_view(np.pad(level, 2, mode="reflect"), 5), axis=1)[:, 2]
+    smooth = np.median(sliding_window_view(np.pad(level, 2, mode="reflect"), 5), axis=1)
     lag = max(len(level) // 10, 1)
     usual_line = time_h * median((level[lag:] - level[:-lag]) / (time_h[lag:] - time_h[:-lag]))
     both = np.array([smooth, smooth - usual_line])
