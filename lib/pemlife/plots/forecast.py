@@ -4,7 +4,6 @@ from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from pemlife.forecast.history import History
@@ -12,11 +11,6 @@ from pemlife.forecast.life import life_samples_h
 from pemlife.forecast.outlook import Outlook
 from pemlife.forecast.scores import judged_lives
 from pemlife.plots.style import GREY, INK, POWER, model_colour, model_line, panels
-
-
-def _draw_record(axes: Axes, record: History) -> None:
-    axes.plot(record.time_h, 100 * record.rplr, color=INK, lw=0.7, label="hourly values")
-    axes.set(xlabel="operating hours", ylabel=POWER)
 
 
 def plot_life(result: Outlook, title: str = "") -> Figure:
@@ -42,7 +36,7 @@ def plot_backtest(record: History, table: pd.DataFrame, title: str = "") -> Figu
     rows = table[table.quantity == "rplr"]
     first_model = rows.model.iloc[0]
     colour = model_colour(first_model)
-    _draw_record(left, record)
+    left.plot(record.time_h, 100 * record.rplr, color=INK, lw=0.7)
     for _, trial in rows[rows.model == first_model].groupby("origin_h"):
         left.fill_between(trial.time_h, 100 * trial.low, 100 * trial.high, color=colour, alpha=0.12, lw=0)
         left.plot(trial.time_h, 100 * trial.predicted, "o-", color=colour, lw=1, ms=3, markevery=[0])
@@ -51,7 +45,7 @@ def plot_backtest(record: History, table: pd.DataFrame, title: str = "") -> Figu
         groups = trials.assign(ahead_h=ahead_h, square=(trials.predicted - trials.measured) ** 2)
         means = groups.groupby(pd.cut(ahead_h, 8), observed=True)[["ahead_h", "square"]].mean()
         right.plot(means.ahead_h, 100 * np.sqrt(means.square), **model_line(model))
-    left.set_title(f"{first_model} from each dot onwards, with its 90 % band")
+    left.set(xlabel="operating hours", ylabel=POWER, title=f"{first_model} from each dot, with its 90 % band")
     right.set(xlabel="hours ahead", ylabel="typical error (% of power)", ylim=(0, None))
     right.legend()
     figure.suptitle(title)
