@@ -131,6 +131,12 @@ def test_an_input_is_never_replaced_by_a_result(desk):
     assert Path("curve.csv").read_bytes() == sweep
 
 
+def test_an_input_that_a_pattern_names_is_never_replaced_either(desk):
+    Path("sweep.csv").rename("power.csv")
+    result = pemlife("curves pow*.csv --cell cell.toml --out .")
+    assert result.exit_code == 2 and "power.csv is an input" in result.stderr
+
+
 @pytest.mark.parametrize("line", [FORECAST, "compare young.csv", FIT, CURVES, TRACK])
 def test_the_guard_on_inputs_knows_every_table_that_a_command_writes(desk, line):
     result = pemlife(f"{line} --out results")

@@ -10,6 +10,7 @@ import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from glob import glob
 from importlib import import_module
 from inspect import Parameter, Signature, signature
 from pathlib import Path
@@ -213,6 +214,7 @@ def check_out(out: Path, inputs: list[Path], written: tuple[str, ...]) -> None:
         raise InputError(f"--out must be a folder, but {nearest} is a file.")
     if not os.access(nearest, os.W_OK | os.X_OK):
         raise InputError(f"The results cannot be written in {nearest}. Choose another --out.")
+    inputs = inputs + [Path(match) for pattern in inputs for match in glob(str(pattern))]  # noqa: PTH207
     for target in (out, *(out / name for name in written)):
         if target.exists() and any(source.exists() and source.samefile(target) for source in inputs):
             raise InputError(f"{target} is an input, and the results would change it. Choose another --out.")
