@@ -47,6 +47,9 @@ dependencies:
       - asammdf>=8.1
       - EMD-signal>=1.6.2
       - npTDMS>=1.10
+      - onnx>=1.17
+      - onnxruntime>=1.20
+      - onnxscript>=0.5
       - playwright>=1.50
       - python-calamine>=0.12
       - reservoirpy>=0.4

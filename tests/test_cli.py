@@ -55,7 +55,7 @@ def test_the_default_forecast_loads_only_what_it_needs(desk):
 def test_the_default_tracker_loads_only_what_it_needs(desk):
     imported = imports_of(f"{TRACK} --out results")
     assert "torch" in imported
-    assert not imported & {"torch._dynamo", "scipy.signal", "seaborn", "numba"}
+    assert not imported & {"torch._dynamo", "scipy.signal", "seaborn", "onnx"}
 
 
 def test_options_arrive_typed_and_only_when_given(monkeypatch, tmp_path):

@@ -37,6 +37,7 @@ _HOMES = {
     "track_losses": "voltage.ageing",
     "breakdown": "voltage.breakdown",
     "fit_tracker": "voltage.tracker",
+    "Monitor": "voltage.tracker.monitor",
 }
 
 if TYPE_CHECKING:  # the same names, for editors and type checkers
@@ -65,6 +66,7 @@ if TYPE_CHECKING:  # the same names, for editors and type checkers
     from pemlife.voltage.fit import fit_curve as fit_curve
     from pemlife.voltage.model import stack_voltage_v as stack_voltage_v
     from pemlife.voltage.tracker import fit_tracker as fit_tracker
+    from pemlife.voltage.tracker.monitor import Monitor as Monitor
 else:
     __all__ = list(_HOMES)
 

@@ -1,4 +1,4 @@
-"""Training the paper's LSTM beside a plain torch loop; time to equal error; memory on the whole test."""
+"""Training the paper's LSTM beside a plain torch loop; time to equal error; memory; a step in ONNX."""
 
 import time
 
@@ -22,7 +22,7 @@ def epoch(count, plain):
     from torch.utils.data import DataLoader, TensorDataset
 
     from pemlife.voltage.tracker import Design, fit_tracker, windows_of
-    from pemlife.voltage.tracker.training import Schedule, Task, outputs, train
+    from pemlife.voltage.tracker.training import Schedule, Task, train
     from pemlife.voltage.tracker.windows import Windows
 
     test, cell = _test(range(80))
@@ -48,7 +48,9 @@ def epoch(count, plain):
         train(network, Task(windows, answers, torch.nn.functional.mse_loss), schedule, 0)
     seconds = (time.perf_counter() - start) * count / (TIMED_BATCHES * BATCH)
     some = np.arange(10, 20_000)
-    return {"seconds": seconds, "error": float(np.std(outputs(network, windows, some) - answers[some]))}
+    with torch.no_grad():
+        predicted = network.eval()(torch.from_numpy(windows[some])).numpy()
+    return {"seconds": seconds, "error": float(np.std(predicted - answers[some]))}
 
 
 def whole_fit(model):
@@ -99,7 +101,60 @@ def track(path, model, out):
     return {"seconds": time.perf_counter() - start}
 
 
+def step(folder):
+    """A sample's time in onnxruntime, in a monitor of the paper's LSTM, and in that LSTM alone, by turns."""
+    import numpy as np
+    import onnxruntime
+    import torch
+
+    from pemlife import Monitor, fit_tracker
+    from pemlife.voltage.tracker import Design
+    from pemlife.voltage.tracker.export import export_onnx
+    from pemlife.voltage.tracker.training import Schedule
+
+    torch.set_num_threads(1)
+    test, cell = _test(range(4))
+    training, later = test.log[:2000], test.log[2000:4000]
+    export_onnx(fit_tracker(training, cell), f"{folder}/tracker.onnx")
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(f"{folder}/tracker.onnx", options)
+    lstm = fit_tracker(training, cell, Design("hybrid-lstm"), schedule=Schedule(1))
+    monitor, window = Monitor(lstm), torch.zeros(1, 10, len(lstm.inputs.scale))
+    feed = {"state": np.zeros(session.get_inputs()[-1].shape)}
+
+    def graph(row):
+        feed.update({name: np.array([row[name]]) for name in ("time_h", "current_a", "voltage_v")})
+        feed["state"] = session.run(None, feed)[-1]
+
+    ways = {
+        "graph": graph,
+        "monitor": lambda row: monitor.step(**row),
+        "network": lambda _: lstm.network(window),
+    }
+    seconds, samples = {name: [] for name in ways}, later.to_dict("records")
+    for first in range(0, len(samples), 100):
+        for name, way in ways.items():
+            with torch.no_grad():
+                start = time.thread_time()
+                for row in samples[first : first + 100]:
+                    way(row)
+                seconds[name].append(time.thread_time() - start)
+    return {name: 100 * float(np.median(each)) for name, each in seconds.items()}
+
+
 def rows(scratch):
+    steps = measure(step, scratch)
+    ours = steps | {"seconds": steps["graph"]}
+    for name, peer in {
+        "monitor": "a monitor of the paper's LSTM",
+        "network": "that LSTM alone, in torch",
+    }.items():
+        theirs = steps | {"seconds": steps[name]}
+        yield Row(
+            "a step in onnxruntime", "10,000 steps", ours, peer, theirs, 10, "scaled from 2,000; one thread"
+        )
+
     for count in (900_000, 9_000_000):
         ours, theirs = measure(epoch, count, False), measure(epoch, count, True)
         assert 0.5 < ours["error"] / theirs["error"] < 2

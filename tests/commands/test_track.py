@@ -32,7 +32,7 @@ def test_every_sample_after_training_gets_a_row_beside_the_baselines(tmp_path):
         pd.read_csv(tmp_path / "out/voltage.csv"),
         json.loads((tmp_path / "out/summary.json").read_text()),
     )
-    assert list(rows) == ["time_h", "measured_v", "predicted_v"]
+    assert list(rows) == ["time_h", "measured_v", "predicted_v", "expected_v"]
     assert rows.iloc[:, :2].to_numpy() == pytest.approx(
         TEST.log.query("time_h > 200").iloc[:, [0, 2]].to_numpy()
     )
@@ -97,7 +97,7 @@ def clean(tmp_path_factory):
 
 
 def test_a_sound_log_has_no_findings(clean):
-    assert clean["findings"] == []
+    assert clean["findings"] == clean["alarms"] == []
 
 
 def test_lost_rows_are_counted_where_many_predictions_are_the_baseline(tmp_path):

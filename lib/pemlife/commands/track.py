@@ -1,4 +1,4 @@
-"""`pemlife track`: each next voltage under a changing load."""
+"""`pemlife track`: each next voltage under a changing load, and alarms where it falls."""
 
 import json
 import shutil
@@ -18,17 +18,23 @@ from pemlife.commands.options import (
 )
 from pemlife.core import check_profile
 from pemlife.device import working_device
+from pemlife.health.screen import faulty_rows
 from pemlife.logs.read import read_curve, read_log
 from pemlife.output import staged, write_json, write_numbers
 from pemlife.plots.style import png
 from pemlife.plots.voltage import plot_tracking
+from pemlife.report.blocks import counted, listed
+from pemlife.report.tracking import alarm_text
 from pemlife.voltage.cell import read_cell
-from pemlife.voltage.scores import HEADINGS, errors_v, sound_predictions, split
+from pemlife.voltage.scores import HEADINGS, beside_baselines, errors_v, split
 from pemlife.voltage.store import save_tracker
 from pemlife.voltage.tracker import DEFAULT, Design, fit_tracker
-from pemlife.voltage.tracker.faults import sampling_findings, sound_rows
+from pemlife.voltage.tracker.export import check_exporter, export_onnx
+from pemlife.voltage.tracker.faults import is_reading, sampling_findings
+from pemlife.voltage.tracker.monitor import Monitor
 
 EXAMPLES = ("track drive.csv --cell cell.toml --train-until 100 --out results",)
+MOST_PRINTED = 20  # of the alarms; summary.json has them all
 WRITTEN = ("voltage.csv", "summary.json")
 
 
@@ -46,14 +52,19 @@ def run(
     seed: SeedOption = 0,
     columns: ColumnsOption = None,
     device: Annotated[str, Option("NAME", "Where to train, such as cuda. Default: cpu.")] = "cpu",
+    onnx: Annotated[bool, Option(None, "Also write tracker.onnx, a step that a controller can run.")] = False,
 ) -> str:
-    """Write voltage.csv, summary.json, voltage.png and tracker.npz into `out`, and return the scores."""
+    """Write voltage.csv, summary.json, voltage.png and tracker.npz into `out`, and return the words."""
     check_profile(profile)
     working_device(device)  # before a long log is read
+    if onnx:
+        check_exporter()
     design, stack = Design(model), read_cell(cell)
     log = read_log(logs, columns, stack.area_cm2, sensors=model != DEFAULT)  # the default reads none
     curve = read_curve(polarization, columns, stack.area_cm2).frame if polarization else None
-    training, _ = split(log.frame, train_until)
+    faulty, faults = faulty_rows(log.frame, learn_until_h=train_until)
+    sound = log.frame[~faulty]
+    training, _ = split(sound, train_until)
     checkpoints = Path(out) / ".checkpoints" if profile == "paper" else None
     tracker = fit_tracker(
         training,
@@ -65,8 +76,12 @@ def run(
         checkpoints=checkpoints,
         device=device,
     )
-    sound, faults = sound_rows(log.frame, train_until)
-    table = sound_predictions(tracker, sound, train_until)
+    sound = sound[is_reading(sound.current_a, sound.voltage_v, tracker.inputs.static)]
+    monitor = Monitor(tracker)
+    watched = monitor.run(split(sound, train_until)[1])
+    table = beside_baselines(tracker, sound, watched.predicted_v.to_numpy())
+    alarms = [asdict(alarm) | {"text": alarm_text(alarm, watched, monitor)} for alarm in monitor.alarms]
+    threshold_mv = monitor.threshold_mv_per_cell
     findings = [*faults, *sampling_findings(sound.time_h.to_numpy(), train_until)]
 
     errors = errors_v(table)
@@ -85,15 +100,21 @@ def run(
         "profile": profile,
         "seed": seed,
         "device": device,
+        "alarms": alarms,
+        "threshold_mv_per_cell": threshold_mv,
         "findings": [asdict(finding) for finding in findings],
         "notes": log.notes,
     }
-    voltages = table[["time_h", "measured_v", model]].rename(columns={model: "predicted_v"})
+    voltages = table[["time_h", "measured_v"]].join(watched[["predicted_v", "expected_v"]])
+    figure = plot_tracking(table, "One step ahead", watched=watched, alarms=monitor.alarms)
     with staged(out) as folder:
         write_json(folder / "summary.json", summary)
         write_numbers(folder / "voltage.csv", voltages)
-        (folder / "voltage.png").write_bytes(png(plot_tracking(table, "One step ahead"), dpi=130))
+        (folder / "voltage.png").write_bytes(png(figure, dpi=130))
         save_tracker(tracker, folder / "tracker.npz")
+        if onnx:
+            export_onnx(tracker, folder / "tracker.onnx")
+        written = listed(sorted(file.name for file in folder.iterdir()))
     if checkpoints:
         shutil.rmtree(checkpoints)
     return "\n".join(
@@ -102,6 +123,8 @@ def run(
             *(finding.text for finding in findings),
             f"Errors in mV of stack voltage, over the {len(table):,} samples after {train_until:g} h:",
             (1000 * errors).rename(columns=HEADINGS).to_string(float_format="{:.2f}".format, na_rep="none"),
-            f"Wrote voltage.csv, summary.json, voltage.png and tracker.npz to {out}.",
+            f"The threshold is {threshold_mv:.0f} mV a cell, which gives {counted(len(alarms), 'alarm')}.",
+            *(alarm["text"] for alarm in alarms[:MOST_PRINTED]),
+            f"Wrote {written} to {out}.",
         ]
     )

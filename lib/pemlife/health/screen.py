@@ -221,7 +221,10 @@ def faulty_rows(
     highest_v = best * (1 + too_high) * usual_v(lightest_a.clip(min=IDLE_SHARE * usual_a))
     highest_v[idling(lightest_a, usual_a)] *= 1 + too_high  # open circuit
     lowest_v = (1 - too_low) * usual_v(recent_a.max().to_numpy().clip(min=IDLE_SHARE * usual_a))
-    unfit = (voltage_v > highest_v) | np.where(loaded, voltage_v < lowest_v, voltage_v < -lowest_v)
+    # A low voltage with live noise is the stack's own, as when it is starved of air.
+    dead = coded_v | (voltage_v % 1 == 0) | (np.diff(voltage_v, prepend=np.nan) == 0)
+    too_small = np.where(loaded & dead, voltage_v < lowest_v, voltage_v < -lowest_v)
+    unfit = (voltage_v > highest_v) | too_small
     absurd_a = coded_a & ((current_a < -usual_a) | (current_a > max(SMALLEST_CODE_A, 3 * usual_a)))
     sentinel = absurd_a | (unfit & coded_v)
 

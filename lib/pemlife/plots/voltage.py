@@ -1,5 +1,6 @@
 """Figures of voltage under a changing load."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -7,12 +8,14 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from pemlife.plots.style import BASELINE_DASHES, GREY, INK, RED, model_colour, model_line, panels
+from pemlife.plots.style import BASELINE_DASHES, GREEN, GREY, INK, RED, model_colour, model_line, panels
 from pemlife.voltage.scores import predictors
+from pemlife.voltage.tracker.monitor import Alarm
 from pemlife.voltage.tracker.windows import WINDOW
 
 STRETCHES = (4, 40)  # the fewest and the most points on a line of errors over time
 STRETCH_ROWS = 100
+MOST_POINTS, IDLE_SHARE = 3000, 0.02
 SMALLEST_MV = 1e-3  # a logarithmic axis has no room for an error of zero
 
 
@@ -99,9 +102,39 @@ def plot_cycles(tables: dict[str, pd.DataFrame]) -> Figure:
     return figure
 
 
-def plot_tracking(table: pd.DataFrame, title: str, last: int = 400) -> Figure:
-    """The last samples of a table from `predictions`, and each predictor's error over all of it."""
-    figure, (close, whole) = panels(2, 1, height_in=5.6)
+def _shortfall(axes: Axes, watched: pd.DataFrame, alarms: Sequence[Alarm]) -> None:
+    """Logged less expected voltage under load, as the extremes of each stretch of rows, and the alarms."""
+    rows = watched[watched.current_a > IDLE_SHARE * watched.current_a.max()]
+    stretch = np.arange(len(rows)) * MOST_POINTS // len(rows)
+    extremes_mv = (1000 * (rows.voltage_v - rows.expected_v)).groupby(stretch).agg(["min", "max"])
+    axes.plot(rows.time_h.groupby(stretch).first(), extremes_mv, ".", color=INK, markersize=2)
+    for number, alarm in enumerate(alarms):
+        axes.axvspan(alarm.time_h, alarm.until_h, color=RED, alpha=0.3, label=None if number else "alarm")
+    axes.set(xlabel="Time (h)", ylabel="Logged − expected (mV)")
+
+
+def plot_alarms(watched: pd.DataFrame, alarms: Sequence[Alarm], title: str) -> Figure:
+    """A table from `Monitor.run`: the logged and the expected voltage, their difference, and the alarms."""
+    figure, (voltage, difference) = panels(2, 1, height_in=5, sharex=True)
+    voltage.plot(watched.time_h, watched.expected_v, color=GREEN, linewidth=0.8, label="expected")
+    voltage.plot(watched.time_h, watched.voltage_v, color=INK, linewidth=0.8, label="logged")
+    voltage.set(ylabel="Voltage (V)", title=title)
+    _shortfall(difference, watched, alarms)
+    figure.legend(loc="outside lower center", ncols=3)
+    return figure
+
+
+def plot_tracking(
+    table: pd.DataFrame, title: str, last: int = 400, alarms: Sequence[Alarm] = (), watched: Any = None
+) -> Figure:
+    """The last samples of a table from `predictions`, and each predictor's error over all of it.
+
+    With the table of `Monitor.run` as `watched`, a third panel shows the alarms.
+    """
+    rows = 2 if watched is None else 3
+    figure, (close, whole, *third) = panels(rows, 1, height_in=2.8 * rows)
+    if watched is not None:
+        _shortfall(third[0], watched, alarms)
     tail = table.iloc[-last:]
     _trace(close, tail)
     stretch = np.arange(len(table)) * np.clip(len(table) // STRETCH_ROWS, *STRETCHES) // len(table)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from pemlife.core import InputError, shipped
 from pemlife.studies import (
+    alarms,
     campaigns,
     experiments,
     left_out,
@@ -16,7 +17,7 @@ from pemlife.studies import (
 )
 from pemlife.studies.recorded import COMMAND, record
 
-MODULES = (campaigns, experiments, left_out, networks, one_step, paper_models, planning)
+MODULES = (alarms, campaigns, experiments, left_out, networks, one_step, paper_models, planning)
 RECORDINGS = {each.name: each for module in MODULES for each in module.RECORDINGS}
 
 

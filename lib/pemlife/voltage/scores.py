@@ -3,13 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from pemlife.core import InputError
-from pemlife.voltage.tracker import Tracker, baselines, check_log, predict
-from pemlife.voltage.tracker.faults import sound_rows
-from pemlife.voltage.tracker.windows import WINDOW
+from pemlife.core import FloatArray, InputError
+from pemlife.voltage.tracker import LEAD_IN, Tracker, baselines, check_log, predict
+from pemlife.voltage.tracker.faults import is_reading
 
 LOAD_STEP = 0.02  # a change of this share of the usual highest current is a load step
-LEAD_IN = 2 * WINDOW  # rows before the first scored one, so that its window is full
 HEADINGS = {"rmse": "RMSE", "at_steps": "at load steps", "between_steps": "between steps", "worst": "worst"}
 
 
@@ -27,26 +25,26 @@ def split(log: pd.DataFrame, train_until_h: float) -> tuple[pd.DataFrame, pd.Dat
 def predictions(tracker: Tracker, log: pd.DataFrame, after_h: float, adapt: bool = True) -> pd.DataFrame:
     """Each sample after `after_h`: `time_h`, `load_step`, `measured_v`, and a column for each predictor.
 
-    A row that holds a sensor's fault is left out, so that it is neither scored nor fed to a predictor.
+    A sentinel's row is left out, so that it is neither scored nor fed to a predictor.
     """
     check_log(log)
-    return sound_predictions(tracker, sound_rows(log, after_h)[0], after_h, adapt)
-
-
-def sound_predictions(
-    tracker: Tracker, log: pd.DataFrame, after_h: float, adapt: bool = True
-) -> pd.DataFrame:
-    """`predictions` for a log that has been through `sound_rows`."""
+    log = log[is_reading(log.current_a, log.voltage_v, tracker.inputs.static)]
     before, after = split(log, after_h)
     rows = log.iloc[max(len(before) - LEAD_IN, 0) :]
+    return beside_baselines(tracker, log, predict(tracker, rows, adapt)[-len(after) :])
+
+
+def beside_baselines(tracker: Tracker, log: pd.DataFrame, predicted_v: FloatArray) -> pd.DataFrame:
+    """The table of `predictions`, from a tracker's predictions of the log's last rows."""
+    rows = log.iloc[-len(predicted_v) - 1 :]
     table = {
         "time_h": rows.time_h,
         "load_step": rows.current_a.diff().abs() > LOAD_STEP * log.current_a.quantile(0.99),
         "measured_v": rows.voltage_v,
-        tracker.design.model: predict(tracker, rows, adapt),
+        tracker.design.model: np.r_[np.nan, predicted_v],
         **baselines(rows, tracker.inputs.static),
     }
-    return pd.DataFrame(table).iloc[-len(after) :]
+    return pd.DataFrame(table).iloc[1:]
 
 
 def predictors(table: pd.DataFrame) -> pd.Index:

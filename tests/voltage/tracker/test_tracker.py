@@ -149,13 +149,16 @@ def test_a_checkpoint_of_other_data_is_not_resumed(tmp_path):
     assert len(list(tmp_path.iterdir())) == 2
 
 
-def test_adaptation_is_weighted_ridge_regression_across_blocks(monkeypatch):
-    monkeypatch.setattr(residual, "BLOCK", 64)
+def test_adaptation_is_weighted_ridge_regression_across_blocks():
     x = np.random.default_rng(0).uniform(1, 9, (200, 2))
     errors, weights = x @ [0.3, -0.2], (1 - 1 / residual.MEMORY) ** (np.arange(199)[::-1] / 2)
     system = np.vstack([x[:199] * weights[:, None], residual.PRIOR_NOISES * np.eye(2)])
     gains = np.linalg.lstsq(system, np.r_[errors[:199] * weights, 0, 0])[0]
-    assert residual.adaptation(errors, x)[199] == pytest.approx(x[199] @ gains)
+    sums = torch.zeros(2, 3).double()
+    for rows in (slice(0, 64), slice(64, 65), slice(65, 200)):
+        block = (torch.tensor(each[rows]) for each in (errors, x, np.ones(200, bool)))
+        sums, predicted = residual.adaptation(sums, *block)
+    assert predicted[-1].item() == pytest.approx(x[199] @ gains)
 
 
 @pytest.mark.parametrize(

@@ -1,19 +1,28 @@
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from torch.nn.functional import mse_loss
 
+from pemlife.voltage.tracker import Design, Tracker, predict
 from pemlife.voltage.tracker.paper import PaperNetwork
-from pemlife.voltage.tracker.training import Schedule, Task, outputs, train
-from pemlife.voltage.tracker.windows import Windows
+from pemlife.voltage.tracker.static import StaticModel
+from pemlife.voltage.tracker.training import Schedule, Task, train
+from pemlife.voltage.tracker.windows import Inputs, Windows
 
 TABLE = np.random.default_rng(0).normal(size=(700, 3))
 WINDOWS, ANSWERS = Windows(TABLE[:, :2], TABLE[:, 2:], np.zeros(700, int)), TABLE[:, 0] + TABLE[:, 2]
+LOG = pd.DataFrame({"time_h": np.arange(700.0), "current_a": TABLE[:, 1], "voltage_v": TABLE[:, 0]})
 
 
 def network(gru=False, bidirectional=False):
     torch.manual_seed(0)
     return PaperNetwork(gru, 3, 8, bidirectional)
+
+
+def tracker_of(net):
+    static = StaticModel(np.linspace(0, 2, 9) ** 2, np.linspace(1, 0.6, 9))
+    return Tracker(Design("hybrid-lstm"), Inputs(static, 1.5, (), np.zeros(3), np.ones(3)), net)
 
 
 def weights(net):
@@ -32,7 +41,7 @@ def test_half_of_the_hidden_state_is_dropped_in_training_and_none_in_prediction(
     net.eval()
     train(net, Task(WINDOWS, ANSWERS, mse_loss), Schedule(epochs=1), seed=0)
     assert np.mean(dropped) == pytest.approx(0.5, abs=0.03)
-    outputs(net, WINDOWS, WINDOWS.targets)
+    predict(tracker_of(net), LOG)
     assert dropped[-1] == 0
 
 
@@ -76,7 +85,7 @@ def test_the_number_of_threads_changes_no_weight_and_is_left_as_it_was():
         net, seen = network(), set()
         net.register_forward_hook(lambda *_: seen.add(torch.get_num_threads()))
         train(net, Task(WINDOWS, ANSWERS, mse_loss), Schedule(epochs=3), seed=0)
-        predicted = outputs(net, WINDOWS, np.tile(WINDOWS.targets, 8))
+        predicted = predict(tracker_of(net), LOG)
         assert seen == {1} and torch.get_num_threads() == threads
         return np.r_[weights(net), predicted]
 

@@ -3,26 +3,41 @@
 `paper` holds the networks of Liu et al. 2025, and `residual` holds ours, which is the default.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from pemlife.core import FloatArray, InputError, Profile, check_profile
-from pemlife.device import working_device
+from pemlife.device import own_threads, working_device
 from pemlife.voltage.cell import Cell
 from pemlife.voltage.tracker import paper, residual
+from pemlife.voltage.tracker.alarms import Estimate, Latch, Rules, fit_alarms
 from pemlife.voltage.tracker.faults import sound_rows
 from pemlife.voltage.tracker.static import StaticModel, fit_static
 from pemlife.voltage.tracker.training import Schedule, checkpoint_in, train
-from pemlife.voltage.tracker.windows import Inputs, Windows, longest_step_h
+from pemlife.voltage.tracker.windows import (
+    COLUMNS,
+    HISTORY,
+    LONG_AGO_H,
+    WINDOW,
+    Inputs,
+    Windows,
+    cut,
+    follows_gap,
+    longest_step_h,
+    rows_of,
+)
 
 DEFAULT = "hybrid-residual"
 MODELS = (DEFAULT, "hybrid-lstm", "hybrid-gru", "lstm", "gru")
 MINIMUM_WINDOWS = 50
+LEAD_IN = 2 * WINDOW  # rows before the first predicted one, so that its window is full
+BLOCK = 2048  # rows that are predicted at a time
 
 
 @dataclass(frozen=True)
@@ -52,13 +67,33 @@ class Design:
         return paper.PaperNetwork(self.model.endswith("gru"), features, self.units, self.bidirectional)
 
 
+class Past(NamedTuple):
+    """What a prediction knows of earlier samples: the last rows, and the sums of the adapting gains."""
+
+    rows: Tensor
+    sums: Tensor
+
+
+class State(NamedTuple):
+    """All that passes from one sample to the next."""
+
+    past: Past
+    estimate: Estimate
+    latch: Latch
+
+
 @dataclass(frozen=True)
 class Tracker:
-    """A trained network, with all that turns a log into its inputs."""
+    """A trained network, with all that turns a log into its inputs.
+
+    `fit_tracker` adds the `rules` of its alarms and its `state` at the end of the training span.
+    """
 
     design: Design
     inputs: Inputs
     network: nn.Module
+    rules: Rules | None = None
+    state: State | None = None
 
     def __repr__(self) -> str:
         channels = ", ".join(("voltage_v", "current_a", *self.inputs.channels))
@@ -67,7 +102,7 @@ class Tracker:
 
 def check_log(log: pd.DataFrame, channels: tuple[str, ...] = ()) -> None:
     """Refuse a frame that `read_log` would not have given, or that lacks a channel."""
-    if missing := [name for name in ("time_h", "current_a", "voltage_v", *channels) if name not in log]:
+    if missing := [name for name in (*COLUMNS, *channels) if name not in log]:
         raise InputError(f"The log has no column {', '.join(missing)}.")
     if log.empty or not np.isfinite(log.time_h + log.current_a + log.voltage_v).all():
         raise InputError("The log must have rows, each with a time, a current and a voltage. Use read_log.")
@@ -111,11 +146,33 @@ def fit_tracker(
     checkpoints: Path | None = None,
     device: str = "cpu",
 ) -> Tracker:
-    """Fit to the rows of `log` that hold no sensor's fault.
+    """Fit a tracker, which predicts each next voltage and sets the threshold of its alarms.
 
-    The profile sets the budget of the paper's networks, unless `schedule` does. With a folder of
-    `checkpoints`, the same call carries on from the last finished epoch. The tracker trains and
-    predicts on `device`, as torch names it.
+    Parameters
+    ----------
+    log : DataFrame
+        The training span, in which the stack is sound, as `read_log` gives it. Sentinels are left out.
+    cell : Cell
+        The stack's description.
+    design : Design
+        Which network, and its size. The default is `hybrid-residual`.
+    curve : DataFrame, optional
+        A polarization curve for the static model, which is otherwise fitted to the loads of the log.
+    profile : {"quick", "paper"}
+        The training budget of the paper's networks.
+    schedule : Schedule, optional
+        A budget in place of the profile's.
+    seed : int
+        Decides the first weights and the order of training.
+    checkpoints : Path, optional
+        A folder from which the same call carries on after the last finished epoch.
+    device : str
+        Where the network trains and predicts, as torch names it.
+
+    Returns
+    -------
+    Tracker
+        For `Monitor`, `predictions`, `free_run` and `save_tracker`.
     """
     check_profile(profile)
     check_log(log)
@@ -131,7 +188,10 @@ def fit_tracker(
         else:
             task, schedule = paper.task(windows), schedule or paper.SCHEDULES[profile]
         train(network, task, schedule, seed, checkpoint_in(checkpoints, design, schedule, seed, windows))
-    return Tracker(design, inputs, network)
+    tracker = Tracker(design, inputs, network)
+    past, _ = predict_rows(tracker, no_past(inputs), rows_of(log[-LEAD_IN:], inputs.channels))
+    rules, estimate, latch = fit_alarms(log, inputs, cell.cells)
+    return replace(tracker, rules=rules, state=State(past, estimate, latch))
 
 
 def baselines(log: pd.DataFrame, static: StaticModel) -> dict[str, FloatArray]:
@@ -142,18 +202,58 @@ def baselines(log: pd.DataFrame, static: StaticModel) -> dict[str, FloatArray]:
     return {"last voltage": last_v, "static model": model_v, "last voltage + model step": last_v + step_v}
 
 
+def no_past(inputs: Inputs) -> Past:
+    """The past of a first sample: long ago, the stack stood at open circuit."""
+    row = [LONG_AGO_H, 0, inputs.static.voltage_v[0], *inputs.centre[1 : 1 + len(inputs.channels)]]
+    sums = np.zeros((residual.GAINS, residual.GAINS + 1))
+    return Past(torch.from_numpy(np.tile(row, (HISTORY, 1))), torch.from_numpy(sums))
+
+
+def predict_block(tracker: Tracker, past: Past, new: Tensor, adapt: bool = True) -> tuple[Past, Tensor]:
+    """The past after these rows, and each one's predicted voltage. In a graph, a block is one row."""
+    inputs, design, sums = tracker.inputs, tracker.design, past.sums
+    rows = torch.cat([past.rows, new.where(~new.isnan(), past.rows[-1])])
+    time_h, current_a, voltage_v, *_channels = rows.unbind(1)
+    if design.model == DEFAULT:
+        table = inputs.scaled(residual.features(rows, inputs.static))
+    else:
+        table = inputs.scaled(paper.features(rows, inputs.static, design.hybrid))
+
+    targets, after_gap = torch.arange(HISTORY, len(rows)), follows_gap(time_h, inputs.step_h)
+    spans = targets[:, None] + torch.arange(1 - WINDOW, 1)
+    starts = (spans * after_gap[spans]).amax(1)
+    measured = 1 + len(inputs.channels)
+    windows = cut(table[:, :measured], table[:, measured:], targets, starts)
+    weight = next(tracker.network.parameters())
+    predicted = tracker.network(windows.to(weight)).to(windows)
+
+    centre_v, scale_v = inputs.centre[0].item(), inputs.scale[0].item()  # the first feature is a voltage
+    has_window = ~after_gap[HISTORY:]
+    if design.model == DEFAULT:
+        answers = voltage_v[HISTORY:] / scale_v
+        sums, predicted, added = residual.corrected(sums, windows, predicted, answers, has_window)
+        predicted = predicted + added if adapt else predicted
+    baseline_v = voltage_v[HISTORY - 1 : -1] + inputs.static.of_tensor(current_a)[HISTORY - 1 :].diff()
+    return Past(rows[-HISTORY:], sums), torch.where(has_window, centre_v + scale_v * predicted, baseline_v)
+
+
+def predict_rows(tracker: Tracker, past: Past, rows: Tensor, adapt: bool = True) -> tuple[Past, FloatArray]:
+    """`predict_block` for any number of rows."""
+    tracker.network.eval()
+    predicted_v = np.empty(len(rows))
+    with torch.no_grad(), own_threads():
+        for first in range(0, len(rows), BLOCK):
+            block = slice(first, first + BLOCK)
+            past, block_v = predict_block(tracker, past, rows[block], adapt)
+            predicted_v[block] = block_v.numpy()
+    return past, predicted_v
+
+
 def predict(tracker: Tracker, log: pd.DataFrame, adapt: bool = True) -> FloatArray:
     """Each row's voltage, from its current and the rows before it (Eq. 38).
 
     The first row after a gap has no window, and gets last voltage plus the model's step. With `adapt` off,
     the default too sees nothing but its window.
     """
-    network, inputs = tracker.network, tracker.inputs
-    windows = windows_of(log, tracker.design, inputs)
-    predicted_v = baselines(log, inputs.static)["last voltage + model step"]
-    if tracker.design.model == DEFAULT:
-        measured_v = log.voltage_v.to_numpy(float)
-        predicted_v[windows.targets] = residual.predict_v(network, windows, inputs, measured_v, adapt)
-    else:
-        predicted_v[windows.targets] = paper.predict_v(network, windows, inputs)
-    return predicted_v
+    check_log(log, tracker.inputs.channels)
+    return predict_rows(tracker, no_past(tracker.inputs), rows_of(log, tracker.inputs.channels), adapt)[1]

@@ -1,24 +1,46 @@
-"""What in a log would spoil a tracker or its score without a word: faulty rows, a new sampling rate, gaps."""
+"""What in a log would spoil a tracker or its score without a word: sentinels, a new sampling rate, gaps."""
+
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from pemlife.core import Finding, FloatArray
-from pemlife.health.screen import faulty_rows
+from pemlife.voltage.tracker.static import StaticModel
 from pemlife.voltage.tracker.windows import JITTER, longest_step_h, run_starts
 
+TOO_HIGH_V, TOO_HIGH_A = 1.3, 3  # times the voltage at open circuit, and the top current
+NO_LOAD = 0.01  # of the top current
 LASTING_STEPS = 20  # a sampling rate has changed once most of this many steps show it
 MANY_GAPS = 0.01  # share of the predicted samples
 
 
-def sound_rows(log: pd.DataFrame, train_until_h: float = np.inf) -> tuple[pd.DataFrame, tuple[Finding, ...]]:
-    """The log without the rows that hold a sensor's fault, and findings that name them.
+def is_reading(current_a: Any, voltage_v: Any, static: StaticModel) -> Any:
+    """Whether a stack with this model could give these values: numbers, arrays or tensors.
 
-    This is the indicator's screen. It learns what is normal from the training span alone.
+    A low voltage is the stack's, unless it is a whole number of zero or less under load, as loggers write.
     """
-    faulty, findings = faulty_rows(log, learn_until_h=train_until_h)
-    return (log[~faulty] if faulty.any() else log), findings
+    open_circuit_v, top_a = static.voltage_v[0].item(), static.current_a[-1].item()
+    in_range = (abs(voltage_v) < TOO_HIGH_V * open_circuit_v) & (current_a > -top_a)
+    is_code = (voltage_v <= 0) & (voltage_v.round() == voltage_v) & (current_a > NO_LOAD * top_a)
+    return in_range & (current_a < TOO_HIGH_A * top_a) & ~is_code
+
+
+def sound_rows(log: pd.DataFrame, train_until_h: float = np.inf) -> tuple[pd.DataFrame, tuple[Finding, ...]]:
+    """The log without its sentinels, and a finding that names them. The training span sets what is usual."""
+    known = log[(log.time_h <= train_until_h) & (log.voltage_v > 0) & (log.current_a > 0)]
+    if known.empty:
+        return log, ()
+    # No model is fitted yet, so the ends of its table are guessed generously.
+    top_a, open_circuit_v = 3 * known.current_a.quantile(0.95), 2 * known.voltage_v.median()
+    rough = StaticModel(np.array([0, top_a]), np.array([open_circuit_v, 0]))
+    sound = is_reading(log.current_a, log.voltage_v, rough)
+    if sound.all():
+        return log, ()
+    first_h, last_h = log.time_h[~sound].iloc[[0, -1]]
+    text = f"From {first_h:.6g} to {last_h:.6g} h, rows with a value that no stack gives are left out."
+    return log[sound], (Finding("sentinel", first_h, text),)
 
 
 def _first_lasting(is_odd: NDArray[np.bool_]) -> int | None:

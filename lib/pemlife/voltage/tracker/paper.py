@@ -8,10 +8,9 @@ import pandas as pd
 import torch
 from torch import Tensor, nn
 
-from pemlife.core import FloatArray
 from pemlife.voltage.tracker.static import StaticModel
-from pemlife.voltage.tracker.training import Schedule, Task, outputs
-from pemlife.voltage.tracker.windows import Inputs, Windows, scaled_windows
+from pemlife.voltage.tracker.training import Schedule, Task
+from pemlife.voltage.tracker.windows import Inputs, Windows, rows_of, scaled_windows
 
 DROPOUT = 0.5
 MIN_CORRELATION = 0.3
@@ -56,37 +55,26 @@ def correlations(log: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame({"pearson": pearson, "kept": pearson.abs() > MIN_CORRELATION})
 
 
-def _features(
-    log: pd.DataFrame, static: StaticModel, channels: tuple[str, ...], hybrid: bool
-) -> tuple[list[FloatArray], list[FloatArray]]:
-    """The measured features and the planned ones. An empty cell holds its channel's last value."""
-    measured = [log[name].ffill().to_numpy(float) for name in ("voltage_v", *channels)]
-    current_a = log.current_a.to_numpy(float)
-    planned = [current_a, static(current_a)] if hybrid else [current_a]
-    return measured, planned
+def features(rows: Tensor, static: StaticModel, hybrid: bool) -> list[Tensor]:
+    """The measured features and then the planned ones."""
+    _time_h, current_a, *measured = rows.unbind(1)
+    return [*measured, current_a, static.of_tensor(current_a)] if hybrid else [*measured, current_a]
 
 
 def fit_inputs(log: pd.DataFrame, static: StaticModel, step_h: float, hybrid: bool) -> Inputs:
     """Screen the channels, and scale each feature by its mean and standard deviation."""
     channels = tuple(correlations(log).query("kept").index.drop("current_a", errors="ignore"))
-    measured, planned = _features(log, static, channels, hybrid)
-    centre = np.array([np.nanmean(feature) for feature in measured + planned])
-    spread = np.array([np.nanstd(feature) for feature in measured + planned])
+    table = torch.stack(features(rows_of(log, channels), static, hybrid)).numpy()
+    centre, spread = np.nanmean(table, 1), np.nanstd(table, 1)
     return Inputs(static, step_h, channels, centre, np.where(spread > NO_SPREAD, spread, 1))
 
 
 def windows_of(log: pd.DataFrame, inputs: Inputs, hybrid: bool) -> Windows:
-    measured, planned = _features(log, inputs.static, inputs.channels, hybrid)
-    return scaled_windows(log.time_h.to_numpy(float), measured, planned, inputs)
+    rows = rows_of(log, inputs.channels)
+    return scaled_windows(rows, features(rows, inputs.static, hybrid), inputs)
 
 
 def task(windows: Windows) -> Task:
     """The network learns the scaled voltage, by squared error."""
     voltage, *_channels = windows.measured.T
     return Task(windows, voltage.astype(float), nn.functional.mse_loss)
-
-
-def predict_v(network: nn.Module, windows: Windows, inputs: Inputs) -> FloatArray:
-    """The voltage of each of the windows' targets."""
-    centre_v, scale_v = inputs.centre[0], inputs.scale[0]  # the voltage is the first feature
-    return centre_v + scale_v * outputs(network, windows, windows.targets)

@@ -5,18 +5,16 @@ units of the voltage's noise, so that one set of constants serves a single cell 
 """
 
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor, nn
 
-from pemlife.core import FloatArray
 from pemlife.voltage.cell import Cell
 from pemlife.voltage.tracker.static import StaticModel
-from pemlife.voltage.tracker.training import Schedule, Task, outputs
-from pemlife.voltage.tracker.windows import WINDOW, Inputs, Windows, scaled_windows
+from pemlife.voltage.tracker.training import Schedule, Task
+from pemlife.voltage.tracker.windows import WINDOW, Inputs, Windows, previous, rows_of, scaled_windows
 
 SPIKE_SHARE = 0.05  # of the model's voltage
 MIN_CELL_NOISE_V = 1e-4
@@ -28,17 +26,7 @@ LIMIT_MARGIN = 1.5  # the network's output stays within this many times the larg
 
 MEMORY = 2000  # samples over which the gains forget
 PRIOR_NOISES = 15.0  # a regressor this large earns half its gain at its first showing
-BLOCK = 2**12  # rows whose sums are in memory at once
-
-
-class Features(NamedTuple):
-    """In the order of a window's columns. The first is measured, and the others are planned."""
-
-    error_v: FloatArray
-    model_v: FloatArray
-    current_a: FloatArray
-    root_current: FloatArray
-    load: FloatArray  # the root of the current again, to be scaled as a level and not as a change
+GAINS = 4
 
 
 class ResidualNetwork(nn.Module):
@@ -79,44 +67,44 @@ class ResidualNetwork(nn.Module):
         return correction.clamp(-self.limit, self.limit)
 
 
-def without_spikes(voltage_v: FloatArray, model_v: FloatArray) -> FloatArray:
-    """The model's error, held for one sample where the voltage leaps and the load does not explain it."""
+def without_spikes(voltage_v: Tensor, model_v: Tensor) -> Tensor:
+    """The model's error, held for one sample where the voltage jumps and the load does not explain it."""
     error_v = voltage_v - model_v
-    before_v = np.r_[error_v[0], error_v[:-1]]
-    model_step_v = np.abs(np.diff(model_v, prepend=model_v[0]))
-    leaps = np.abs(error_v) - np.abs(before_v) > SPIKE_SHARE * model_v + 2 * model_step_v
-    follows_a_leap = np.r_[False, leaps[:-1]]
-    return np.where(leaps & ~follows_a_leap, before_v, error_v)
+    before_v, model_step_v = previous(error_v), (model_v - previous(model_v)).abs()
+    jumps = error_v.abs() - before_v.abs() > SPIKE_SHARE * model_v + 2 * model_step_v
+    return torch.where(jumps & ~previous(jumps), before_v, error_v)
 
 
-def _features(log: pd.DataFrame, static: StaticModel) -> Features:
-    current_a = log.current_a.to_numpy(float)
-    model_v = static(current_a)
-    # A current at which the model has no voltage left is a sensor's fault, so the last one is held.
-    last_believed = np.maximum.accumulate(np.where(model_v > 0, np.arange(len(log)), 0))
-    current_a, model_v = current_a[last_believed], model_v[last_believed]
-    error_v = without_spikes(log.voltage_v.to_numpy(float), model_v)
-    root_current = np.sqrt(current_a.clip(0))
-    return Features(error_v, model_v, current_a, root_current, load=root_current)
+def features(rows: Tensor, static: StaticModel) -> list[Tensor]:
+    """The model's error, which is measured; then its voltage, the current, and the current's root twice.
+
+    The first root is scaled as a change, and the second as a level: the load.
+    """
+    _time_h, current_a, voltage_v = rows.unbind(1)
+    model_v = static.of_tensor(current_a)
+    # A current at which the model has no voltage left is a sensor's fault, so the one before is held.
+    current_a, model_v = (each.where(model_v > 0, previous(each)) for each in (current_a, model_v))
+    root_current = current_a.clamp(min=0).sqrt()
+    return [without_spikes(voltage_v, model_v), model_v, current_a, root_current, root_current]
 
 
 def fit_inputs(log: pd.DataFrame, static: StaticModel, step_h: float, cell: Cell) -> Inputs:
     """Scale the changes by the voltage's noise, and the load from −1 to 1 over the training loads."""
-    features = _features(log, static)
-    change_v = np.abs(np.diff(features.error_v))
+    error_v, *_, load = (each.numpy() for each in features(rows_of(log), static))
+    change_v = np.abs(np.diff(error_v))
     usual_change_v = change_v.clip(max=np.quantile(change_v, 0.999)).mean()
     noise_v = max(DEVIATION_PER_MEAN_SIZE * usual_change_v, MIN_CELL_NOISE_V * cell.cells)
     noise_a = noise_v / cell.cells / TYPICAL_OHM_CM2 * cell.area_cm2
     load_step_v, load_step_a = LOAD_STEP_NOISES * noise_v, LOAD_STEP_NOISES * noise_a
-    middle_load = features.load.max() / 2
+    middle_load = load.max() / 2
     centre = [0, 0, 0, 0, middle_load]
     scale = [noise_v, load_step_v, load_step_a, load_step_a / np.sqrt(cell.area_cm2), middle_load]
     return Inputs(static, step_h, (), np.array(centre), np.array(scale))
 
 
 def windows_of(log: pd.DataFrame, inputs: Inputs) -> Windows:
-    error_v, *planned = _features(log, inputs.static)
-    return scaled_windows(log.time_h.to_numpy(float), [error_v], planned, inputs)
+    rows = rows_of(log)
+    return scaled_windows(rows, features(rows, inputs.static), inputs)
 
 
 def task(network: ResidualNetwork, windows: Windows) -> Task:
@@ -135,41 +123,33 @@ def schedule(windows: Windows) -> Schedule:
     )
 
 
-def adaptation(errors: FloatArray, regressors: FloatArray) -> FloatArray:
-    """Each error, predicted from its regressors by ridge regression on the rows before it, fading with age.
+def adaptation(sums: Tensor, errors: Tensor, x: Tensor, counted: Tensor) -> tuple[Tensor, Tensor]:
+    """Each error, predicted from its row of `x` by ridge regression on the `counted` rows before it.
 
+    `sums` holds the products of earlier rows, which fade with age, and is returned with these rows in it.
     With the network's output and the model's step among the regressors, this follows a curve that steepens
     with age, and falls back to a baseline where the network does harm.
     """
-    count = regressors.shape[1]
-    predicted, carried = np.empty(len(errors)), np.zeros((count, count + 1))
-    faded = (1 - 1 / MEMORY) ** np.arange(BLOCK + 1)[:, None, None]  # what is left after so many rows
-    for first in range(0, len(errors), BLOCK):
-        rows = slice(first, first + BLOCK)
-        x = regressors[rows]
-        reach = np.abs(x).sum(axis=1)  # no sensible gain explains more, so a spike cannot set the gains
-        y = errors[rows].clip(-reach, reach)
-        products = x[:, :, None] * np.c_[x, y][:, None]
-        # sum[n + 1] = faded[1]·sum[n] + products[n], as one running total.
-        left = faded[: len(x) + 1]
-        sums = left * np.concatenate([[carried], products / left[1:]]).cumsum(axis=0)
-        past_sums, carried = sums[:-1], sums[-1]
-        xx, xy = np.split(past_sums, [count], axis=2)
-        gains = np.linalg.solve(xx + PRIOR_NOISES**2 * np.eye(count), xy).squeeze(2)
-        predicted[rows] = (gains * x).sum(axis=1)
-    return predicted
+    x = x * counted[:, None]
+    reach = x.abs().sum(1)  # no sensible gain explains more, so a spike cannot set the gains
+    products = x[:, :, None] * torch.cat([x, errors.clamp(-reach, reach)[:, None]], 1)[:, None]
+    # sum[n + 1] = (1 − 1 / MEMORY)·sum[n] + products[n], as one running total.
+    left = ((1 - 1 / MEMORY) ** counted.double().cumsum(0))[:, None, None]
+    later = left * (sums + (products / left).cumsum(0))
+    identity = torch.from_numpy(np.eye(*sums.shape))
+    system = torch.cat([sums[None], later[:-1]]) + PRIOR_NOISES**2 * identity
+    for row in range(len(sums)):  # Gauss-Jordan elimination, since ONNX has no solver
+        pivot = slice(row, row + 1)
+        unit_row = system[:, pivot] / system[:, pivot, pivot]
+        system = system - (system[..., pivot] - identity[:, pivot]) * unit_row
+    return later[-1], (system[..., -1] * x).sum(1)
 
 
-def predict_v(
-    network: nn.Module, windows: Windows, inputs: Inputs, measured_v: FloatArray, adapt: bool
-) -> FloatArray:
-    """The voltage of each of the windows' targets. Only earlier rows of `measured_v` reach a prediction."""
-    rows, noise_v = windows.targets, inputs.scale[0]  # the model's error is the first feature
-    (error,) = windows.measured.T
-    model, current, root_current, _load = windows.planned.T
-    correction = outputs(network, windows, rows)
-    predicted = correction + error[rows - 1] + LOAD_STEP_NOISES * model[rows].astype(float)
-    if adapt:
-        steps = [LOAD_STEP_NOISES * (each[rows] - each[rows - 1]) for each in (model, current, root_current)]
-        predicted += adaptation(measured_v[rows] / noise_v - predicted, np.column_stack([correction, *steps]))
-    return noise_v * predicted
+def corrected(
+    sums: Tensor, windows: Tensor, correction: Tensor, measured: Tensor, counted: Tensor
+) -> tuple[Tensor, Tensor, Tensor]:
+    """The gains' new sums, each window's voltage in noises, and what the gains add to that."""
+    predicted = correction + windows[:, -1, 0] + LOAD_STEP_NOISES * windows[:, -1, 1]
+    steps = LOAD_STEP_NOISES * (windows[:, -1, 1:GAINS] - windows[:, -2, 1:GAINS])
+    sums, added = adaptation(sums, measured - predicted, torch.cat([correction[:, None], steps], 1), counted)
+    return sums, predicted, added

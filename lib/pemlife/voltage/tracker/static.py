@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+import torch
+from torch import Tensor
 
 from pemlife.core import FloatArray
 from pemlife.voltage.cell import Cell
@@ -21,15 +23,21 @@ PLUNGE_SHARE = 0.8  # of the limiting current; the table ends before the model p
 class StaticModel:
     """The fitted model, tabulated. It goes on as a straight line where the model would plunge or end."""
 
-    current_a: FloatArray
+    current_a: FloatArray  # evenly spaced in its root
     voltage_v: FloatArray
 
     def __call__(self, current_a: FloatArray) -> FloatArray:
-        tail = slice(3 * len(self.current_a) // 4, None)
-        tail_a, tail_v = self.current_a[tail], self.voltage_v[tail]
-        slope = (tail_v[-1] - tail_v[0]) / (tail_a[-1] - tail_a[0])
-        beyond_v = slope * np.maximum(current_a - self.current_a[-1], 0)
-        return np.maximum(np.interp(current_a, self.current_a, self.voltage_v) + beyond_v, 0)
+        return self.of_tensor(torch.from_numpy(np.array(current_a, float))).numpy()
+
+    def of_tensor(self, current_a: Tensor) -> Tensor:
+        table_a, table_v = self.current_a, self.voltage_v
+        last, tail = len(table_a) - 1, 3 * len(table_a) // 4
+        end_slope = (table_v[last] - table_v[tail]) / (table_a[last] - table_a[tail])
+        slopes = np.r_[np.diff(table_v) / np.diff(table_a), end_slope]
+        load_a = current_a.clamp(min=0)
+        row = (last * (load_a / table_a[last]).sqrt()).clamp(max=last).long()
+        intercepts_v = torch.from_numpy(table_v - slopes * table_a)
+        return (intercepts_v[row] + torch.from_numpy(slopes)[row] * load_a).clamp(min=0)
 
 
 def _loads(log: pd.DataFrame, cell: Cell) -> pd.DataFrame:

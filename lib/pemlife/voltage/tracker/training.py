@@ -141,21 +141,3 @@ def _gradients(network: nn.Module, task: Task, batch: Rows, spread: Callable[...
 
     of_chunks = spread(of_chunk, range(len(chunks)), chunks)
     return [reduce(torch.add, parts) for parts in zip(*of_chunks, strict=True)]
-
-
-def outputs(network: nn.Module, windows: Windows, targets: Rows) -> FloatArray:
-    """The network's output for each target row."""
-    network.eval()
-    device, chunk = _device_and_chunk(network)
-    result, size = np.empty(len(targets)), 4 * chunk  # without gradients, more fit in the cache
-
-    @torch.no_grad()
-    def fill(first: int) -> None:
-        rows = slice(first, first + size)
-        batch = torch.as_tensor(windows[targets[rows]], dtype=torch.float32, device=device)
-        result[rows] = network(batch).cpu().numpy()
-
-    firsts = range(0, len(targets), size)
-    with own_threads(several=device.type == "cpu") as spread:
-        list(progress(spread(fill, firsts), "predicting", len(firsts)))
-    return result

@@ -3,14 +3,20 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
+import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
 from pemlife.core import FloatArray
 from pemlife.voltage.tracker.static import StaticModel
 
 WINDOW = 10
 JITTER = 1.5  # a step up to this many times the usual one is no gap
-RECENT_STEPS = 5  # their median is the present sampling interval
+RECENT_STEPS = 5  # most of them show the present sampling interval
+HISTORY = WINDOW + RECENT_STEPS + 1  # rows before a sample that decide its window
+LONG_AGO_H = -1e9  # the time of a sample before the first
+COLUMNS = ("time_h", "current_a", "voltage_v")
 Rows = NDArray[np.intp]
 
 
@@ -24,24 +30,47 @@ class Inputs:
     centre: FloatArray
     scale: FloatArray
 
+    def scaled(self, features: list[Tensor]) -> Tensor:
+        """A column for each feature, scaled as in training. A missing value becomes its feature's centre."""
+        table = (torch.stack(features, 1) - torch.from_numpy(self.centre)) / torch.from_numpy(self.scale)
+        return table.where(table.abs() < torch.inf, 0)
+
+
+def rows_of(log: pd.DataFrame, channels: tuple[str, ...] = ()) -> Tensor:
+    """Time, current, voltage and the channels. An empty cell holds its channel's last value."""
+    return torch.from_numpy(log[[*COLUMNS, *channels]].ffill().to_numpy(float, copy=True))
+
+
+def previous(values: Tensor) -> Tensor:
+    """For each row the value of the row before; the first has its own."""
+    return torch.cat([values[:1], values[:-1]])
+
 
 def longest_step_h(time_h: FloatArray) -> float:
     """The longest step between samples that this log's own sampling explains."""
     return JITTER * float(np.quantile(np.diff(time_h), 0.9))
 
 
-def run_starts(time_h: FloatArray, step_h: float) -> Rows:
-    """For each row, the first row of its unbroken run.
+def follows_gap(time_h: Tensor, step_h: float) -> Tensor:
+    """A step over `step_h` is a gap, unless the steps just before were as long: the logger has slowed."""
+    steps_h = time_h - previous(time_h)
+    just_before = (torch.arange(len(time_h))[:, None] - torch.arange(1, RECENT_STEPS + 1)).clamp(min=0)
+    as_long = (steps_h[:, None] <= JITTER * steps_h[just_before]).sum(1)
+    return (steps_h < 0) | ((steps_h > step_h) & (as_long <= RECENT_STEPS // 2))
 
-    A step over `step_h` is a gap, unless the steps just before it were as long: then the logger has slowed.
+
+def run_starts(time_h: FloatArray, step_h: float) -> Rows:
+    """For each row, the first row of its unbroken run."""
+    return np.maximum.accumulate(follows_gap(torch.tensor(time_h), step_h).numpy() * np.arange(len(time_h)))
+
+
+def cut(measured: Tensor, planned: Tensor, targets: Tensor, starts: Tensor) -> Tensor:
+    """Eq. 38, as (targets, 10, features): a past sample's measurements beside the next one's plan.
+
+    After a gap, the first row of the target's run, in `starts`, stands in for older ones.
     """
-    steps_h = np.diff(time_h, prepend=time_h[0])
-    long = np.flatnonzero(steps_h > step_h)
-    just_before = np.maximum(long[:, None] - np.arange(1, RECENT_STEPS + 1), 0)
-    gaps = long[steps_h[long] > JITTER * np.median(steps_h[just_before], axis=1)]
-    starts = np.zeros(len(time_h), np.intp)
-    starts[gaps] = gaps
-    return np.maximum.accumulate(starts)
+    rows = torch.maximum(targets[:, None] + torch.arange(-WINDOW, 1), starts[:, None])
+    return torch.cat([measured[rows[:, :-1]], planned[rows[:, 1:]]], 2)
 
 
 @dataclass(frozen=True)
@@ -60,24 +89,12 @@ class Windows:
         """The rows that have a past. The first of each run has none."""
         return np.flatnonzero(self.starts < np.arange(len(self.starts)))
 
-    def spans(self, targets: Rows) -> Rows:
-        """Rows n − 10 to n for each target n. After a gap, the run's first row stands in for older ones."""
-        return np.maximum(targets[:, None] + np.arange(-WINDOW, 1), self.starts[targets, None])
-
     def __getitem__(self, targets: Rows) -> NDArray[np.floating]:
-        """Eq. 38, as (targets, 10, features): a past sample's measurements beside the next one's plan."""
-        rows = self.spans(targets)
-        past, following = rows[:, :-1], rows[:, 1:]
-        return np.concatenate([self.measured.take(past, 0), self.planned.take(following, 0)], axis=2)
+        arrays = self.measured, self.planned, targets, self.starts[targets]
+        return cut(*map(torch.from_numpy, arrays)).numpy()
 
 
-def scaled_windows(
-    time_h: FloatArray, measured: list[FloatArray], planned: list[FloatArray], inputs: Inputs
-) -> Windows:
-    """Windows over the features, scaled as in training. A missing value becomes its feature's centre."""
-    table = np.empty((len(time_h), len(inputs.scale)), np.float32)
-    for column, values in enumerate(measured + planned):
-        scaled = (values - inputs.centre[column]) / inputs.scale[column]
-        table[:, column] = np.nan_to_num(scaled, posinf=0, neginf=0)
-    scaled_measured, scaled_planned = np.hsplit(table, [len(measured)])
-    return Windows(scaled_measured.copy(), scaled_planned.copy(), run_starts(time_h, inputs.step_h))
+def scaled_windows(rows: Tensor, features: list[Tensor], inputs: Inputs) -> Windows:
+    """Windows over the features of `rows`, of which the voltage's and the channels' are measured."""
+    measured, planned = np.hsplit(inputs.scaled(features).float().numpy(), [1 + len(inputs.channels)])
+    return Windows(measured, planned, run_starts(rows[:, 0].numpy(), inputs.step_h))

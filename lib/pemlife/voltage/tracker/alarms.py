@@ -1,0 +1,228 @@
+"""Alarms: each voltage beside the one that a sound stack would give under the same load.
+
+    expected = static model + level(load) + undershoot(recent loads) + offset(load)
+
+A Kalman filter estimates the last three. The level follows ageing, over hours. The offset follows within a
+minute, which keeps a fault out of the level; it counts towards the expected voltage only while it is a gain,
+as after a stop, or a warm-up. Nothing is learnt from a low sample or during an alarm.
+
+Voltages are per cell, and a load is a share of the static model's highest current. The functions of one
+sample keep to the rules of `portable`.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numba.extending import register_jitable
+from scipy.linalg import block_diag
+
+from pemlife.compiled import compiled
+from pemlife.core import FloatArray
+from pemlife.voltage.tracker.portable import at_least, at_most, joined, where
+from pemlife.voltage.tracker.windows import LONG_AGO_H, Inputs
+
+SUDDEN, CREEPING = 1.0, 2.0
+LOW_SAMPLES = 3  # in a row raise an alarm; fewer are a spike
+MIN_THRESHOLD_V = 0.008  # a sound stack wanders so far over days, which a short training span cannot show
+TRAINING_THRESHOLD_V = 0.05  # a larger fall in the training span is not learnt
+TRAINING_PARTS, QUIET_H, TAIL_POWER = 5, 300, 0.1
+STANDARD_ERRORS = 2.5  # of the expected voltage widen the threshold, as at a load that is new
+CLEAR_H, CLEAR_AT_OTHER_LOADS_H = 30 / 3600, 0.5  # of sound running end an alarm
+CLEARED = 0.9999  # short of 1, so that rounding does not decide the sample at which an alarm ends
+SAME_LOAD = 0.1  # in the root of the load
+IDLE_LOAD, TOP_LOAD = 0.01, 2.0  # an idle stack may be shutting down, so it is not judged
+
+STOP_H = 0.1  # without load, after which a warm-up may follow
+COLD_V, WARM_UP_H = 0.2, 0.5  # the most that a cold stack lacks, and the time constant of that allowance
+COLD_ERROR = 0.1  # the standard error of what it lacks, as a share
+WARM_H = 0.02  # its time constant at full load, once the stack lacks nothing
+
+NODES = 8  # the level and the offset are broken lines over the root of the load
+LAGS_S, POWERS = (1.5, 5, 20, 80, 300), (1, 0.5, 0.25)  # undershoot follows lags of these powers of the load
+NOISE_V, NOISE_H = 0.002, 10 / 3600  # the model's error, and how long it stays alike
+OUTLIER_V, OPEN_CIRCUIT_V = 0.01, 0.15  # a larger surprise teaches no more; a larger gain teaches nothing
+OFFSET_V, OFFSET_H = 0.003, 0.5  # the offset's standard deviation and time constant
+PRIOR_V = 0.05  # the standard deviation of the other weights before training
+LEVEL_DRIFT_V, UNDERSHOOT_DRIFT_V = 0.0007, 0.0003  # their random walks in an hour
+LONGEST_DRIFT_H = 4.0  # a longer gap counts as this, so that damage in a stop is not taken for ageing
+
+
+class Rules(NamedTuple):
+    """What stays fixed after training. Here and below, a field is a number or an array, or else a tensor."""
+
+    cells: Any
+    threshold_v: Any
+    top_a: Any
+    step_h: Any  # the longest step that is no gap
+    nodes: Any
+    lags_h: Any
+    powers: Any
+    is_offset: Any  # 1 for each weight that is the offset's
+    offset_correlation: Any
+    drift_covariance: Any  # that an hour adds
+
+
+class Estimate(NamedTuple):
+    """The filter's state after a sample, and what it made of that sample."""
+
+    weights: Any  # the level's, the offset's and the undershoot's
+    covariance: Any
+    lagged: Any
+    time_h: Any
+    loaded_h: Any  # the time of the last sample under load
+    cold_v: Any
+    shortfall_v: Any  # expected less measured
+    variance: Any  # of the expected voltage
+    limit_v: Any  # a larger shortfall is low
+
+
+class Latch(NamedTuple):
+    """The alarm's state after a sample."""
+
+    kind: Any = 0.0  # SUDDEN, CREEPING, or 0 without an alarm
+    raised_h: Any = 0.0
+    until_h: Any = 0.0
+    size_v: Any = 0.0
+    low_samples: Any = 0.0
+    before_v: Any = 0.0  # the shortfall before the low samples
+    low_root: Any = 0.0  # the root of the load at which the voltage was last low
+    cleared: Any = 0.0  # the share of the sound running that ends the alarm
+
+
+@register_jitable
+def _estimated(rules: Rules, old: Estimate, quiet: Any, time_h: Any, load: Any, error_v: Any) -> Estimate:
+    """One step of the filter on the static model's error. `quiet` says that no alarm is on."""
+    step_h, loaded = abs(time_h - old.time_h), load > IDLE_LOAD
+    started = loaded & (abs(time_h - old.loaded_h) > STOP_H + rules.step_h)
+    signals = load**rules.powers
+    trails = (signals - old.lagged) * np.e ** (-step_h / rules.lags_h)
+    distance = (load**0.5 - rules.nodes) / rules.nodes[1]
+    shares = at_least(1 - at_least(distance, -distance), 0.0)
+    features = joined((shares, shares, trails, load * trails[: len(LAGS_S)]))
+
+    # Time passes, and the offset fades. A deficit is a fault, except for what a cold stack may still lack.
+    fading = np.e ** (-step_h / OFFSET_H)
+    kept = 1 + (fading - 1) * rules.is_offset
+    weights = kept * old.weights
+    deficit_v = at_least(-(weights * rules.is_offset) @ features, 0.0)
+    warming_per_h = 1 / WARM_UP_H + where(deficit_v < MIN_THRESHOLD_V / 2, load / WARM_H, 0.0)
+    cold_v = where(started, COLD_V, old.cold_v * np.e ** (-step_h * warming_per_h)) * quiet
+    lacking_v = at_most(deficit_v, cold_v)
+    surprise_v = error_v - weights @ features
+    shortfall_v = deficit_v - lacking_v - surprise_v
+
+    # All grows less certain: the offset most of all in a warm-up, which so stays out of the level.
+    new_offset = (OFFSET_V**2 + lacking_v**2) * (1 - fading**2) + (started * cold_v / 3) ** 2
+    drift_h = where(quiet, at_most(step_h, LONGEST_DRIFT_H + rules.step_h), 0.0)
+    covariance = (
+        kept[:, None] * kept * old.covariance
+        + new_offset * rules.offset_correlation
+        + drift_h * rules.drift_covariance
+    )
+    spread = covariance @ features
+    variance = spread @ features
+    widened = variance + (COLD_ERROR * lacking_v) ** 2
+    limit_v = (rules.threshold_v**2 + STANDARD_ERRORS**2 * widened) ** 0.5
+
+    is_sound = loaded & quiet & (shortfall_v <= limit_v) & (surprise_v < OPEN_CIRCUIT_V)
+    noise = NOISE_V**2 * at_least(NOISE_H / at_least(step_h, 1e-9), 1.0)
+    precision = where(is_sound, 1 / (variance + noise), 0.0)
+    outlier_v = OUTLIER_V + STANDARD_ERRORS * variance**0.5
+    weights = weights + precision * at_most(at_least(surprise_v, -outlier_v), outlier_v) * spread
+    covariance = covariance - spread[:, None] * spread * precision
+    loaded_h = where(loaded, time_h, old.loaded_h)
+    lagged = signals - trails
+    return Estimate(weights, covariance, lagged, time_h, loaded_h, cold_v, shortfall_v, widened, limit_v)
+
+
+@register_jitable
+def _latched(old: Latch, last: Estimate, now: Estimate, load: Any) -> Latch:
+    """Raise, hold or end the alarm."""
+    loaded, root = load > IDLE_LOAD, load**0.5
+    low = loaded & (now.shortfall_v > now.limit_v)
+    low_samples = where(low, old.low_samples + 1, 0.0)
+    lasting = low_samples >= LOW_SAMPLES
+    raised = lasting & (old.kind == 0)
+    before_v = where(loaded & ~low, now.shortfall_v, old.before_v)
+
+    # A fault may show at one load only, so a sound voltage at other loads ends its alarm slowly.
+    low_root = where(lasting, root, old.low_root)
+    clear_h = where(abs(root - low_root) < SAME_LOAD, CLEAR_H, CLEAR_AT_OTHER_LOADS_H)
+    progress = at_most(abs(now.time_h - last.time_h) / clear_h, 1 / LOW_SAMPLES)
+    is_back = loaded & (now.shortfall_v < now.limit_v / 2)
+    cleared = where(lasting, 0.0, old.cleared + where(is_back, progress, 0.0))
+
+    fall_v = at_most(now.shortfall_v, last.shortfall_v)  # a spike adds nothing
+    new_kind = where(fall_v - before_v > now.limit_v, SUDDEN, CREEPING)
+    kind = where(raised, new_kind, where(cleared < CLEARED, old.kind, 0.0))
+    raised_h, until_h = where(raised, now.time_h, old.raised_h), where(lasting, now.time_h, old.until_h)
+    size_v = where(raised | (lasting & (fall_v > old.size_v)), fall_v, old.size_v)
+    return Latch(kind, raised_h, until_h, size_v, low_samples, before_v, low_root, cleared)
+
+
+@register_jitable
+def watch_sample(
+    rules: Rules, last: Estimate, latch: Latch, time_h: Any, current_a: Any, error_v: Any
+) -> tuple[Estimate, Latch]:
+    """The states after one sample, whose stack voltage lies `error_v` above the static model's."""
+    load = at_most(at_least(current_a / rules.top_a, 0.0), TOP_LOAD)
+    now = _estimated(rules, last, latch.kind == 0, time_h, load, error_v / rules.cells)
+    return now, _latched(latch, last, now, load)
+
+
+@compiled
+def watch_rows(
+    rules: Rules, now: Estimate, latch: Latch, time_h: FloatArray, current_a: FloatArray, error_v: FloatArray
+) -> tuple[Estimate, Latch, FloatArray]:
+    """The states after these rows, and each row's shortfall, its variance, and the alarm's first fields."""
+    table = np.empty((len(time_h), 6))
+    for row in range(len(time_h)):
+        now, latch = watch_sample(rules, now, latch, time_h[row], current_a[row], error_v[row])
+        for column, value in enumerate((now.shortfall_v, now.variance, *latch[:4])):
+            table[row, column] = value
+    return now, latch, table
+
+
+def _untrained(inputs: Inputs, cells: int) -> tuple[Rules, Estimate]:
+    nodes = np.linspace(0, TOP_LOAD**0.5, NODES)
+    # Near loads gain and lose together, though not wholly.
+    alike = 0.95 * np.exp(-(np.subtract.outer(nodes, nodes) ** 2)) + 0.05 * np.eye(NODES)
+    lags_s, powers = (each.ravel() for each in np.meshgrid(LAGS_S, POWERS))
+    undershoot, none = np.eye(len(powers) + len(LAGS_S)), 0 * alike
+    offset = block_diag(none, alike, 0 * undershoot)
+    drift = block_diag(LEVEL_DRIFT_V**2 * alike, none, UNDERSHOOT_DRIFT_V**2 * undershoot)
+    prior = block_diag(PRIOR_V**2 * alike, none, PRIOR_V**2 * undershoot)
+    top_a, lags_h, is_offset = float(inputs.static.current_a[-1]), lags_s / 3600, offset.diagonal().round()
+    rules = Rules(
+        float(cells),
+        TRAINING_THRESHOLD_V,
+        top_a,
+        inputs.step_h,
+        nodes,
+        lags_h,
+        powers,
+        is_offset,
+        offset,
+        drift,
+    )
+    return rules, Estimate(np.zeros(len(prior)), prior, 0 * powers, LONG_AGO_H, LONG_AGO_H, *[0.0] * 4)
+
+
+def fit_alarms(log: pd.DataFrame, inputs: Inputs, cells: int) -> tuple[Rules, Estimate, Latch]:
+    """Run the filter through the training span, and set the threshold above the shortfalls that it met.
+
+    The median over the span's parts counts a dip that recurs, such as a purge's, and not a single fault.
+    """
+    time_h, current_a, voltage_v = log[["time_h", "current_a", "voltage_v"]].to_numpy(float).T.copy()
+    rules, estimate = _untrained(inputs, cells)
+    error_v = voltage_v - inputs.static(current_a)
+    estimate, latch, table = watch_rows(rules, estimate, Latch(), time_h, current_a, error_v)
+    shortfall_v, variance, *_ = table[current_a > IDLE_LOAD * rules.top_a].T
+    needed_v = np.sqrt((shortfall_v.clip(0) ** 2 - STANDARD_ERRORS**2 * variance).clip(0))
+    lasting_v = pd.Series(needed_v).rolling(LOW_SAMPLES).min().dropna().to_numpy()
+    usual_v = np.median([part.max(initial=0) for part in np.array_split(lasting_v, TRAINING_PARTS)])
+    part_h = (len(lasting_v) + 1) * np.median(np.diff(time_h)) / TRAINING_PARTS
+    margin = max(QUIET_H / part_h, 1) ** TAIL_POWER  # noise reaches further in a longer time
+    threshold_v = max(float(margin) * float(usual_v), MIN_THRESHOLD_V)
+    return rules._replace(threshold_v=threshold_v), estimate, latch
