@@ -92,8 +92,8 @@ def test_the_numbers_agree_with_each_other_and_with_the_figure(stack):
     if (numbers("band held # %", text) or [0])[0] < 70:
         assert "Plan on" not in text
     (chance,) = result.target.chance
-    if "life is over" in text:
-        assert loss > limit - 0.1 and chance < 0.5 and "hours left" not in text
+    if "life is over" in text or "just passed" in text:
+        assert loss > limit - 0.1 and (chance == 0 or "just passed" in text) and "hours left" not in text
         return
     assert ("It is past" in text) == (result.ageing.loss_percent >= limit)
     if not (left := numbers("has about # operating hours? left", text)):
@@ -132,6 +132,39 @@ def test_a_dead_stack_is_called_dead_and_nothing_softens_it():
     assert numbers("lost # %", loss)[0] > 40 and "lower" not in loss
     assert life.startswith("Its life is over: it is past a loss of 10 %.")
     assert "At 500 operating hours (2026-05-21)" in finding and "Replace" in action
+
+
+def test_a_collapse_in_progress_gives_its_last_hour_and_is_not_yet_called_final():
+    log = simulate_bench(Bench(600)).log
+    log["voltage_v"] *= 1 - 0.03 * (log.time_h - 594).clip(lower=0)
+    loss, life, *rest = answer_on(log, loss_percent=10)
+    assert numbers("lost # %", loss) == pytest.approx([17.6], abs=0.3)
+    assert re.match("It has just passed a loss of 10 %|It is past 10 % now. Only if that fall heals", life)
+    assert re.search("Have a replacement ready|Be ready for a loss of 10 % at any time", " ".join(rest))
+
+
+def test_a_loss_may_be_passed_while_the_voltmeter_is_frozen():
+    log = with_fault(simulate_bench(Bench(1000)).log, "frozen voltage", 700, 1000)  # 2.5 % is lost at 833 h
+    results = [pemlife.outlook(pemlife.indicator(log), loss_percent=2.5, target_h=h) for h in (740, 980)]
+    assert [result.target.chance.item() for result in results] == pytest.approx([1, 0], abs=0.05)
+    assert pemlife.sentences(results[0])[1].startswith("It has probably passed a loss of 2.5 %")
+
+
+def test_a_log_from_mid_life_is_not_planned_on_as_if_the_stack_were_new():
+    log = simulate_bench(Bench(600)).log
+    loss, life, trust, action, *_ = answer_on(log.assign(time_h=log.time_h + 3000))
+    assert "since its log began" in loss and "from the log's start" in life
+    assert (
+        "with caution" in trust and "may be over" in trust and "curve" in action and "Plan on" not in action
+    )
+
+
+def test_a_plan_without_a_rest_fills_the_calendar_only_if_it_is_longer_than_a_run():
+    health = pemlife.indicator(simulate_bench(Bench(400, run_h=8, stop_h=16)).log)
+    for hours, weekly_h in ((2, 56), (168, 168)):
+        plan = pemlife.plan_of(pd.DataFrame({"time_h": np.arange(0, hours, 0.25), "current_a": 70}), 70)
+        result = pemlife.outlook(health, duty=plan, with_backtest=False)
+        assert result.timeline.weekly_h == pytest.approx(weekly_h, rel=0.05)
 
 
 def test_findings_come_worst_first_on_the_stacks_clock_and_routine_ones_last():

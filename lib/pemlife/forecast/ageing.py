@@ -13,6 +13,7 @@ from pemlife.health.robust import spread
 from pemlife.health.rplr import Indicator
 
 LATEST_H = 5  # the loss so far is the median of these hours, as far as they lie in the present run
+FALLING_VALUES = 4
 DIP_SPREADS, LEAST_NOISE = 4, 1e-4
 SHARPEST_RATE = 0.02  # of itself, either way
 
@@ -93,6 +94,9 @@ def ageing(model: RecoveryModel, step_loss: float, health: Indicator, timeline: 
     cell_v = stack_v / health.cells if health.cells else None
     latest = history.time_h > max(history.time_h[-1] - LATEST_H, stops_h.max(initial=-np.inf))
     loss, now_h = -float(np.median(history.rplr[latest])), history.time_h[-1:]
+    changes = np.diff(history.rplr)
+    if (changes[1 - FALLING_VALUES :] < -DIP_SPREADS * max(spread(changes), LEAST_NOISE)).all():
+        loss = -float(history.rplr[-1])  # a median would lag behind a collapse
     reversible = None
     if model.gain_is_known:
         reversible = max(float(model.irreversible(now_h, with_dips=True).mean()) + loss, 0)

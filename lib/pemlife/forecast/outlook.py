@@ -274,20 +274,24 @@ def outlook(
     clock = _timeline_of(indicator)
     if duty is not None:
         duty = replace(duty, overload=_overload(duty, indicator))
-        if duty.running_share is not None:
-            clock = replace(clock, week=np.full(WEEK_H, duty.running_share))
+        usual_run_h = indicator.duty.running_h.sum() / (len(indicator.starts_h) + 1)
+        if duty.running_share is not None or duty.unbroken_h > 2 * usual_run_h:
+            clock = replace(clock, week=np.full(WEEK_H, duty.running_share or 1.0))
     history, measured = _histories(indicator, clock, stops_h)
     history = replace(history, earlier=like, plan=duty)
     ahead_h = _furthest_h(history, clock, horizon_h)
     time_h = history.stretches_h(ahead_h, hold_h, EVERY_HOUR_IF_ASKED_H if horizon_h else EVERY_HOUR_H)
-    if target_h is not None and target_h > history.origin_h + ahead_h:
-        time_h = np.union1d(time_h, history.stretches_h(target_h - history.origin_h, hold_h, EVERY_HOUR_H))
 
     chosen = fit(model, history, profile, seed)
     fitted = chosen if isinstance(chosen, RecoveryModel) else fit_recovery(history, seed)
     steps = measured.rplr - history.rplr
-    whole = _with_uncertain_level(chosen.forecast_at(time_h), indicator, seed)
-    whole, may_heal = _with_healing_step(whole, steps, fitted)
+
+    def forecast_at(time_h: FloatArray) -> tuple[Forecast, bool]:
+        return _with_healing_step(
+            _with_uncertain_level(chosen.forecast_at(time_h), indicator, seed), steps, fitted
+        )
+
+    whole, may_heal = forecast_at(time_h)
     if horizon_h is None:
         ahead_h = _default_horizon_h(history, whole, losses, hold_h, ahead_h)
     lives = [remaining_life(measured, whole, loss, hold_h, ahead_h) for loss in losses]
@@ -312,7 +316,9 @@ def outlook(
             *fall_findings(fitted, clock),
             *planning_findings(fitted, indicator.origin_h),
         ),
-        target=review.target_chances(measured, whole, losses, hold_h, target_h),
+        target=review.target_chances(
+            measured, lambda time_h: forecast_at(time_h)[0], losses, hold_h, target_h
+        ),
         variant=partial(rule, stops_h=stops_h, seed=seed, with_backtest=False),
     )
 

@@ -1,6 +1,6 @@
 """The tables of a durability report. docs/report.md defines their columns."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -21,6 +21,7 @@ SHORTEST_RUN_H = 48  # where runs are usually shorter, the periods are weeks
 SAME_MOMENT_H = 1e-3
 END_VALUES = 3  # the loss at either end of a period is their median
 SAME_LOAD = 0.05
+EVERY_HOUR_H = 2_000  # a target further ahead is forecast in stretches
 LEAST_CHANGE = 2e-4  # of ln V in a day: conditions that move less show nothing
 ONSETS = np.linspace(0, 0.9, 19)  # of the log: tried for the fall of a failing cell
 FARADAY_C_PER_MOL, HYDROGEN_G_PER_MOL, J_PER_KWH = 96485.33, 2.01588, 3.6e6
@@ -138,20 +139,21 @@ def hydrogen(loss_percent: float, lives: Sequence[RemainingLife], health: Indica
 
 def target_chances(
     measured: History,
-    forecast: Forecast,
+    forecast_at: Callable[[FloatArray], Forecast],
     losses_percent: Sequence[float],
     hold_h: float,
     target_h: float | None,
 ) -> pd.DataFrame:
     """For each loss, the share of the paths on which life lasts to an age of `target_h`, if there is one."""
-    columns = ["loss_percent", "target_h", "chance"]
+    columns, rows = ["loss_percent", "target_h", "chance"], []
     if target_h is None:
         return pd.DataFrame(columns=columns)
-    then = measured.until(np.clip(target_h + hold_h, measured.time_h[0] + 1, measured.origin_h))
-    rows = []
+    known = measured.until(measured.time_h[-1] + 0.5)  # life may have ended since the last usable hour
+    then = known.until(np.clip(target_h + hold_h, known.time_h[0] + 1, known.origin_h))
+    forecast = forecast_at(known.stretches_h(max(target_h - known.origin_h, 1), hold_h, EVERY_HOUR_H))
     for loss in losses_percent:
-        ends_h = measured.origin_h + life_samples_h(measured, forecast.time_h, forecast.smooth, loss, hold_h)
-        ended_before = already_reached(measured, loss, hold_h) and already_reached(then, loss, hold_h)
+        ends_h = known.origin_h + life_samples_h(known, forecast.time_h, forecast.smooth, loss, hold_h)
+        ended_before = already_reached(known, loss, hold_h) and already_reached(then, loss, hold_h)
         rows.append((loss, target_h, 0.0 if ended_before else np.mean(ends_h >= target_h)))
     return pd.DataFrame(rows, columns=columns)
 

@@ -11,7 +11,6 @@ from pemlife.report.findings import finding_sentences, routine_sentences, when
 
 FIRST_FINDINGS = 2  # more would push the figure off a phone's second screen
 FURTHER = "Further findings"
-NEW_H = 100  # a log that begins later has missed some of the stack's life
 NOTABLE_PERCENT, NOTABLE_SHARE = 0.05, 0.03  # a smaller part of the loss is the fit's error, and is not named
 FEW_PAUSES_H = 160  # operating hours a week
 CLEARLY = 1.5  # times the mean rate, or that much below it
@@ -39,8 +38,9 @@ def opening(result: Outlook) -> dict[str, list[str]]:
     """All that a reader in a hurry needs: a few leads, each with the sentences that follow it."""
     loss, found = result.ageing.loss_percent, finding_sentences(result)
     verb = "lost" if round(loss, 2) >= 0 else "gained"
-    said = {f"The stack has {verb} {abs(loss):.2f} % of its power.": _loss_sentences(result)}
-    past = [life for life in result.lives if life.median_operating_h == 0]
+    since = " since its log began" if trust.misses_early_loss(result) else ""
+    said = {f"The stack has {verb} {abs(loss):.2f} % of its power{since}.": _loss_sentences(result)}
+    past = [life for life in result.lives if trust.is_past(life, result)]
     for life in (max(past, key=lambda life: life.loss_percent, default=None), trust.next_life(result)):
         if life is not None:
             lead, *rest = _life_sentences(life, result)
@@ -73,7 +73,7 @@ def load_of(result: Outlook) -> str:
 def _loss_sentences(result: Outlook) -> list[str]:
     """The loss as a sum. Its rounded parts add up, and so do the rate and the hours."""
     state, history, clock = result.ageing, result.history, result.timeline
-    begins_late = history.time_h[0] > NEW_H
+    begins_late = history.time_h[0] > trust.NEW_H
     age = f"{float(clock.operating_h(result.loss_known_at_h)):,.0f} operating hours"
     if state.past_stops_h:
         age += f" and {counted(len(state.past_stops_h), 'stop')}{' in the log' if begins_late else ''}"
@@ -100,14 +100,16 @@ def _loss_sentences(result: Outlook) -> list[str]:
     if early >= notable:
         parts.append(f"plus {early:.2f} % lost {'before that' if begins_late else 'in its first hours'}")
     elif early <= -notable:
-        parts.append(f"less an early gain of {-early:.2f} %")
+        parts.append(
+            f"less {-early:.2f} % gained in the log's first hours"
+            if begins_late
+            else f"less an early gain of {-early:.2f} %"
+        )
     if late >= notable:
         parts.append(f"plus {late:.2f} % {'in a dip that may heal' if state.in_dip else 'in its last hours'}")
     elif late <= -notable:
-        parts.append(f"less {-late:.2f} % regained in its last hours")
+        parts.append(f"less {-late:.2f} % by which its last hours lie above the trend")
     said.append(f"{rest}: {', '.join(parts)}.")
-    if begins_late and early < notable:
-        said.append(f"What it lost in its first {history.time_h[0] - 0.5:,.0f} h is not in the log.")
     return said + _pace_sentences(result)
 
 
@@ -127,8 +129,10 @@ def _target(result: Outlook) -> dict[str, list[str]]:
     target_h = result.target.target_h.iloc[0]
     chances = zip(trust.chances(result), result.target.loss_percent, strict=True)
     said = [", and ".join(f"{one} if life ends at a loss of {loss:g} %" for one, loss in chances) + "."]
+    if trust.misses_early_loss(result):
+        said.append("Those losses count from the log's start, not from new.")
     if trust.is_beyond_experience(target_h - result.history.origin_h, result) and trust.next_life(result):
-        said.append("That age is further ahead than the log is long, so this is a rough guide.")
+        said.append("That age lies further ahead than the log is long, so the chance is uncertain.")
     return {f"The chance of lasting to an age of {target_h:,.0f} operating hours:": said}
 
 
@@ -137,24 +141,27 @@ def life_sentence(life: RemainingLife, result: Outlook) -> str:
     said = _life_sentences(life, result)
     if way := planning.way_to(life, result):
         said.append(f"To the {result.ageing.irreversible_percent:z.2f} % that is irreversible, add {way}.")
-    if life.earlier_h is not None and result.ageing.loss_percent < life.loss_percent:
-        said.append(f"It was past that loss once, at {when(result.timeline, life.earlier_h)}, and recovered.")
     return " ".join(said)
 
 
 def _life_sentences(life: RemainingLife, result: Outlook) -> list[str]:
     loss, clock = f"a loss of {life.loss_percent:g} %", result.timeline
-    if life.median_operating_h != 0:
+    if trust.misses_early_loss(result):
+        loss += " from the log's start"
+    if not trust.is_past(life, result):
         it = "Under the planned duty it" if result.at_present_duty else "It"
+        if result.ageing.irreversible_percent >= life.loss_percent:
+            it = f"It is past {life.loss_percent:g} % now. Only if that fall heals, {it.lower()}"
         has = "has" if life.median_operating_h else "probably has"
         lead = f"{it} {has} {trust.hours_left(life, result)} left, to {loss}."
         return [lead, *_range_sentences(life, result), *planning.other_lives(life, result)]
-
-    said = [
-        f"It is already past {loss}." if trust.next_life(result) else f"Its life is over: it is past {loss}."
-    ]
+    if life.median_operating_h:
+        return [f"It has probably passed {loss}.", "That would have been while no hour could be used."]
     if life.status != "already_reached":
-        return [*said, f"That has not yet held for {result.hold_h:g} h, but probably will."]
+        return [f"It has just passed {loss}.", f"That ends its life if it holds for {result.hold_h:g} h."]
+
+    is_over = all(each.status == "already_reached" for each in result.lives)
+    said = [f"Its life is over: it is past {loss}." if is_over else f"It is already past {loss}."]
     short_of_it_h = clock.log_h(result.measured.time_h[result.measured.rplr > -life.loss_percent / 100] + 0.5)
     since = when(clock, short_of_it_h[-1]) if len(short_of_it_h) else "the log began"
     said.append(f"It has stayed there since {since}.")
@@ -181,13 +188,14 @@ def _range_sentences(life: RemainingLife, result: Outlook) -> list[str]:
             said.append(f"{use}, that is around {life.date} ({first} to {last}).")
         elif pauses:
             said.append(f"{use}, that is {life.median_h / 24:,.0f} days.")
-    if result.ageing.loss_percent >= life.loss_percent:
-        why = "the dip should heal" if result.ageing.in_dip else "it should be back above that soon"
-        if result.ageing.irreversible_percent < life.loss_percent:
-            why = "a stop should lift it back"
+    if result.ageing.irreversible_percent < life.loss_percent <= result.ageing.loss_percent:
         said.append(
-            f"It is past {life.loss_percent:g} % now, but {why}: "
+            f"It is past {life.loss_percent:g} % now, but a stop should lift it back: "
             f"life ends only once the loss holds for {result.hold_h:g} h."
+        )
+    if life.earlier_h is not None:
+        said.append(
+            f"It has been past that loss before, first at {when(clock, life.earlier_h)}, and recovered."
         )
     return said
 

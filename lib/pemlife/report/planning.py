@@ -10,7 +10,7 @@ from pemlife.forecast.models.recovery import RecoveryModel
 from pemlife.forecast.models.recovery.wear import TERMS
 from pemlife.forecast.outlook import Outlook
 from pemlife.report.blocks import counted, listed
-from pemlife.report.trust import hours_left, hours_range, next_life
+from pemlife.report.trust import hours_left, hours_range, is_past, next_life
 
 NAMES = {
     "starts": ("start", "starts"),
@@ -26,7 +26,13 @@ SAME_DUTY = 0.1
 def way_to(life: RemainingLife, result: Outlook) -> str:
     """What takes the stack from its irreversible loss to the end of life, where that is a plain sum."""
     left = life.loss_percent - round(result.ageing.irreversible_percent, 2)
-    if result.model != DEFAULT or not life.median_operating_h or left <= 0 or result.ageing.in_dip:
+    if (
+        result.model != DEFAULT
+        or not life.median_operating_h
+        or is_past(life, result)
+        or left <= 0
+        or result.ageing.in_dip
+    ):
         return ""
     ends_h = np.array([result.history.time_h[-1], result.history.origin_h + life.median_operating_h])
     to_come = round(float(np.clip(-100 * np.diff(result.fitted.trend_at(ends_h))[0], 0, left)), 2)
@@ -57,12 +63,12 @@ def changes(result: Outlook) -> dict[str, list[str]]:
     said, present, health = {}, result.at_present_duty or result, result.health
     earlier, alone = present.history.earlier, result.without_earlier
     if earlier and alone and present.fitted.follows_earlier:
-        said["Why the earlier stacks change it"] = _like(earlier, present, alone)
+        said["What the earlier stacks change"] = _like(earlier, present, alone)
     cell_v = health.reference_voltage_v / health.cells if health.cells else None
     costs = duty_sentences(result.fitted, cell_v) if result.model == DEFAULT else []
     if result.at_present_duty is None:
         return said | {"What the duty costs": costs}
-    return said | {"Why the planned duty changes it": _duty_changes(present, result) + costs}
+    return said | {"What the planned duty changes": _duty_changes(present, result) + costs}
 
 
 def _like(earlier: Earlier, result: Outlook, alone: Outlook) -> list[str]:
@@ -70,7 +76,7 @@ def _like(earlier: Earlier, result: Outlook, alone: Outlook) -> list[str]:
     ends_h = np.array([result.history.time_h[-1], earlier.seen_to_h])
     stacks = counted(len(earlier.stacks), "earlier stack")
     said = [f"The forecast follows the trend of {stacks}, scaled to what this one has shown so far."]
-    if not result.ageing.past_stops_h:
+    if not result.ageing.past_stops_h and any(len(stack.runs_h) for stack in earlier.stacks):
         said.append("It has had no stop, so theirs show what comes back, and how often.")
     if ends_h[1] < 1.1 * ends_h[0]:
         return [*said, f"Their logs end at about {ends_h[1]:,.0f} operating hours, so they add little."]
@@ -96,7 +102,7 @@ def _duty_changes(present: Outlook, planned: Outlook) -> list[str]:
     """How the plan differs, and how that moves the way to the next loss."""
     old_rates, new_rates = _per_kh_ahead(present.fitted), _per_kh_ahead(planned.fitted)
     differences = [
-        f"{new:,.0f} {NAMES[term][1]} in place of {old:z,.0f}"
+        f"{new:,.0f} {NAMES[term][round(new) != 1]} in place of {old:z,.0f}"
         for term, old, new in zip(TERMS, old_rates, new_rates, strict=True)
         if abs(new - old) > SAME_DUTY * max(old, new) + 1
     ]

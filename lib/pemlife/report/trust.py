@@ -1,5 +1,6 @@
 """How far a forecast can be trusted, what to do about it, and what it assumes."""
 
+from pemlife.arguments import argument
 from pemlife.forecast.life import RemainingLife
 from pemlife.forecast.models import DEFAULT
 from pemlife.forecast.models.recovery.trend import EARLY_H
@@ -10,14 +11,28 @@ from pemlife.report.findings import finding_sentences, when
 LEAST_COVERAGE = 0.7  # of the hours, inside a band that should hold 90 %
 MOST_ERROR_OVER_SIMPLE = 1.25
 SAME_ERROR = 5e-4  # of the power: errors so close make no difference to a life
+NEW_H, NO_LOSS = 100, 0.002  # a log that begins later, and with less loss, has missed some
 WIDEST_RANGE = 4  # the far end of a life's interval over its near end
 BASELINES = {"line": "a least-squares line", "drift": "the mean change so far", "last-value": "no change"}
 
 
+def is_past(life: RemainingLife, result: Outlook) -> bool:
+    """Whether the log is past the loss, or the forecast says that it passed while no hour could be used."""
+    hours = life.median_operating_h
+    return hours is not None and (
+        hours == 0 or (hours < 1 and result.loss_known_at_h < result.health.origin_h)
+    )
+
+
 def next_life(result: Outlook) -> RemainingLife | None:
     """The nearest loss that is still to come."""
-    ahead = [life for life in result.lives if life.median_operating_h != 0]
+    ahead = [life for life in result.lives if not is_past(life, result)]
     return min(ahead, key=lambda life: life.loss_percent, default=None)
+
+
+def misses_early_loss(result: Outlook) -> bool:
+    """Whether the log begins in mid-life, and its loss counts only from there."""
+    return bool(result.measured.time_h[0] > NEW_H and result.measured.rplr[:3].max() > -NO_LOSS)
 
 
 def hours_left(life: RemainingLife, result: Outlook) -> str:
@@ -36,7 +51,7 @@ def chances(result: Outlook) -> list[str]:
     """The chance of reaching the target before each loss. A forecast is tested only as far as 5 and 95 %."""
     said = []
     for target, life in zip(result.target.itertuples(), result.lives, strict=False):
-        is_settled = life.status == "already_reached" or target.target_h <= result.history.origin_h
+        is_settled = life.status == "already_reached" or target.target_h <= result.history.time_h[-1]
         if is_settled or 0.05 <= target.chance <= 0.95:
             said.append(f"{100 * target.chance:.0f} %")
         else:
@@ -51,15 +66,17 @@ def verdict(result: Outlook) -> dict[str, list[str]]:
         return {}
     failures, cautions, tested_h = _failures(result), _cautions(result), result.tested_ahead_h
     if tested_h is None:
-        return {"Do not plan on this forecast yet.": ["It has not been tested on this log.", *cautions]}
+        return {
+            "Do not plan on this forecast yet.": ["It has not been tested on this log.", *failures, *cautions]
+        }
     limits = _limits(life, result) if life else []
     times = ((life and life.median_operating_h) or 0) / tested_h
     further = [f"The life lies {times:.1f} times as far ahead as that test looked."] if times > 1.05 else []
     if failures:
         grade = "Treat this forecast with caution."
-    elif limits or life is None:
+    elif limits or life is None or result.loss_known_at_h < result.health.origin_h:
         grade = "Take this forecast as a rough guide."
-    elif further or cautions or finding_sentences(result):
+    elif further or cautions or life.earlier_h is not None or finding_sentences(result):
         grade = "This forecast is fair."
     else:
         grade = "This forecast is well supported."
@@ -79,12 +96,17 @@ def _test_sentences(result: Outlook) -> list[str]:
 
 
 def _failures(result: Outlook) -> list[str]:
-    """What went wrong in that test."""
-    said: list[str] = []
+    """Why not even the range can be planned on."""
+    said = []
+    if misses_early_loss(result):
+        said.append(
+            f"What the stack lost in its first {result.measured.time_h[0] - 0.5:,.0f} h is unknown, so "
+            "counted from new its life is probably shorter, and may be over."
+        )
     if (scores := result.scores) is None:
         return said
     if scores.coverage[result.model] < LEAST_COVERAGE:
-        said.append("So its ranges may be too narrow.")
+        said.append("Its band held too few, so its ranges may be too narrow.")
     best = scores.rmse.min()
     if scores.rmse[result.model] > max(MOST_ERROR_OVER_SIMPLE * best, best + SAME_ERROR):
         said.append("The simple rule did clearly better.")
@@ -124,6 +146,11 @@ def advice(result: Outlook) -> list[str]:
     """The next step. A range that failed its test, or had none, is nothing to plan on."""
     life, count = next_life(result), len(finding_sentences(result))
     said = [f"Follow up the {'finding' if count == 1 else f'{count} findings'} first."] if count else []
+    if misses_early_loss(result):
+        curve = f"{argument('polarization')} and {argument('baseline', 'curve')}"
+        said.append(f"Give the new stack's curve ({curve}), to count the loss from new.")
+    if life is None and any(each.status != "already_reached" for each in result.lives):
+        return [*said, "Have a replacement ready, and forecast again after a day of sound readings."]
     if life is None:
         return [*said, "Replace or overhaul the stack." if result.lives else "Keep logging."]
     low_h = life.low_operating_h
@@ -160,6 +187,8 @@ def assumptions(result: Outlook) -> list[str]:
         stops = f"About one stop in {fitted.runs_h.mean():,.0f} operating hours is"
     planned = sum(stop_h > history.time_h[-1] for stop_h in history.stops_h or ())
     said.append(f"{stops} to come" + (f" after the {counted(planned, 'planned stop')}." if planned else "."))
+    if result.ageing.rate_percent_per_kh.median <= 0:
+        said.append("The stack loses nothing at present. That ageing sets in again is assumed, not seen.")
     is_faster = any(finding.kind == "faster_ageing" for finding in result.findings)
     if history.origin_h < EARLY_H and not (fitted.follows_earlier or is_faster):
         said.append(f"Ageing may slow in the first {EARLY_H:,} h, unless the log rules that out.")
