@@ -56,6 +56,11 @@ def test_only_new_and_grown_files_are_read(logs, files_read):
     assert files_read() == ["day3.csv"]
 
 
+def test_a_file_that_has_no_timed_row_yet(logs, files_read):
+    DAYS[3][:2].assign(When=["2025-03-13 25:00"] * 2).to_csv(logs / "day3.csv", index=False)
+    assert files_read() == ["day3.csv"] and files_read() == []
+
+
 def test_without_its_first_file_the_log_has_another_clock_and_the_same_cache(logs, files_read):
     (logs / "day0.csv").unlink()
     assert files_read() == []

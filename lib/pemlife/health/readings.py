@@ -31,7 +31,7 @@ SPIKE = "with a spike or a brief collapse"
 PASSING = "from ramps and sweeps"
 WARM_UP = "from a warm-up"
 OTHER_LOAD = "at loads outside the reference"
-EARLIER_STACK = "from before the leap back to new"
+EARLIER_STACK = "from before the jump back to new"
 REASONS = (
     USED,
     IDLE,
@@ -63,7 +63,7 @@ TALLIED = (
     "last_counter_h",
     "serial",
 )
-BOOKKEEPING = ("block", "run", "repeated", "spell", "step_h")
+BOOKKEEPING = ("run", "repeated", "spell", "step_h")
 
 
 class EndsEarlier(InputError):

@@ -6,9 +6,10 @@ From a file to rows, in order:
     formats    each file as raw tables
     headers    which column is which, and in what unit
     values     cells as numbers and hours
-    rows       each table in our names and units, cut where its clock goes back
+    channels   a table's columns in our names and units; `signals` pairs those that share no rows
+    rows       each file reduced by itself, a block at a time; `cache` keeps the result
     clock      all parts in order on one clock
-    scan       the rows in blocks of whole hours, for a log of any length
+    scan       the reduced parts joined, up to an origin
     read       `read_log`, `read_duty` and `read_curve`
 
 `series` reads curves and spectra with their ages, and `registry` fetches public data.

@@ -13,13 +13,14 @@ from functools import cache
 from hashlib import sha256
 from importlib.metadata import version
 from io import BytesIO
+from itertools import accumulate, pairwise
 from pathlib import Path
 
 import polars as pl
 
 from pemlife.core import InputError
 from pemlife.logs.headers.settings import Settings
-from pemlife.logs.parts import CACHED, File
+from pemlife.logs.parts import CACHED, File, blaming
 from pemlife.logs.rows import Content, Part
 
 FORMAT_VERSION = 1
@@ -31,7 +32,8 @@ def cached(folder: Path | None, file: File, settings: Settings, read: Callable[[
         return read()
     key = sha256(repr((file.item.absolute(), file.name, settings)).encode()).hexdigest()[:32]
     table_path, facts_path = (folder / f"{key}{CACHED}{suffix}" for suffix in ("parquet", "json"))
-    found = file.item.stat()  # before it is read, in case it grows meanwhile
+    with blaming(file.name):
+        found = file.item.stat()  # before it is read, in case it grows meanwhile
     source = key, found.st_size, found.st_mtime_ns, found.st_ctime_ns, FORMAT_VERSION, _versions()
 
     def seal(facts: object, table: bytes) -> str:
@@ -41,17 +43,16 @@ def cached(folder: Path | None, file: File, settings: Settings, read: Callable[[
         table, facts = table_path.read_bytes(), json.loads(facts_path.read_bytes())
         if facts.pop("seal") == seal(facts, table):
             whole = pl.read_parquet(table)
-            tables = [whole[start:end][names] for start, end, names in facts["tables"]]
-            return Content([Part(**part) for part in facts["parts"]], tables, facts["others"])
+            runs = {tuple(place): whole[start:end][names] for place, start, end, names in facts["runs"]}
+            return Content([Part(**part) for part in facts["parts"]], runs, facts["others"])
 
-    content, end, places = read(), 0, []
-    for part_table in content.tables:
-        places.append([end, end := end + len(part_table), part_table.columns])
-    pl.concat(content.tables, how="diagonal").write_parquet(parquet := BytesIO())
+    content = read()
+    edges = pairwise(accumulate(map(len, content.runs.values()), initial=0))
+    pl.concat(content.runs.values() or [pl.DataFrame()], how="diagonal").write_parquet(parquet := BytesIO())
     facts = {
         "format_version": FORMAT_VERSION,
         "parts": [asdict(part) for part in content.parts],
-        "tables": places,
+        "runs": [(place, *next(edges), run.columns) for place, run in content.runs.items()],
         "others": content.others,
     }
     try:

@@ -155,8 +155,8 @@ def converted(block: pl.LazyFrame, channels: Channels, date_order: str = "") -> 
     return pl.DataFrame({name: values(name, column) for name, column in wanted.items()} | stamps)
 
 
-def taken(rows: Rows, which: np.ndarray | slice) -> Rows:
-    return {name: values[which] for name, values in rows.items()}
+def kept(rows: Rows, mask: np.ndarray) -> Rows:
+    return rows if mask.all() else {name: values[mask] for name, values in rows.items()}
 
 
 def describe(channels: Channels) -> Iterator[str]:

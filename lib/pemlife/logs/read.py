@@ -11,7 +11,7 @@ import polars as pl
 
 from pemlife.arguments import column_setting
 from pemlife.core import FloatArray, InputError
-from pemlife.logs.channels import Rows, choose, converted, describe, taken
+from pemlife.logs.channels import Rows, choose, converted, describe
 from pemlife.logs.clock.joins import ERROR_CODES_A
 from pemlife.logs.clock.names import naming_of
 from pemlife.logs.formats import open_tables
@@ -34,7 +34,7 @@ from pemlife.logs.scan import (
 from pemlife.logs.values.numbers import numbers
 
 CURVE_ROLES = ("current", "voltage")
-BOOKKEEPING = ("first_h", "last_h", "rows", "spell", "step_h", "run", "block", "repeated")
+BOOKKEEPING = ("first_h", "last_h", "rows", "spell", "step_h", "run", "repeated", "serial")
 CELLS_AGREE = 0.005  # of the stack's voltage
 
 
@@ -49,21 +49,34 @@ class Log:
 def read_log(
     source: Source, columns: Options | None = None, area_cm2: float | None = None, sensors: bool = True
 ) -> Log:
-    """Read a file, a folder, a list of parts or a frame into `time_h`, `current_a`, `voltage_v` and more.
+    """Read every row of a log, in time order and with a positive current under load.
 
-    `columns` settles what the headers leave open, as in {"voltage": "Ustack [mV]", "date": "day-first"}.
-    Rows come out in time order, with a positive current under load. Spikes and idle rows stay in.
-    `sensors=False` leaves out temperatures, pressures and flows.
+    Parameters
+    ----------
+    source
+        A file, a folder, a list of parts or a DataFrame.
+    columns
+        What the headers leave open, as in {"voltage": "Ustack [mV]", "date": "day-first"}.
+    area_cm2
+        The cell's area, which turns a current density into a current.
+    sensors
+        False leaves out temperatures, pressures and flows.
+
+    Returns
+    -------
+    Log
+        Its `frame` has `time_h`, `current_a` and `voltage_v`, and any `operating_h`, cells and sensors.
+        Spikes and idle rows stay in. Its `notes` say what was read and what was left out.
     """
-    rows, scan = scan_rows(source, settings_of(columns, LOG_ROLES, area_cm2, sensors))
+    rows, scan = _scan_rows(source, settings_of(columns, LOG_ROLES, area_cm2, sensors))
     return _log(rows, [*scan.notes, _gaps(rows["time_h"])])
 
 
-def scan_rows(source: Source, settings: Settings) -> tuple[Rows, Scan]:
+def _scan_rows(source: Source, settings: Settings) -> tuple[Rows, Scan]:
     """Every complete row, on the log's clock."""
 
     def each_alone(rows: pl.DataFrame) -> pl.DataFrame:
-        own = rows.with_columns(last_h="time_h", rows=1, repeated=False).with_row_index("spell")
+        own = rows.with_columns(last_h="time_h", rows=1).with_row_index("spell")
         return own.rename({"time_h": "first_h"})
 
     rows, scan = scan_log(source, replace(settings, whole=True), each_alone)
@@ -72,15 +85,27 @@ def scan_rows(source: Source, settings: Settings) -> tuple[Rows, Scan]:
 
 def read_duty(source: Source, columns: Options | None = None) -> Log:
     """Read a planned or logged duty into `time_h` and `current_a`. It needs no voltage."""
-    rows, scan = scan_rows(source, settings_of(columns, ("time", "current"), sensors=False))
+    rows, scan = _scan_rows(source, settings_of(columns, ("time", "current"), sensors=False))
     return _log({name: rows[name] for name in ("time_h", "current_a")}, scan.notes)
 
 
 def read_curve(source: Source, columns: Options | None = None, area_cm2: float | None = None) -> Log:
-    """Read a polarization curve into `current_a` and `voltage_v`, in the order measured.
+    """Read a polarization curve, in the order measured.
 
-    One `columns` mapping serves a log and its curve: names that the curve lacks are passed over, and
-    "curve-current", "curve-voltage" and "curve-sheet" name the curve's own.
+    Parameters
+    ----------
+    source
+        A file, a list of its parts or a DataFrame.
+    columns
+        As for `read_log`. One mapping serves a log and its curve: names that the curve lacks are passed
+        over, and "curve-current", "curve-voltage" and "curve-sheet" name the curve's own.
+    area_cm2
+        The cell's area, which turns a current density into a current.
+
+    Returns
+    -------
+    Log
+        Its `frame` has `current_a` and `voltage_v`, and any cells and sensors.
     """
     settings, files, scan = settings_of(columns, CURVE_ROLES, area_cm2), list_parts(source), Scan()
     if len(files) > 1 and files[0].found:
@@ -137,9 +162,7 @@ def _names(table: Table, wanted: str) -> bool:
 
 
 def _log(rows: Rows, notes: list[str]) -> Log:
-    some = taken(rows, slice(None, None, len(rows["current_a"]) // 100_000 + 1))
-    sound = ~np.isin(np.abs(some["current_a"]), ERROR_CODES_A)
-    if load_sign(some["current_a"][sound]) < 0:
+    if load_sign(rows["current_a"], ~np.isin(np.abs(rows["current_a"]), ERROR_CODES_A)) < 0:
         rows, notes = rows | {"current_a": -rows["current_a"]}, [*notes, FLIPPED]
     frame = pd.DataFrame(rows)
     return Log(frame, (*notes, *_against_cells(frame)))

@@ -59,9 +59,19 @@ def data_set(name: str) -> DataSet:
 
 
 def fetch(name: str) -> Path:
-    """Download a data set into `data_folder()`, check each hash, unpack any archive, and return its folder.
+    """Download a public data set, check each file's hash, and unpack any archive.
 
     Each file is tried three times. Files that are already there and whole are kept, so a fetch resumes.
+
+    Parameters
+    ----------
+    name
+        The data set, such as "phm2014". `pemlife fetch` lists them.
+
+    Returns
+    -------
+    Path
+        Its folder, inside the one that `PEMLIFE_DATA` names or else in the user's cache.
     """
     files, folder = data_set(name).files, data_folder() / name
     pooch.get_logger().setLevel("WARNING")

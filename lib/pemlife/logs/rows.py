@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain, islice, pairwise
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
@@ -17,24 +17,25 @@ import polars as pl
 
 from pemlife.core import FloatArray, InputError
 from pemlife.logs.channels import Channels, choose, converted, describe
-from pemlife.logs.clock import CALENDAR_H, LEAP_H, TICK_H
+from pemlife.logs.clock.runs import are_shuffled, runs_in
 from pemlife.logs.formats import open_tables
 from pemlife.logs.formats.tables import Table
 from pemlife.logs.headers import NotALog
 from pemlife.logs.headers.roles import has_roles, roles_found
 from pemlife.logs.headers.settings import Settings
 from pemlife.logs.parts import File, blaming
-from pemlife.logs.signals import on_one_clock, on_shared_rows
+from pemlife.logs.signals import FIRST_ROWS, on_one_clock, on_shared_rows
 from pemlife.logs.values.dates import date_order, ends_with_year, stamp_hours
+from pemlife.parallel import progress
 
 Block = Callable[[], pl.DataFrame]  # so that the thread which reduces rows also parses them
+Reduced = tuple[list[pl.DataFrame], int, FloatArray]  # a block's runs, its count of rows and its `zeros_h`
+Place = tuple[int, int, int]  # of a run in its file: the numbers of its part, its block and itself
 Reduce = Callable[[pl.DataFrame], pl.DataFrame]
 
 PHM_OTHERS = re.compile(r"FC\d_(Pola|EIS)")  # beside the parts in PHM 2014's archive, and slow to open
-STRAY_H = 24
-CONFIRMING_ROWS = 4  # a clock has gone back only if it stays there; one stray time is no restart
 UNTIMED_ROWS = 10  # a part may hold this many rows and not one time; with more, its clock is misread
-MOST_INCOMPLETE = 0.1  # of the rows; more may be signals on rows of their own
+MOST_INCOMPLETE = 0.1  # of the first rows; more may be signals on rows of their own
 THREADS = 2  # polars spreads each block over the cores too
 MAX_VALUES = 400_000_000
 UNCLEAR = "unclear"  # as the order of day and month
@@ -62,36 +63,28 @@ class Part:
 
 @dataclass(frozen=True)
 class Content:
-    """A file's parts, a table for each with its `block` and `run`, and the names of its other sheets."""
+    """A file's parts, the reduced rows of their runs, and the names of its other sheets."""
 
     parts: list[Part]
-    tables: list[pl.DataFrame]
+    runs: dict[Place, pl.DataFrame]
     others: list[str]
-
-
-@dataclass(frozen=True)
-class Reduced:
-    """What is left of one block."""
-
-    runs: list[pl.DataFrame]
-    zeros_h: list[float]
-    untimed_rows: int
 
 
 def read_file(file: File, settings: Settings, reduce: Reduce) -> Content:
     logs, others = _logs_in(file, settings)
-    parts, tables = [], []
     with blaming(file.name):
         settings = _with_date_order(settings, logs)
-    for n, (table, channels) in enumerate(logs, 1):
-        name = f"{file.name}: {table.sheet or n}" if len(logs) > 1 else file.name
+    parts, runs = [], {}
+    for n, (table, channels) in enumerate(logs):
+        name = f"{file.name}: {table.sheet or n + 1}" if len(logs) > 1 else file.name
         with blaming(name):
-            results = _on_threads(
-                partial(_reduced, reduce, channels, settings), _blocks(table, channels, settings)
-            )
-            runs = [run.with_columns(block=n) for n, result in enumerate(results) for run in result.runs]
-            untimed_rows = sum(result.untimed_rows for result in results)
-            if untimed_rows > UNTIMED_ROWS and not runs:
+            work = partial(_reduced, reduce, channels, settings.date_order)
+            blocks = _on_threads(work, _blocks(table, channels, settings))
+            own = {
+                (n, b, r): run for b, (its_runs, _, _) in enumerate(blocks) for r, run in enumerate(its_runs)
+            }
+            untimed_rows = sum(rows for its_runs, rows, _ in blocks if not its_runs)
+            if untimed_rows > UNTIMED_ROWS and not own:
                 raise InputError(f"no cell under {channels.time.header!r} can be read as a time.")
         part = Part(
             name=name,
@@ -102,17 +95,17 @@ def read_file(file: File, settings: Settings, reduce: Reduce) -> Content:
             first_time=str((channels.date or channels.time).example),
             first_date=str((channels.stamps or channels.time).example),
             time_is_age=channels.time_is_age,
-            zeros_h=[zero_h for result in results for zero_h in result.zeros_h],
+            zeros_h=[float(zero_h) for _, _, zeros_h in blocks for zero_h in zeros_h if np.isfinite(zero_h)],
             untimed_rows=untimed_rows,
         )
         parts.append(part)
-        tables.append(pl.concat(runs or [pl.DataFrame(schema=["block", "run"])]))
-    return Content(parts, tables, others)
+        runs |= own
+    return Content(parts, runs, others)
 
 
-def rows_again(file: File, settings: Settings, part: int, block: int, run: int) -> pl.DataFrame:
+def rows_again(file: File, settings: Settings, place: Place) -> pl.DataFrame:
     """The rows of one run, as `read_file` reduced them."""
-    logs, _ = _logs_in(file, settings)
+    (part, block, run), (logs, _) = place, _logs_in(file, settings)
     rows = next(islice(_blocks(*logs[part], _with_date_order(settings, logs)), block, None))()
     return runs_in(rows.drop("stamp", strict=False))[run]
 
@@ -125,8 +118,11 @@ def _blocks(table: Table, channels: Channels, settings: Settings) -> Iterator[Bl
     if (opening := next(blocks, None)) is None:
         return
     first = opening()
-    lacking = np.isnan(first.select("^(current_a|voltage_v)$").to_numpy()).any(axis=1).sum()
-    if settings.whole or channels.clocks or _shuffled(first) or lacking > MOST_INCOMPLETE * len(first):
+    lacking = sum(
+        np.isnan(first[name][:FIRST_ROWS].to_numpy())
+        for name in {"current_a", "voltage_v"} & {*first.columns}
+    )
+    if settings.whole or channels.clocks or are_shuffled(first) or np.mean(lacking) > MOST_INCOMPLETE:
         yield partial(_held, chain([first], (block() for block in blocks)))
     else:
         yield from chain([lambda: first], blocks)
@@ -137,21 +133,16 @@ def _on_threads(work: Callable[[Block], Reduced], blocks: Iterator[Block]) -> li
         return [work(block) for block in first]
     from joblib import Parallel, delayed  # slow to import, and most logs are one block
 
-    return list(Parallel(THREADS, "threading", batch_size=1)(map(delayed(work), chain(first, blocks))))
+    threads = Parallel(THREADS, "threading", batch_size=1, return_as="generator")
+    return list(progress(threads(map(delayed(work), chain(first, blocks))), "Reading"))
 
 
-def _reduced(reduce: Reduce, channels: Channels, settings: Settings, block: Block) -> Reduced:
+def _reduced(reduce: Reduce, channels: Channels, date_order: str, block: Block) -> Reduced:
     rows, zeros_h = block(), np.empty(0)
-    if channels.stamps and len(rows) and settings.date_order != UNCLEAR:
-        ends = rows[[0, -1]]
-        zeros_h = (
-            stamp_hours(ends["stamp"], channels.stamps.example, settings.date_order)
-            - ends["time_h"].to_numpy()
-        )
-    runs = [
-        reduce(run).with_columns(run=n) for n, run in enumerate(runs_in(rows.drop("stamp", strict=False)))
-    ]
-    return Reduced(runs, zeros_h[np.isfinite(zeros_h)].tolist(), 0 if runs else len(rows))
+    if channels.stamps and date_order != UNCLEAR:
+        ends = pl.concat([rows.head(1), rows.tail(1)])
+        zeros_h = stamp_hours(ends["stamp"], channels.stamps.example, date_order) - ends["time_h"].to_numpy()
+    return list(map(reduce, runs_in(rows.drop("stamp", strict=False)))), len(rows), zeros_h
 
 
 def shared_settings(files: list[File], settings: Settings) -> Settings:
@@ -219,58 +210,11 @@ def _continued(table: Table, settings: Settings) -> Table:
     return replace(table, columns=[replace(c, header=h, name=name, unit=u) for c, (h, name, u) in named])
 
 
-def _shuffled(rows: pl.DataFrame) -> bool:
-    return bool(np.count_nonzero(np.diff(rows["time_h"].to_numpy()) < 0) > max(len(rows) / 4, 1))
-
-
 def _held(blocks: Iterable[pl.DataFrame]) -> pl.DataFrame:
-    """All rows in memory, with the signals paired, and sorted if they were shuffled."""
+    """All rows in memory, with the signals paired."""
     held, values = [], 0
     for block in blocks:
         held.append(block)
         if (values := values + block.height * block.width) > MAX_VALUES:
             raise InputError(f"there are over {MAX_VALUES:,} values to hold. Keep fewer columns or rows.")
-    rows = on_shared_rows(on_one_clock(pl.concat(held)))
-    return rows.sort("time_h", nulls_last=True, maintain_order=True) if _shuffled(rows) else rows
-
-
-def runs_in(rows: pl.DataFrame) -> list[pl.DataFrame]:
-    """Cut rows where their clock leaps or goes back. They gain `step_h` and `repeated`."""
-    steps_h = np.diff(rows["time_h"].to_numpy())
-    if len(steps_h) and 0 <= steps_h.min() <= steps_h.max() <= LEAP_H:  # as in nearly every block
-        return [_with_steps(rows)]
-    time_h = _without_strays(rows["time_h"].to_numpy())
-    if not (timed := np.isfinite(time_h)).any():
-        return []
-    # A row without a time borrows its neighbour's and loses its values, so that it is counted in place.
-    time_h = time_h[np.maximum.accumulate(np.where(timed, np.arange(len(timed)), timed.argmax()))]
-    rows = rows.with_columns(
-        pl.col("^(current_a|voltage_v)$") * np.where(timed, 1, np.nan), time_h=time_h, timed=timed
-    )
-    jumps = np.flatnonzero((np.diff(time_h) < 0) | (np.diff(time_h) > LEAP_H)) + 1
-    cuts = [at for at in jumps if _breaks(time_h[:at], time_h[at:])]
-    runs = (rows[start:end] for start, end in pairwise([0, *cuts, len(rows)]))
-    return [
-        _with_steps(run.sort("time_h", ~pl.col("timed"), maintain_order=True).drop("timed")) for run in runs
-    ]
-
-
-def _with_steps(run: pl.DataFrame) -> pl.DataFrame:
-    step_h = np.diff(run["time_h"].to_numpy(), prepend=np.nan)
-    return run.with_columns(step_h=step_h, repeated=step_h < TICK_H)
-
-
-def _breaks(before_h: FloatArray, after_h: FloatArray) -> bool:
-    """Whether the clock leaps between these rows, or goes back and stays there."""
-    stays_back = after_h[:CONFIRMING_ROWS][-1] < before_h[-1]
-    was_ahead = after_h[0] < before_h[-CONFIRMING_ROWS:][0]
-    return bool((stays_back and was_ahead) or abs(after_h[0] - before_h[-1]) > LEAP_H)
-
-
-def _without_strays(time_h: FloatArray) -> FloatArray:
-    """A lone time that lies days from its neighbours is a garbled cell, unless it is a date years away."""
-    before_h, own_h, after_h = time_h[:-2], time_h[1:-1], time_h[2:]
-    away_h = np.abs(own_h - before_h)
-    stray = (before_h < after_h) & (away_h > STRAY_H + after_h - before_h)
-    stray &= (before_h < CALENDAR_H) | (away_h < LEAP_H)
-    return np.where(np.r_[False, stray, False][: len(time_h)], np.nan, time_h)
+    return on_shared_rows(on_one_clock(pl.concat(held, rechunk=True)))

@@ -2,9 +2,11 @@
 
 import os
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +16,7 @@ import polars as pl
 from pemlife.arguments import argument, column_setting
 from pemlife.core import Finding, FloatArray, InputError
 from pemlife.logs.cache import cached
-from pemlife.logs.channels import Rows, taken
+from pemlife.logs.channels import Rows, kept
 from pemlife.logs.clock import TICK_H
 from pemlife.logs.clock.joins import MAX_CURRENT_A, MAX_VOLTAGE_V, runs_to_rectify
 from pemlife.logs.clock.laps import Run, span_h
@@ -23,7 +25,7 @@ from pemlife.logs.clock.timeline import UNSET, Timeline, timeline_of
 from pemlife.logs.headers import NotALog, Unrecognised, listed
 from pemlife.logs.headers.settings import Settings
 from pemlife.logs.parts import File, Source, list_parts
-from pemlife.logs.rows import PHM_OTHERS, Content, Reduce, read_file, rows_again, shared_settings
+from pemlife.logs.rows import PHM_OTHERS, THREADS, Content, Reduce, read_file, rows_again, shared_settings
 from pemlife.logs.signals import usual_step_h
 from pemlife.logs.values.dates import hours_since
 from pemlife.parallel import progress
@@ -82,10 +84,9 @@ def scan_log(
     contents, passed_over = _read_files(files, settings, reduce, cache)
     parts = [part for _, content in contents for part in content.parts]
     runs = [
-        Run(content.parts[n], file, n, table)
+        Run(content.parts[place[0]], file, place, table)
         for file, content in contents
-        for n, part_table in enumerate(content.tables)
-        for table in part_table.partition_by("block", "run")
+        for place, table in content.runs.items()
     ]
     if not runs:
         check_rows(Scan(), [part.name for part in parts])
@@ -99,7 +100,7 @@ def scan_log(
     rows = usable(_joined(timeline), scan, settings.whole)
     if "serial" in rows and not settings.clock:
         _check_serials(rows["serial"], next(p.names["serial"] for p in parts if "serial" in p.names), swaps)
-    rows = _without_repeats(rows, scan)
+    rows = _without_repeats(rows, timeline.runs, scan)
     scan.rows = int(rows["rows"].sum())
     check_rows(scan, [part.name for part in parts])
     _describe(scan, rows, timeline, [*passed_over, *others])
@@ -111,16 +112,21 @@ def _read_files(
 ) -> tuple[list[tuple[File, Content]], list[str]]:
     """The files that hold a log, and what was passed over. A file that the user named must hold one."""
     folder = None if cache is None else Path(cache).expanduser()
-    contents, refusals = [], {}
-    for file in progress(files, "Reading"):
+
+    def read(file: File) -> Content | NotALog:
         try:
-            contents.append(
-                (file, cached(folder, file, settings, partial(read_file, file, settings, reduce)))
-            )
-        except NotALog as error:
-            if not file.found and not PHM_OTHERS.match(Path(file.name).name):
-                raise
-            refusals[file.name] = error
+            return cached(folder, file, settings, partial(read_file, file, settings, reduce))
+        except NotALog as refusal:
+            if file.found or PHM_OTHERS.match(Path(file.name).name):
+                return refusal
+            raise
+
+    with ThreadPoolExecutor(THREADS) as pool:
+        results = list(
+            progress(pool.map(read, files), "Reading", len(files)) if files[1:] else map(read, files)
+        )
+    contents = [(file, got) for file, got in zip(files, results, strict=True) if isinstance(got, Content)]
+    refusals = {file.name: got for file, got in zip(files, results, strict=True) if isinstance(got, NotALog)}
     if not contents:
         raise next(iter(refusals.values()))
     for name, refusal in refusals.items():
@@ -157,7 +163,7 @@ def _up_to(until_h: float, timeline: Timeline, settings: Settings, reduce: Reduc
         elif run.first_h <= limit_h and -own_limit_h % 1 < 2 * TICK_H:
             runs.append(replace(run, table=run.table.filter(pl.col("first_h") <= own_limit_h)))
         elif run.first_h <= limit_h:
-            rows = rows_again(run.file, settings, run.part_number, *run.table["block", "run"].row(0))
+            rows = rows_again(run.file, settings, run.place)
             runs.append(replace(run, table=reduce(rows.filter(pl.col("time_h") <= own_limit_h))))
     if not runs:
         raise InputError(
@@ -185,7 +191,10 @@ def _joined(timeline: Timeline) -> Rows:
         rows[name] = rows[name] + np.array([each.offset_h for each in runs])[run]
     loses_sign = np.array([each in rectified for each in runs])[run]
     rows["current_a"] = np.where(loses_sign, np.abs(rows["current_a"]), rows["current_a"])
-    return taken(rows, np.argsort(rows["first_h"], kind="stable"))
+    if (np.diff(rows["first_h"]) >= 0).all():
+        return rows
+    order = np.argsort(rows["first_h"], kind="stable")
+    return {name: rows.pop(name)[order] for name in list(rows)}
 
 
 def usable(rows: Rows, scan: Scan, complete: bool = True) -> Rows:
@@ -200,12 +209,12 @@ def usable(rows: Rows, scan: Scan, complete: bool = True) -> Rows:
     if complete:
         empty = (empty | np.isnan(voltage_v)) & ~impossible
         scan.left_out.update({EMPTY: int(count[empty].sum()), IMPOSSIBLE: scan.impossible_rows})
-        return taken(rows, ~empty & ~impossible)
+        return kept(rows, ~empty & ~impossible)
     # A whole hour without a current stays, or its gap would pass for a stop.
     dropped = empty & (np.isin(rows["hour"], rows["hour"][~empty]) | np.isnan(voltage_v))
     scan.left_out[EMPTY] += int(count[dropped].sum())
     marked = {name: np.where(wild_v, np.nan, rows[name]) for name in ("voltage_v", "low_v", "high_v")}
-    return taken(rows | marked | {"current_a": np.where(empty | wild_a, UNREAD_A, current_a)}, ~dropped)
+    return kept(rows | marked | {"current_a": np.where(empty | wild_a, UNREAD_A, current_a)}, ~dropped)
 
 
 def _check_serials(serials: np.ndarray, header: str, swaps: bool) -> None:
@@ -219,23 +228,21 @@ def _check_serials(serials: np.ndarray, header: str, swaps: bool) -> None:
         )
 
 
-def _without_repeats(rows: Rows, scan: Scan) -> Rows:
+def _without_repeats(rows: Rows, runs: list[Run], scan: Scan) -> Rows:
     """Leave out rows that repeat the time before them, and spells that lie within those of another run."""
     # Two exports of one row can round its time differently, by up to a millionth of an hour.
-    slack_h = np.clip(usual_step_h(rows["step_h"]) / 10, TICK_H, 1e-6)
-    first_h, last_h = pl.col("first_h"), pl.col("last_h")
-    spells = (
-        pl.DataFrame({name: rows[name] for name in ("run", "spell", "first_h", "last_h")})
-        .with_row_index()
-        .group_by("run", "spell", maintain_order=True)
-        .agg("index", first_h.min(), last_h.max())
-        .sort((first_h.diff() > slack_h).fill_null(False).cum_sum(), -(last_h / slack_h).round(), "run")
-    )
-    covered = spells.filter(last_h < last_h.cum_max().shift() + slack_h)
-    repeated = rows["repeated"].copy()
-    repeated[covered["index"].explode().drop_nulls().to_numpy()] = True
+    slack_h, repeated = np.clip(usual_step_h(rows["step_h"]) / 10, TICK_H, 1e-6), rows["repeated"]
+    spans_h = sorted((run.first_h, run.last_h) for run in runs)
+    if any(later[0] < earlier[1] + slack_h for earlier, later in pairwise(spans_h)):
+        table = pd.DataFrame({name: rows[name] for name in ("run", "spell", "first_h", "last_h")})
+        grouped = table.groupby(["run", "spell"], sort=False)
+        first_h, last_h = grouped["first_h"].min().to_numpy(), grouped["last_h"].max().to_numpy()
+        moment = np.cumsum(np.diff(first_h, prepend=0) > slack_h)
+        order = np.lexsort([grouped["run"].first(), -np.round(last_h / slack_h), moment])  # the longest first
+        covered = order[1:][last_h[order[1:]] < np.maximum.accumulate(last_h[order[:-1]]) + slack_h]
+        repeated = repeated | np.isin(grouped.ngroup(), covered)
     scan.left_out[REPEATED] += int(rows["rows"][repeated].sum())
-    return taken(rows, ~repeated)
+    return kept(rows, ~repeated)
 
 
 def check_rows(scan: Scan, names: list[str]) -> None:

@@ -6,6 +6,7 @@ import polars as pl
 from pemlife.core import FloatArray
 from pemlife.logs.channels import CLOCK_OF
 
+FIRST_ROWS = 2000  # that show how a logger writes
 HELD_STEPS = 10  # a signal keeps its last value for this many of its own time steps
 
 
@@ -27,7 +28,8 @@ def on_shared_rows(rows: pl.DataFrame) -> pl.DataFrame:
         return rows
     signals = {column.name: column.to_numpy() for column in rows if column.dtype.is_float()}
     time_h, has_voltage = signals.pop("time_h"), ~np.isnan(signals["voltage_v"])
-    apart = [name for name in signals if np.isnan(signals[name][has_voltage]).sum() > has_voltage.sum() / 2]
+    gappy = [name for name, values in signals.items() if np.isnan(values[:FIRST_ROWS]).any()]
+    apart = [name for name in gappy if np.isnan(signals[name][has_voltage]).sum() > has_voltage.sum() / 2]
     anchors = np.flatnonzero(has_voltage | ("current_a" not in apart))
     shared = rows[anchors] if apart else rows
     for name in apart:
@@ -54,6 +56,6 @@ def _sampled(time_h: FloatArray, own_h: FloatArray, values: FloatArray, followin
 
 def usual_step_h(steps_h: FloatArray) -> float:
     """The median of the first steps of a clock."""
-    sizes_h = np.abs(steps_h[:2000])
+    sizes_h = np.abs(steps_h[:FIRST_ROWS])
     sizes_h = np.sort(sizes_h[sizes_h > 0])
     return float(sizes_h[(len(sizes_h) - 1) // 2]) if len(sizes_h) else 0.0

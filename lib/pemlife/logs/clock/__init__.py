@@ -1,6 +1,7 @@
 """A log's one clock.
 
-`timeline` orders the parts by their `names`, finds the `laps` between restarts, and checks the `joins`.
+Each part is cut into `runs`. `timeline` orders the parts by their `names`, finds the `laps` between
+restarts, and checks the `joins`.
 """
 
 import numpy as np
@@ -9,7 +10,7 @@ from pemlife.core import FloatArray
 
 TICK_H = 1e-8  # times closer than this are one time: it absorbs the rounding of seconds to hours
 CALENDAR_H = 250_000  # later times count from 1900 or 1970, not from the start of a test
-LEAP_H = 4400  # half a year: a run ends where the clock leaps further, since it may just have been set
+JUMP_H = 4400  # half a year: a run ends where the clock jumps further, since it may just have been set
 
 
 def hour_of(time_h: FloatArray) -> FloatArray:

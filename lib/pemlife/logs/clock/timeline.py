@@ -7,7 +7,7 @@ from itertools import groupby
 import numpy as np
 
 from pemlife.core import Finding, InputError
-from pemlife.logs.clock import CALENDAR_H, LEAP_H, joins
+from pemlife.logs.clock import CALENDAR_H, JUMP_H, joins
 from pemlife.logs.clock.laps import (
     EPOCH,
     OVERLAP_H,
@@ -84,7 +84,7 @@ def _never_set(runs: list[Run]) -> set[Run]:
     eras: list[list[Run]] = []
     reached_h = -np.inf
     for run in sorted(runs, key=lambda run: run.first_h):
-        if run.first_h > reached_h + LEAP_H:
+        if run.first_h > reached_h + JUMP_H:
             eras.append([])
         eras[-1].append(run)
         reached_h = max(reached_h, run.last_h)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import islice, pairwise
 from typing import Any
 
@@ -12,7 +13,7 @@ from pemlife.logs.headers.roles import candidates, is_known
 from pemlife.logs.headers.settings import Settings
 from pemlife.logs.headers.units import spelling, split_header
 from pemlife.logs.values.dates import is_stamp
-from pemlife.logs.values.numbers import is_number
+from pemlife.logs.values.numbers import TO_ONES, is_number
 
 Row = Sequence[Any]
 
@@ -76,8 +77,13 @@ def _unquoted(row: Row, below: Row) -> Row:
 
 
 def _is_data(row: Row) -> bool:
-    values = (cell for cell in row if cell not in ("", None) and (is_number(cell) or is_stamp(cell)))
+    values = (cell for cell in row if _is_value(str(cell).translate(TO_ONES)))
     return len(list(islice(values, 2))) == 2
+
+
+@lru_cache
+def _is_value(shape: str) -> bool:
+    return is_number(shape) or is_stamp(shape)
 
 
 def _names_columns(row: Row, below: Sequence[Row]) -> bool:

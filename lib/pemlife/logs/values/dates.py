@@ -40,6 +40,7 @@ WORDED = rf"^(\w+,? )?(\d\d?[ .-]*(?!days?\b){WORD}[ .,-]*\d\d|{WORD}\.? +\d\d?,
 TIME_FIRST = r"^(\d\d?:\d\d\S*(?: [AP]M)?) +(\d\S+)$"  # as LabVIEW writes stamps
 # A zone's name after its offset, as in +0100 CET or +01:00[Europe/Berlin].
 ZONE_NAME = r"(:\d\d[^-+]*[-+]\d\d:?\d\d) ?[(\[]?[A-Z].*$"
+FRACTION = r"(:\d\d:\d\d)[,:](\d)"  # of a second, set off by another sign than a point
 DATE = rf"{YEAR_FIRST}|{YEAR_LAST}(\b|_)|{WORDED}|^\d{{8}}[T _]\d|^20\d\d[01]\d{{9}}$"
 DURATION = r"^(?:(\d+)(?: ?days?,? |d |\.))?(\d+):(\d\d):(\d\d(?:\.\d+)?) ?([AaPp])?[Mm]?$"
 # What becomes which strptime code, in this order.
@@ -81,14 +82,6 @@ def hours_since(started_at: datetime, moment: datetime) -> float:
     )
 
 
-def _date_first(cells: pl.Series) -> pl.Series:
-    text = cells.cast(pl.String).str.strip_chars()
-    for written, wanted in (TIME_FIRST, "$2 $1"), (ZONE_NAME, "$1"):
-        if text.head(1000).str.contains(written).any():
-            text = text.str.replace(written, wanted)
-    return text
-
-
 def ends_with_year(cell: Any) -> bool:
     """Whether a date may have either its day or its month first."""
     return re.match(YEAR_LAST, re.sub(TIME_FIRST, r"\2", str(cell).strip())) is not None
@@ -128,9 +121,11 @@ def stamp_hours(cells: pl.Series, example: Any, order: str) -> FloatArray:
         return cells.dt.epoch("us").to_numpy() / 3.6e9
     if cells.dtype == pl.Duration:
         return cells.dt.total_microseconds().to_numpy() / 3.6e9
-    text = _date_first(cells)
-    if text.head(1000).str.contains(r":\d\d:\d\d[,:]\d").any():
-        text = text.str.replace(r"(:\d\d:\d\d)[,:](\d)", "$1.$2")  # fractions of a second
+    text = cells.cast(pl.String).str.strip_chars()
+    first = text.head(1000).gather_every(len(text.head(1000)) // 20 + 1).drop_nulls().to_list()
+    for written, wanted in (TIME_FIRST, "$2 $1"), (ZONE_NAME, "$1"), (FRACTION, "$1.$2"):
+        if any(re.search(written, cell) for cell in first):
+            text = text.str.replace(written, wanted)
     return _date_hours(text, order) if is_date(example) else _clock_hours(text)
 
 
@@ -144,16 +139,6 @@ def _clock_hours(text: pl.Series) -> FloatArray:
             f"the time {text[short.arg_true()[0]]!r} could be hours and minutes, or minutes and seconds. "
             f"Export it as h:mm:ss, or name another column with {column_setting('time', 'HEADER')}."
         )
-    hours, minutes, seconds = text.str.splitn(":", 3).struct.unnest()
-    whole_minutes = 60 * hours.cast(pl.UInt32, strict=False) + minutes.cast(pl.UInt8, strict=False)
-    plain_h = (whole_minutes / 60 + seconds.cast(pl.Float64, strict=False) / 3600).to_numpy(writable=True)
-    odd = np.flatnonzero(~np.isfinite(plain_h))
-    plain_h[odd] = _duration_hours(text.gather(odd))
-    return plain_h
-
-
-def _duration_hours(text: pl.Series) -> FloatArray:
-    """For times with a count of days, or with AM and PM. It is slower than splitting."""
     *fields, half_day = text.str.extract_groups(DURATION).struct.unnest()
     days, hours, minutes, seconds = (field.cast(pl.Float64, strict=False).to_numpy() for field in fields)
     afternoon = half_day.is_in(["P", "p"]).fill_null(False).to_numpy()
@@ -186,12 +171,8 @@ def _format_of(example: str, order: str) -> tuple[str, str]:
         layout = layout.replace("%H", "%I")
     if date := re.match(YEAR_LAST, layout):
         year = "%Y" if len(date[4]) == 4 else "%y"
-        fields = {
-            "day-first": ("%d", "%m", year),
-            "month-first": ("%m", "%d", year),
-            "year-first": ("%y", "%m", "%d"),
-        }
-        layout = date[2].join(fields[order or "day-first"]) + layout[date.end() :]
+        orders = {"month-first": ("%m", "%d", year), "year-first": ("%y", "%m", "%d")}
+        layout = date[2].join(orders.get(order, ("%d", "%m", year))) + layout[date.end() :]
     elif months := [word for word in re.findall(WORD, layout) if word.lower() in MONTH_NUMBERS]:
         month = months[-1]
         layout = re.sub(r"^[A-Z][a-z]{2,8}\b", "%A", layout.replace(month, "%b"))  # a weekday

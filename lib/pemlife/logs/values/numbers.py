@@ -49,43 +49,24 @@ def numbers(cells: pl.Series, mark: str, unit: str, often_thousands: bool = Fals
     if cells.dtype.is_numeric():
         return cells.cast(pl.Float64).to_numpy()
     text = cells.cast(pl.String)
-    some = text.gather_every(len(text) // 100 + 1).drop_nulls().to_list()
-    proven = decimal_mark(normalize("NFKC", cell).strip().removesuffix(unit) for cell in some)
-    mark = proven or mark or _likely_mark(_bare(text, unit), often_thousands)
-
-    # Most cells are plain numbers. Only the others are worth the slow way.
-    with_points = (
-        text if mark == "." else text.str.replace(".", "?", literal=True).str.replace(",", ".", literal=True)
-    )
-    values = with_points.cast(pl.Float64, strict=False)
-    odd = (values.is_null() & text.is_not_null()).arg_true()
-    if len(odd):
-        values = values.scatter(odd, _grouped_numbers(_bare(text.gather(odd), unit), mark))
-    return values.to_numpy()
-
-
-def _bare(text: pl.Series, unit: str) -> pl.Series:
-    """Without blanks, the unit and typographic signs."""
-    text = text.str.strip_chars()
-    if text.str.len_bytes().sum() > text.str.len_chars().sum():
+    if text.str.len_bytes().sum() > text.str.len_chars().sum():  # typographic signs
         text = text.str.normalize("NFKC").str.replace("−", "-")
-    return text.str.strip_suffix(unit).str.strip_chars_end()
-
-
-def _grouped_numbers(text: pl.Series, mark: str) -> pl.Series:
-    """Numbers whose thousands may be set off."""
-    separator = "[.'’ ]" if mark == "," else "[,'’ ]"
-    if text.str.contains(separator).any():
-        grouped = text.str.contains(rf"^[-+]?[1-9]\d{{0,2}}({separator}\d{{3}})+([{mark}]\d*)?$")
-        text = text.str.replace_all(separator, "").zip_with(grouped.fill_null(False), text)
-    return text.str.replace(mark, ".", literal=True).cast(pl.Float64, strict=False)
-
-
-def _likely_mark(text: pl.Series, often_thousands: bool) -> str:
+    text = text.str.strip_chars().str.strip_suffix(unit).str.strip_chars_end()
     marked = text.filter(text.str.contains("[.,]"))
-    unclear = marked.filter(marked.str.contains(COULD_BE_THOUSANDS))
-    if (proven := decimal_mark(marked.gather_every(len(marked) // 300 + 1))) or unclear.is_empty():
-        return proven or "."
+    mark = (
+        decimal_mark(marked.gather_every(len(marked) // 300 + 1))
+        or mark
+        or _likely_mark(marked, often_thousands)
+    )
+    separator = "[.'’ ]" if mark == "," else "[,'’ ]"
+    grouped = text.str.contains(rf"^[-+]?[1-9]\d{{0,2}}({separator}\d{{3}})+([{mark}]\d*)?$").fill_null(False)
+    text = text.str.replace_all(separator, "").zip_with(grouped, text)
+    return text.str.replace(mark, ".", literal=True).cast(pl.Float64, strict=False).to_numpy()
+
+
+def _likely_mark(marked: pl.Series, often_thousands: bool) -> str:
+    if (unclear := marked.filter(marked.str.contains(COULD_BE_THOUSANDS))).is_empty():
+        return "."
     if often_thousands:
         raise InputError(
             f"the mark in {unclear[0]!r} could set off decimals or thousands. Say which mark is the decimal "
