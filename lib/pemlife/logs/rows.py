@@ -74,7 +74,8 @@ def read_file(file: File, settings: Settings, reduce: Reduce) -> Content:
     logs, others = _logs_in(file, settings)
     with blaming(file.name):
         settings = _with_date_order(settings, logs)
-    parts, runs = [], {}
+    parts = []
+    runs: dict[Place, pl.DataFrame] = {}
     for n, (table, channels) in enumerate(logs):
         name = f"{file.name}: {table.sheet or n + 1}" if len(logs) > 1 else file.name
         with blaming(name):

@@ -284,7 +284,7 @@ def _describe(scan: Scan, rows: Rows, timeline: Timeline, passed_over: list[str]
     ]
 
 
-def load_sign(current_a: FloatArray, rows: FloatArray | float = 1.0) -> float:
+def load_sign(current_a: FloatArray, rows: np.ndarray) -> float:
     """−1 if the load is logged as negative. The root keeps both spikes and long idle spells from deciding."""
     return -1.0 if np.sum(rows * np.sign(current_a) * np.sqrt(np.abs(current_a))) < 0 else 1.0
 
