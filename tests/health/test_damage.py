@@ -443,3 +443,16 @@ def test_a_sensor_that_dies_in_a_cold_start_keeps_its_usual_value():
     log.loc[log["time_h"] == 480, "coolant_inlet_c"] -= 30
     log.loc[log["time_h"] > 480, "coolant_inlet_c"] = np.nan
     assert -100 * indicator(log).hourly["rplr"].tail(40).mean() == pytest.approx(1.16, abs=0.3)
+
+
+def test_a_rated_load_that_comes_late_says_what_it_may_have_missed():
+    found = indicator(home_unit(1000, lambda time_h: np.where(time_h < 600, 0.6, 1)))
+    assert (loss(found), kinds(found)) == (pytest.approx(1, abs=0.15), ["load_change"])
+    assert "first run at 616 h" in found.findings[0].text
+
+
+def test_a_step_while_the_rated_load_is_away_is_no_difference_between_loads():
+    log = stack(6, duty="cycle", step_h=0.1, change_h=1000, gentler=True, warmer_k=5)
+    sound, found = indicator(log), indicator(damaged(log, 0.05))
+    more = (sound.hourly["rplr"] - found.hourly["rplr"])[990:1030]
+    assert more.to_numpy() == pytest.approx(0.049 * (more.index >= 1000), abs=0.004)

@@ -126,13 +126,18 @@ def load_findings(
 
 
 def _derating_findings(grouped: Hours, rated_a: float) -> list[Finding]:
-    if (last := grouped.derated_after) is None:
-        return []
-    text = (
-        f"The rated {rated_a:g} A was last run at {hours(grouped.first_h[last])} h. The loss since is judged "
-        "from lighter loads, and may be larger. An hour at the rated current would settle it."
-    )
-    return [Finding("load_change", float(grouped.first_h[last]), text)]
+    findings = []
+    for at, which, when, remedy in (
+        (grouped.uprated_at, "first", "before", f"A new stack's curve ({argument('polarization')})"),
+        (grouped.derated_after, "last", "since", "An hour at the rated current"),
+    ):
+        if at is not None:
+            text = (
+                f"The rated {rated_a:g} A was {which} run at {hours(grouped.first_h[at])} h. The loss {when} "
+                f"is judged from lighter loads, and may be larger. {remedy} would show it."
+            )
+            findings.append(Finding("load_change", float(grouped.first_h[at]), text))
+    return findings
 
 
 def warm_up_findings(first_h: FloatArray, run: np.ndarray) -> list[Finding]:

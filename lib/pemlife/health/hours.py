@@ -76,11 +76,22 @@ class Hours:
         return often and not self.holds_power
 
     @cached_property
-    def derated_after(self) -> int | None:
-        """The last hour at the rated load, if that has since been absent for days, and longer than ever."""
+    def _at_rated(self) -> tuple[np.ndarray, int]:
+        """The hours at the rated load, and an absence of it that would be unusually long."""
         seen = np.unique(self.number[np.abs(self.load - 1) < LOAD_CHANGE])
-        longest = max(np.diff(seen).max(initial=0), self.day)
-        return int(seen[-1]) if len(seen) and self.number[-1] - seen[-1] > 2 * longest else None
+        return seen, 2 * max(np.diff(seen).max(initial=0), self.day)
+
+    @property
+    def uprated_at(self) -> int | None:
+        """The first hour at the rated load, if the log began long without it."""
+        seen, long = self._at_rated
+        return int(seen[0]) if len(seen) and seen[0] > long else None
+
+    @property
+    def derated_after(self) -> int | None:
+        """The last hour at the rated load, if it has long been absent since."""
+        seen, long = self._at_rated
+        return int(seen[-1]) if len(seen) and self.number[-1] - seen[-1] > long else None
 
     @property
     def logged_starts(self) -> np.ndarray:

@@ -12,6 +12,8 @@ from pemlife.health.hours import NOTABLE_EFFECT, REGULAR_ROWS, Hours
 from pemlife.health.robust import DAY, SEVERAL, quantile, white_noise
 from pemlife.health.tally import LOAD_CHANGE
 
+LEVEL_HELD = 0.01  # of the voltage
+
 
 def ties_to_rated(hours: Hours, log_v: FloatArray, starts: np.ndarray, recoveries: FloatArray) -> FloatArray:
     """For each reading: how far ln V at its load lies above the rated load's, once the curve is taken out.
@@ -50,9 +52,12 @@ def _daily_ties(
     every, ties = np.arange(len(hours.age_h)), np.zeros(len(log_v))
     nearest = np.interp(every, seen, np.arange(len(seen))).round().astype(int)
     run = np.searchsorted(starts, every, "right")
-    near = (np.abs(every - seen[nearest]) <= DAY // 2) & (run == run[seen[nearest]])
-    # A fall just as the rated load first comes or last goes may be damage, and not the loads' difference.
-    compared = other & (near & (every > seen[0]) & (every < seen[-1]))[number]
+    apart = np.abs(every - seen[nearest])
+    near = (apart <= DAY // 2) & (run == run[seen[nearest]])
+    # Where the rated load came back at another level, or not at all, a step may lie between the two hours.
+    back_at_its_level = np.r_[False, np.abs(np.diff(level)) < LEVEL_HELD, False][np.searchsorted(seen, every)]
+    adjacent = (apart <= 1) & (every > seen[0]) & (every < seen[-1])
+    compared = other & (near & (adjacent | back_at_its_level))[number]
     if not compared.any():
         return ties
 
@@ -61,7 +66,7 @@ def _daily_ties(
     band_of = np.interp(tenths, bands, np.arange(len(bands))).round()  # or the closest that was compared
     for band in range(len(bands)):
         known, hourly = _level(hours, excess, compared & (band_of == band))
-        daily = pd.Series(hourly, known).reindex(every).rolling(DAY + 1, center=True, min_periods=1).mean()
+        daily = pd.Series(hourly, known).reindex(every).rolling(DAY + 1, center=True, min_periods=1).median()
         tied = ~rated & (band_of == band)
         ties[tied] = np.interp(number[tied], known, daily[known])
     return ties
