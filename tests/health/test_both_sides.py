@@ -121,3 +121,10 @@ def test_the_clock_and_the_sampling_make_no_cliff(log_of, name):
     versions += [log[::2], log[1::2], log[::3], log[log["time_h"] >= 1]]
     losses = np.array([-100 * indicator(each).hourly["rplr"].tail(5).median() for each in versions])
     assert np.abs(losses - losses[0]).max() < 0.3
+
+
+@pytest.mark.parametrize(("begin", "size"), [(0.28, 0.088), (0.5, 0.127)])
+def test_damage_in_the_log_is_not_counted_again_before_it(log_of, answer, begin, size):
+    log = log_of("BZ1508")  # its hour meter begins in mid-life
+    log = log.assign(voltage_v=log["voltage_v"] * (1 - size * progress(log, begin, 0.1)))
+    assert more_loss(log, answer("BZ1508"))[0] == pytest.approx(size, rel=0.2)

@@ -74,24 +74,26 @@ def reference_of(
     return Reference(first_v * float(np.exp(loss)), error, (note, said))
 
 
+def _block_medians(values: FloatArray, blocks: int) -> FloatArray:
+    return np.array([np.median(block) for block in np.array_split(values, blocks)])
+
+
 def _earlier_loss(age_h: FloatArray, log_v: FloatArray, unseen_h: float) -> tuple[float, float]:
     """The loss in ln V over the hours before the log, and its standard error."""
     usual = min(USUAL_RATE_PER_H * unseen_h, USUAL_EARLIER_LOSS)
     usual_error = min(5 * USUAL_RATE_PER_H * unseen_h, EARLIER_LOSS_ERROR)
     if len(age_h) < 2 * BLOCKS:
         return usual, usual_error
-    ages_h, levels = (
-        np.array([np.median(block) for block in np.array_split(each, BLOCKS)]) for each in (age_h, log_v)
-    )
+    ages_h, levels = _block_medians(age_h, BLOCKS), _block_medians(log_v, BLOCKS)
+    finer = _block_medians(log_v, min(4 * BLOCKS, len(log_v)))  # damage disturbs few of these
+    scatter = min(white_noise(levels), white_noise(finer)) / np.mean(np.diff(ages_h))
     # Damage later in the log says nothing of the past, so an early rate counts if it is clearly lower.
-    scatter = white_noise(levels) / np.mean(np.diff(ages_h))
     rate = min(
         -np.polyfit(ages_h[:count], levels[:count], 1)[0] + scatter * (BLOCKS / count - 1) / 2
         for count in (BLOCKS // 4, BLOCKS // 2, BLOCKS)
     )
     rates = -np.diff(levels) / np.diff(ages_h)
-    rate = min(rate, np.median(rates) + scatter / 2)
-    rate_error = spread(rates) / np.sqrt(BLOCKS)
+    rate, rate_error = min(rate, np.median(rates) + scatter / 2), spread(rates) / np.sqrt(BLOCKS)
     variance = (unseen_h * np.hypot(rate_error, RATES_DIFFER * rate)) ** 2
     trust = usual_error**2 / (usual_error**2 + variance)
     return float(trust * rate * unseen_h + (1 - trust) * usual), float(np.sqrt(trust * variance))
