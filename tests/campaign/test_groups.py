@@ -66,7 +66,7 @@ def said(life):
 
 def test_the_order_of_the_groups_changes_only_the_sign():
     groups = lives([3000, 3300, 2800], [2000, 2100])
-    one, other = life_difference(groups, groups, 0), life_difference(groups[::-1], groups[::-1], 0)
+    one, other = life_difference(groups, groups), life_difference(groups[::-1], groups[::-1])
     assert one.settled and one.operating_h == pytest.approx(-other.operating_h)
     assert one.operating_h.median == pytest.approx(np.diff(one.lives_operating_h)[0])
     assert said(one).startswith("A lasts about 977 operating hours longer than B")
@@ -74,13 +74,13 @@ def test_the_order_of_the_groups_changes_only_the_sign():
 
 def test_an_open_difference_of_life_says_what_would_settle_it():
     groups, close = lives([1600, 2000, 2400], [2000, 2400, 2800]), lives([1600, 2400], [1600, 2410])
-    life = life_difference(groups, groups, 0)
+    life = life_difference(groups, groups)
     assert not life.settled and f"{life.stacks_needed - 3} more of A" in said(life)
-    assert "more than 100 stacks" in said(life_difference(close, close, 0))
+    assert "more than 100 stacks" in said(life_difference(close, close))
 
 
 def test_a_collapse_after_the_equal_age_unsettles_the_early_winner():
     early = lives([2000, 2050, 2100], [4000, 4100, 4200])
-    life = life_difference(early, lives([2000, 2050, 2100], [1200, 1250, 1300]), tested_longer=1)
-    assert life_difference(early, early, 1).settled and not life.settled
-    assert "run the shorter ones further" in said(life)
+    life = life_difference(lives([2000, 2050, 2100], [1200, 1250, 1300]), early)
+    assert life_difference(early, early).settled and not life.settled
+    assert "run the shorter tests further" in said(life)

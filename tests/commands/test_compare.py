@@ -29,7 +29,7 @@ def logs(tmp_path):
 
 def test_files_and_words_though_one_log_is_unreadable_and_one_name_is_markup(logs, tmp_path):
     broken, odd = tmp_path / "B4.csv", tmp_path / "=1+$x^$ & y.csv"
-    pd.read_csv(logs[0])[::3].to_csv(odd, index=False)
+    (pd.read_csv(logs[0]) * [1, 1, 1.01]).to_csv(odd, index=False)
     broken.write_text("no,log\n")
     text = run([*logs, broken, odd], tmp_path / "out", {"A": "A*", "<b>": "B*.csv"}, cells=100)
     stacks, summary = pd.read_csv(tmp_path / "out/stacks.csv"), (tmp_path / "out/summary.json").read_text()
@@ -136,3 +136,23 @@ def test_a_dask_cluster_gives_the_local_result(logs):
         assert sum(cluster.run(lambda dask_worker: dask_worker.state.executed_count).values()) > 0
     pd.testing.assert_frame_equal(remote.table(), local.table())
     assert remote.differences == local.differences
+
+
+def test_a_rounded_or_thinned_copy_counts_once_but_stacks_that_share_noise_or_a_rate_stay(logs):
+    a, voltage = pd.read_csv(logs[0]), "Voltage (V)"
+    noise_v = np.random.default_rng(5).normal(0, 0.02, len(a))
+    others = {
+        "rounded": a.round(2),
+        "thinned": a[::2],
+        "late": a[20:],
+        "same bench": a.assign(**{voltage: a[voltage] - 2e-5 * a["Time (h)"]}),
+        "same rate": a.assign(**{voltage: 63 - 20.2e-4 * a["Time (h)"] + noise_v}),
+    }
+    assert set(compare({"A1": a, **others}, workers=1).copies) == {"rounded", "thinned", "late"}
+
+
+def test_a_stack_that_failed_in_its_first_hours_keeps_its_design_from_winning():
+    logs = campaign(A=(600, lambda t: 1e-5 * t), B=(600, lambda t: 3e-5 * t))
+    result = compare(logs | {"A9": campaign(A=(15, lambda t: 0.01 * t))["A1"]}, GROUPS, workers=1)
+    assert result.differences[0].life.obstacle == "early_failure" and not result.differences[0].life.settled
+    assert "A9 is left out: It failed too early" in " ".join(caution_sentences(result))

@@ -13,6 +13,7 @@ import pandas as pd
 from pemlife.arguments import argument
 from pemlife.campaign.groups import Difference, difference, life_difference
 from pemlife.campaign.stacks import (
+    FAILED_EARLY,
     Logs,
     Stack,
     copies_among,
@@ -135,7 +136,7 @@ def compare(
     found, unreadable = try_each(work, jobs, "stacks", workers)
     if not found:
         raise no_usable_log(unreadable)
-    copies = copies_among({name: stack.measured.rplr for name, stack in found.items()})
+    copies = copies_among({name: (each.measured, each.stack_voltage_v) for name, each in found.items()})
     stacks = tuple(replace(found[name], group=group_of.get(name)) for name in found if name not in copies)
 
     def at_age(members: list[Stack], age_h: float) -> list[Stack]:
@@ -146,8 +147,9 @@ def compare(
         return [younger.get(stack.name, stack) for stack in members]
 
     members = {group: [stack for stack in stacks if stack.group == group] for group in groups or {}}
+    failed_early = {group_of.get(name) for name, why in unreadable.items() if why.startswith(FAILED_EARLY)}
     differences = tuple(
-        _between((first, second), (members[first], members[second]), at_age)
+        _between((first, second), (members[first], members[second]), at_age, failed_early)
         for first, second in combinations(members, 2)
         if members[first] and members[second]
     )
@@ -164,7 +166,10 @@ def _stack_until(
 
 
 def _between(
-    names: tuple[str, str], groups: Sequence[list[Stack]], at_age: Callable[[list[Stack], float], list[Stack]]
+    names: tuple[str, str],
+    groups: Sequence[list[Stack]],
+    at_age: Callable[[list[Stack], float], list[Stack]],
+    failed_early: set[str | None],
 ) -> Difference:
     """Two groups at the age that the one with the shorter tests usually reached.
 
@@ -174,10 +179,11 @@ def _between(
     tested_h = [np.median([np.inf if each.ended else each.operating_h for each in group]) for group in groups]
     age_h = float(min(tested_h))
     young = [at_age(group, age_h) for group in groups]
+    in_dip = any(stack.ageing.in_dip and not stack.ended for group in groups for stack in group)
     life = life_difference(
-        [[stack.end_h for stack in group] for group in young],
         [[stack.end_h for stack in group] for group in groups],
-        tested_longer=int(np.argmax(tested_h)),
+        [[stack.end_h for stack in group] for group in young],
+        "early_failure" if failed_early & set(names) else "dip" if in_dip else None,
     )
     rates = difference(names, *([stack.rate_uv_per_h_per_cell for stack in group] for group in young))
     return replace(rates, life=life, equal_age_h=age_h if np.isfinite(age_h) else None)

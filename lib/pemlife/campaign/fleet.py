@@ -120,6 +120,7 @@ def fleet(
     gaps: Gaps = "stopped",
     columns: Options | None = None,
     cache: Cache = None,
+    with_changes: bool = True,
     seed: int = 0,
     workers: int = -1,
 ) -> Fleet:
@@ -137,6 +138,8 @@ def fleet(
         As for `outlook`. Life ends at the largest loss, by default 10 %.
     cells, rated_current_a, gaps, columns, cache
         As for `indicator`, for all units.
+    with_changes
+        False spares the forecasts of a week ago, and so the changes of findings and lives.
     workers
         The number of processes; -1 is every core.
 
@@ -153,6 +156,7 @@ def fleet(
         partial(gather, columns=columns, cache=cache, swaps=True),
         partial(indicator, cells=cells, rated_current_a=rated_current_a, gaps=gaps),
         _moment(until_h),
+        with_changes,
     )
     forecast = partial(forecast_stack, losses=[max(losses)], hold_h=hold_h, seed=seed)
     records, unreadable, copies = read_units(named_logs(logs, cache), reader, workers)
@@ -238,7 +242,7 @@ def _forecast(
     if record.week_ago:
         with suppress(InputError):  # it was too young for a forecast
             news = _news(forecast(record.name, record.week_ago, like), stack)
-    if unlike and not unlike_then:
+    if unlike and record.week_ago and not unlike_then:
         news.append((unlike.kind, unlike.text))
     findings = (*stack.findings, unlike) if unlike else stack.findings
     changes = tuple(Change(record.unit, record.serial, kind, text) for kind, text in news)

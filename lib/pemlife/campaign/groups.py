@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from scipy.special import stdtrit as students_t
@@ -15,19 +16,22 @@ ASSUMED_SCATTER = 0.25  # of a rate or a life, where no group has two stacks to 
 # Most of a stack's own uncertainty is shared by stacks tested alike, and cancels in a difference.
 UNSHARED = 1 / 3
 
+Obstacle = Literal["reversed", "early_failure", "dip"]
+
 
 @dataclass(frozen=True)
 class LifeDifference:
     """How much longer the second group lasts than the first, and each group's typical age at its end.
 
-    `reversed_later` says that the whole tests give the opposite of what the groups showed at equal age.
+    An `obstacle` leaves it open whatever its range: the whole tests have `reversed` what the groups showed at
+    equal age, a stack had an `early_failure` before it could be forecast, or one ends in a `dip`.
     """
 
     operating_h: Interval
     lives_operating_h: tuple[float, float]
     settled: bool
     stacks_needed: int | None
-    reversed_later: bool
+    obstacle: Obstacle | None
 
 
 @dataclass(frozen=True)
@@ -58,34 +62,44 @@ def difference(names: tuple[str, str], first: Sequence[Interval], second: Sequen
         rate_uv_per_h_per_cell=rate,
         stacks=(len(first), len(second)),
         mean_rates_uv_per_h_per_cell=(means[0], means[1]),
-        settled=rate.low > 0 or rate.high < 0,
+        settled=not holds_zero(rate),
         stacks_needed=needed,
         scatter_assumed=len(first) == len(second) == 1,
     )
 
 
 def life_difference(
-    at_equal_age: Sequence[Sequence[Interval]], whole_tests: Sequence[Sequence[Interval]], tested_longer: int
+    whole_tests: Sequence[Sequence[Interval]],
+    at_equal_age: Sequence[Sequence[Interval]],
+    obstacle: Obstacle | None = None,
 ) -> LifeDifference:
     """The difference of two groups' lives, from each stack's age at its end.
 
-    Lives scatter by a share, so the groups are compared by their ratio, as forecast at equal age. The life
-    of the group that was `tested_longer`, 0 or 1, turns that into hours. The interval also takes in the ratio
-    that the whole tests give, so that a late collapse cannot leave the wrong group as the settled winner.
+    Lives scatter by a share, so the groups are compared by their ratio. Its range takes in that of the whole
+    tests, which see a late collapse, and that at equal age, which is fair to a short test.
     """
-    first, second = (np.log(group) for group in at_equal_age)
-    log_ratio, needed = _contrast(first, second, ASSUMED_SCATTER)
-    log_lives = np.array([np.log(group).mean(axis=0) for group in whole_tests])
-    whole = log_lives[1, 0] - log_lives[0, 0]
-    typical_h = np.exp(log_lives[tested_longer, 0] + log_ratio.median * (np.arange(2) - tested_longer))
-    ratio = np.exp([log_ratio.median, min(log_ratio.low, whole), max(log_ratio.high, whole)])
-    median_h, low_h, high_h = np.sqrt(typical_h.prod()) * (np.sqrt(ratio) - 1 / np.sqrt(ratio))
+    whole, needed = _contrast(np.log(whole_tests[0]), np.log(whole_tests[1]), ASSUMED_SCATTER)
+    equal, also_needed = _contrast(np.log(at_equal_age[0]), np.log(at_equal_age[1]), ASSUMED_SCATTER)
+    ratio = np.exp([whole.median, min(whole.low, equal.low), max(whole.high, equal.high)])
+    first, second = (np.exp(np.log(group).mean(axis=0)) for group in whole_tests)
+    median_h, low_h, high_h = np.sqrt(first[0] * second[0]) * (np.sqrt(ratio) - 1 / np.sqrt(ratio))
     # A ratio may be sharp where the lives are not, and the hours are as uncertain as the longer life.
-    longer = log_lives[typical_h.argmax()]
-    ends_h = np.outer([low_h, high_h], np.exp(longer[1:] - longer[0]))
+    longer = second if median_h > 0 else first
+    ends_h = np.outer([low_h, high_h], longer[1:] / longer[0])
     hours = Interval(float(median_h), float(ends_h.min()), float(ends_h.max()))
-    lives_h = float(typical_h[0]), float(typical_h[1])
-    return LifeDifference(hours, lives_h, hours.low > 0 or hours.high < 0, needed, bool(whole * median_h < 0))
+    if whole.median * equal.median < 0 and not (holds_zero(whole) and holds_zero(equal)):
+        obstacle = obstacle or "reversed"
+    return LifeDifference(
+        operating_h=hours,
+        lives_operating_h=(float(first[0]), float(second[0])),
+        settled=not (obstacle or holds_zero(hours)),
+        stacks_needed=needed if holds_zero(whole) else also_needed,
+        obstacle=obstacle,
+    )
+
+
+def holds_zero(interval: Interval) -> bool:
+    return interval.low <= 0 <= interval.high
 
 
 def _contrast(first: np.ndarray, second: np.ndarray, assumed_scatter: float) -> tuple[Interval, int | None]:

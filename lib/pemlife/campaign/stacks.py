@@ -15,6 +15,7 @@ from pemlife.forecast.ageing import Ageing, Interval
 from pemlife.forecast.history import MAX_HORIZON_H, History
 from pemlife.forecast.knowledge import Earlier
 from pemlife.forecast.life import RemainingLife, end_of_life_h, life_samples_h
+from pemlife.forecast.models import DEFAULT, minimum_hours
 from pemlife.forecast.outlook import outlook
 from pemlife.forecast.timeline import Timeline
 from pemlife.health.rplr import Indicator
@@ -29,7 +30,9 @@ Result = TypeVar("Result")
 
 USUAL_CELL_V = 0.65  # at the rated current; it stands in where the number of cells is unknown
 HEALED = 0.75  # of the loss that ends life: a stack that came back to this had only been in a dip
-SAME_RPLR = 1e-7  # two measurements never agree so closely in every hour
+FIRST_VALUES, FEWEST_SHARED = 200, 24  # hourly values, in the search for copies
+SAME_VOLTAGE = 1e-5  # as a share: no two stacks agree so closely
+FAILED_EARLY = "It failed too early for a forecast"
 
 
 @dataclass(frozen=True, repr=False)
@@ -81,6 +84,9 @@ def forecast_stack(
     seed: int,
 ) -> Stack:
     """The figures of a stack's outlook. Where the usual horizon shows no end, it looks as far as it can."""
+    lost = -100 * health.hourly.rplr.tail(3).median()
+    if len(health.hourly) < minimum_hours(DEFAULT) and lost >= max(losses):
+        raise InputError(f"{FAILED_EARLY}: it had lost {lost:.0f} % after {health.operating_h:,.0f} h.")
     for horizon_h in (None, MAX_HORIZON_H):
         result = outlook(
             health,
@@ -182,15 +188,33 @@ def no_usable_log(unreadable: Mapping[str, str]) -> InputError:
     return InputError("\n".join(["There is no log that can be used.", *causes]))
 
 
-def copies_among(rplr: Mapping[str, FloatArray]) -> dict[str, str]:
-    """The original of each record that repeats another, in whatever format, or its beginning."""
+def copies_among(records: Mapping[str, tuple[History, float]]) -> dict[str, str]:
+    """The original of each record, a history and its voltage at no loss, that repeats another or a part."""
+    voltages = {name: (each.time_h, new_v * (1 + each.rplr)) for name, (each, new_v) in records.items()}
     originals: list[str] = []
     copies = {}
-    for name in sorted(rplr, key=lambda name: (-len(rplr[name]), len(name))):
-        ours = rplr[name][:-1]  # an earlier export ends inside an hour
-        same = (other for other in originals if np.allclose(ours, rplr[other][: len(ours)], 0, SAME_RPLR))
-        if original := next(same, None):
+    for name in sorted(voltages, key=lambda name: (-len(voltages[name][0]), len(name))):
+        # The beginning alone rules out most pairs quickly.
+        alike = (each for each in originals if _repeats(voltages[name], voltages[each], FIRST_VALUES))
+        if original := next((each for each in alike if _repeats(voltages[name], voltages[each], None)), None):
             copies[name] = original
         else:
             originals.append(name)
     return copies
+
+
+def _repeats(
+    one: tuple[FloatArray, FloatArray], other: tuple[FloatArray, FloatArray], most: int | None
+) -> bool:
+    """Whether two hourly voltages have the same noise and the same level throughout, also if one is rounded.
+
+    Stacks on one bench may share their noise, but differ in level. Like stacks differ in their noise.
+    """
+    _, ours, theirs = np.intersect1d(one[0][:most], other[0][:most], assume_unique=True, return_indices=True)
+    if len(ours) < FEWEST_SHARED:
+        return False
+    ours_v, theirs_v = one[1][ours[:-1]], other[1][theirs[:-1]]  # an earlier export ends inside an hour
+    apart_v = ours_v - theirs_v
+    same_noise = np.diff(apart_v).var() <= np.diff(ours_v).var()  # independent noise would give twice that
+    chance_v = 4 * apart_v.std() / np.sqrt(len(apart_v) / 4) + SAME_VOLTAGE * ours_v[0]
+    return bool(same_noise and all(abs(part.mean()) < chance_v for part in np.array_split(apart_v, 4)))

@@ -28,6 +28,7 @@ class Reader:
     gather: Callable[..., Readings]
     indicator: Callable[[Readings], Indicator]
     until: float | datetime | None
+    with_week_ago: bool
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,9 @@ def read_units(
         partial(_unit, reader), {name: (name, logs[name]) for name in logs}, "units", workers
     )
     firsts = {name: records[0].health for name, records in units.items()}
-    copies = copies_among({name: each.hourly.rplr.to_numpy() for name, each in firsts.items() if each})
+    copies = copies_among(
+        {name: (history_of(each), each.reference_voltage_v) for name, each in firsts.items() if each}
+    )
     records = [record for name in units if name not in copies for record in units[name]]
 
     stays = defaultdict(list)
@@ -160,7 +163,7 @@ def _record(
     trend = week_ago = None
     with suppress(InputError):  # too young to teach
         trend = learn_from([history_of(health)])
-    if present and len((earlier := before(spell, spell.origin_h - WEEK_H)).table):
+    if present and reader.with_week_ago and len((earlier := before(spell, spell.origin_h - WEEK_H)).table):
         with suppress(InputError):  # it had not yet run
             week_ago = reader.indicator(earlier)
     return replace(record, health=health, trend=trend, week_ago=week_ago)

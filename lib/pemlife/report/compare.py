@@ -29,6 +29,11 @@ from pemlife.report.findings import dated
 
 SAME_CURRENT = 1.05  # rated currents that differ by more than this factor get a word
 SAME_CELL_VOLTAGE = 1.25
+OBSTACLES = {
+    "reversed": "At equal age it was the other way round, so run the shorter tests further.",
+    "early_failure": "A stack that failed in its first hours is not counted in that: see below.",
+    "dip": "A stack ends in a fall that may yet heal, so run it further.",
+}
 METHOD = (
     "A rate counts every lasting loss at the rated current, steps and collapses too, per operating hour.",
     "A life is a forecast, unless the stack has ended, and assumes that its duty stays as it was.",
@@ -110,10 +115,7 @@ def life_sentences(pair: Difference, loss: str) -> list[str]:
     )
     if life.settled:
         return [f"{winner} lasts {amount}", "That is settled."]
-    if life.reversed_later:
-        advice = "The longer tests went the other way later on, so run the shorter ones further."
-    else:
-        advice = _more(pair, life.stacks_needed)
+    advice = OBSTACLES[life.obstacle] if life.obstacle else _more(pair, life.stacks_needed)
     return [f"It is not settled which lasts longer. {winner} may last {amount}", advice]
 
 
@@ -122,6 +124,9 @@ def difference_sentence(pair: Difference) -> str:
     (first, second), rate = pair.groups, pair.rate_uv_per_h_per_cell
     way, (size, low, high) = ("faster", rate) if rate.median >= 0 else ("slower", -rate)
     amount = f"{size:.1f} µV/h per cell {way} than {first} (90 % range {low:z.1f} to {high:z.1f})"
+    if pair.settled and pair.life and pair.life.operating_h.median * rate.median > 0:
+        why = "A life follows the late trend, and this rate counts the early one too."
+        return f"Yet so far {second} has aged {amount}. {why}"
     if pair.settled:
         return f"{second} ages {amount}."
     return f"The rates so far are not clearly apart: {second} aged {amount}."
@@ -135,17 +140,22 @@ def _more(pair: Difference, needed: int | None) -> str:
         for group, count in zip(pair.groups, pair.stacks, strict=True)
         if count < needed
     ]
-    return f"{needed} stacks a group should settle a difference of that size: test {listed(more)}."
+    return f"{needed} stacks a group should settle it: test {listed(more)}. Longer tests help too."
 
 
 def _basis(pair: Difference, stacks: Iterable[Stack]) -> list[str]:
     sizes = [f"{counted(n, 'stack')} of {group}" for group, n in zip(pair.groups, pair.stacks, strict=True)]
     said = [f"This rests on {listed(sizes)}."]
-    oldest_h = max(stack.operating_h for stack in stacks if stack.group in pair.groups)
+    stacks = [stack for stack in stacks if stack.group in pair.groups]
+    if ended := [stack.name for stack in stacks if stack.ended]:
+        said.append(f"Already past the loss: {listed(ended)}.")
+    if current_sentences(stacks):
+        said.append("It holds only for the currents of these tests, which differ: see below.")
+    oldest_h = max(stack.operating_h for stack in stacks)
     if pair.equal_age_h and oldest_h > SAME_AGE * pair.equal_age_h:
         said.append(
-            f"The tests differ in length, so the groups are compared over their first "
-            f"{pair.equal_age_h:,.0f} operating hours, while the table has the whole tests."
+            f"The tests differ in length, so the rates are those of the first "
+            f"{pair.equal_age_h:,.0f} operating hours, and a verdict on life must hold at that age too."
         )
     if pair.scatter_assumed:
         said.append(f"One stack a group shows no scatter, so {100 * ASSUMED_SCATTER:.0f} % is assumed.")

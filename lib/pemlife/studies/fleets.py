@@ -19,6 +19,8 @@ from pemlife.studies.recorded import Recording
 YOUNG = (0.03, 0.25)  # shares of its life, between which a stack counts as young
 FRESH_SEEDS = range(1000, 1100)  # the method was developed on seeds below these
 
+answer = partial(fleet, with_changes=False, workers=1)
+
 
 def _line_left_h(stack: Stack) -> float:
     """Hours left by a least-squares line through the history."""
@@ -57,13 +59,11 @@ def _error(left_h: Sequence[float], true_h: Sequence[float]) -> float:
 
 def _simulated(seed: int) -> dict[str, float]:
     simulated = simulate_fleet(seed)
-    result, truth = fleet(simulated.logs, workers=1), simulated.truth
+    logs, truth = simulated.logs, simulated.truth
+    result = answer(logs)
     lived = truth.operating_h / (truth.operating_h + truth.left_h)
     young = [unit for unit in result.units if unit.stack and YOUNG[0] < lived[unit.name] < YOUNG[1]]
-    alone = [
-        fleet({unit.name: simulated.logs[unit.name].groupby("Serial").get_group(unit.serial)}, workers=1)
-        for unit in young
-    ]
+    alone = [answer({unit.name: logs[unit.name].groupby("Serial").get_group(unit.serial)}) for unit in young]
     true_h = [truth.left_h[unit.name] for unit in young]
     return {
         "seed": seed,
@@ -94,7 +94,7 @@ def battery_fleets() -> pd.DataFrame:
         left_h = pd.Series(lives_h - ages_h, list(logs))
         if sum(left_h > 0) >= 2:
             b10_h = stats.lognorm(*stats.lognorm.fit(lives_h, floc=0)).ppf(0.1)
-            scores = _scores(fleet(logs, workers=1), left_h[left_h > 0], b10_h)
+            scores = _scores(answer(logs), left_h[left_h > 0], b10_h)
             rows.append({"kind": kind, "running": sum(left_h > 0), **scores})
     return pd.DataFrame(rows)
 
