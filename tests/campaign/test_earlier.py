@@ -53,6 +53,13 @@ def test_by_half_life_a_faster_or_slower_stack_goes_on_at_its_own_rate(rate_per_
     assert -np.diff(model.trend_at(np.array([1400, 2400.0]))) / 1000 == pytest.approx(rate_per_h, rel=0.1)
 
 
+def test_earlier_stacks_that_never_stopped_say_nothing_of_what_a_stop_gives_back():
+    young = stack(9).until(150)
+    assert fit_recovery(replace(young, earlier=EARLIER)).gain_is_known
+    model = fit_recovery(replace(young, earlier=learn_from([stack(0, run_h=5000)])))
+    assert model.follows_earlier and not model.gain_is_known
+
+
 def test_earlier_stacks_at_two_duties_teach_what_a_start_costs():
     runs_h = (160, 160, 12, 12, 12, 160)
     earlier = learn_from([stack(seed, run_h=run_h, start_cost=3e-4) for seed, run_h in enumerate(runs_h)])

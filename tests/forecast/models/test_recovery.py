@@ -165,6 +165,11 @@ def test_a_stack_that_does_not_age_never_reaches_a_loss_and_does_not_gain_for_ev
     assert forecast.rplr[-1] < 0.017
 
 
+def test_a_gaining_stacks_life_has_room_on_both_sides():
+    life = life_h(History(TIME_H, 2e-5 * TIME_H + NOISE, 1200))
+    assert 1.3 * life.low_h < life.median_h < life.high_h / 1.3
+
+
 def test_the_size_of_the_loss_does_not_matter():
     history = first_600(-4e-5 * TIME_H + SAW + NOISE)
     moved = replace(history, rplr=3 * history.rplr)

@@ -45,7 +45,7 @@ def future_rates_per_h(
 
     # The rate goes on as it has: it wanders, and if it has been rising it rises for a while yet.
     rates = -np.diff(trends.at(time_h)) / np.diff(time_h)
-    least = LEAST_RATE * min(usual, abs(np.quantile(rates[:, -1], 0.95)))
+    least: float | FloatArray = LEAST_RATE * min(usual, abs(np.quantile(rates[:, -1], 0.95)))
     new_rate = np.maximum(rates - 2 * usual, 0)  # which is less sure
     rates += new_rate * np.expm1(SURPRISE * mirrored(rng, 1))
     rates += trends.wander[:, None] / span_h * np.cumsum(_walk(span_h, rng), axis=1)
@@ -53,10 +53,13 @@ def future_rates_per_h(
     rates += _speeding_up(trends, time_h[0], span_h) * rising * np.exp(SIZE_SPREAD * mirrored(rng, 1))
 
     # What no history shows: any rate may change, gains fade, and a grown stack never stops ageing.
-    rates *= np.exp(SURPRISE * np.cumsum(np.sqrt(unforeseen) * _walk(span_h, rng), axis=1))
+    surprise = np.exp(SURPRISE * np.cumsum(np.sqrt(unforeseen) * _walk(span_h, rng), axis=1))
+    rates *= surprise
     rates = np.where(rates < 0, rates * np.exp(-ahead / GAIN_FADE), rates)
     grown_h = max(time_h[0], EARLY_H)
     settled = unforeseen * (1 - (grown_h / np.maximum(time_h[1:], grown_h)) ** 2)
+    if np.median(rates[:, 0]) < 0:  # most paths then run at the least rate, which is no surer than another
+        least = least * surprise
     rates += settled * np.maximum(least - rates, 0)
 
     # A knee to come about doubles the rate.

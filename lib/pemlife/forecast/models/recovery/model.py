@@ -46,7 +46,8 @@ class RecoveryModel:
     @property
     def gain_is_known(self) -> bool:
         """Whether a stop of this stack, or of those like it, has shown what comes back."""
-        return len(self.past_stops_h) > 0 or self.follows_earlier
+        earlier = self.history.earlier.stacks if self.history.earlier and self.follows_earlier else ()
+        return len(self.past_stops_h) > 0 or any(len(stack.runs_h) for stack in earlier)
 
     @cached_property
     def fitted(self) -> FloatArray:
