@@ -34,7 +34,10 @@ def draw_designs(futures_h: FloatArray, rng: np.random.Generator) -> tuple[Float
     """
     log_lives = np.log(futures_h)
     count = log_lives.shape[1]
-    deviation = np.sqrt((count * log_lives.var(axis=1) + SCATTER_PRIOR**2) / rng.chisquare(count, DRAWS))
+    # The forecasts' own errors scatter a future's lives further than stacks differ, which would lower B10.
+    variance = log_lives.var(axis=1)
+    variance *= np.median(log_lives, axis=0).var() / max(variance.mean(), 1e-12)
+    deviation = np.sqrt((count * variance + SCATTER_PRIOR**2) / rng.chisquare(count, DRAWS))
     return rng.normal(log_lives.mean(axis=1), deviation / np.sqrt(count)), deviation
 
 

@@ -130,7 +130,7 @@ def verdict_scores(verdicts: pd.DataFrame) -> pd.DataFrame:
 
 
 RECORDINGS = (
-    Recording("simulated-designs", "Which simulated design lasts longer.", partial(design_study, range(60))),
+    Recording("simulated-designs", "Which simulated design lasts longer.", partial(design_study, range(200))),
     Recording("battery-designs", f"Which kind of cell lasts longer. {CREDIT}", battery_designs),
     Recording(
         "simulated-campaigns",
