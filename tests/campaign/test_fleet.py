@@ -83,6 +83,15 @@ def test_a_fall_and_a_silent_logger_are_news(logs):
     assert "e" not in {change.unit for change in changes}
 
 
+def test_a_dead_unit_and_a_wrong_clock_are_named_and_move_no_date():
+    logs = {name: stay(name, 0, 500, 2000 + ord(name)).drop(columns=METER) for name in "abc"}
+    logs["b"].loc[250:, ["Current (A)", "Voltage (V)"]] = 0, 0.3
+    logs["c"].loc[480:, "Time"] += pd.Timedelta(days=120)
+    result = pemlife.fleet(logs, with_changes=False, workers=1)
+    assert result.today.date() == date(2026, 1, 25)
+    assert {(each.unit, each.kind) for each in result.changes} == {("b", "not_running"), ("c", "clock_ahead")}
+
+
 @pytest.mark.parametrize("meter", ["the stack's", "the unit's", "none"])
 def test_a_stack_that_moves_keeps_its_age_and_its_loss(meter):
     logs = {
@@ -122,13 +131,13 @@ def test_a_stack_that_went_in_today_has_the_fleets_life(logs):
     assert last.serial == "003" and last.life_low < 1200 < last.life_high
 
 
-def test_a_forecast_is_for_the_last_serial_and_a_blank_one_swaps_nothing(logs):
+def test_a_forecast_is_for_the_last_serial_and_a_blank_or_respelt_one_swaps_nothing(logs):
     used = unit(stay("S1", 0, 300, 3000), stay("S2", 300, 600, 3000, age_h=320)).drop(columns=METER)
     health = pemlife.indicator(used)
     assert health.operating_h == pytest.approx(300, abs=1)
     assert "stack S2 replaced S1" in health.findings[0].text
     blanks = logs["a"][:300].copy()
-    blanks.loc[::7, "Serial"] = None
+    blanks.loc[::7, "Serial"], blanks.loc[200:, "Serial"], blanks.loc[280:, "Serial"] = None, "1", "unknown"
     assert pemlife.indicator(blanks).operating_h == pytest.approx(300, abs=1)
 
 

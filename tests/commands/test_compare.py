@@ -156,3 +156,11 @@ def test_a_stack_that_failed_in_its_first_hours_keeps_its_design_from_winning():
     result = compare(logs | {"A9": campaign(A=(15, lambda t: 0.01 * t))["A1"]}, GROUPS, workers=1)
     assert result.differences[0].life.obstacle == "early_failure" and not result.differences[0].life.settled
     assert "A9 is left out: It failed too early" in " ".join(caution_sentences(result))
+
+
+def test_a_log_that_begins_in_mid_life_settles_nothing():
+    logs = campaign(A=(1000, lambda t: 3e-5 * t), B=(1000, lambda t: 2.8e-5 * t))
+    result = compare(
+        {name: log[700:] if name < "B" else log for name, log in logs.items()}, GROUPS, workers=1
+    )
+    assert result.differences[0].life.obstacle == "late_start"

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from pemlife.arguments import argument
-from pemlife.campaign.groups import Difference, difference, life_difference
+from pemlife.campaign.groups import Difference, Obstacle, difference, life_difference
 from pemlife.campaign.stacks import (
     FAILED_EARLY,
     Logs,
@@ -32,6 +32,7 @@ from pemlife.logs.parts import Source
 from pemlife.logs.scan import Cache
 
 SAME_AGE = 1.1  # a test that is no more than this many times as long counts whole
+LATE_START = 0.1  # of a stack's age: a log that begins later has missed too much
 
 
 @dataclass(frozen=True, repr=False)
@@ -179,14 +180,21 @@ def _between(
     tested_h = [np.median([np.inf if each.ended else each.operating_h for each in group]) for group in groups]
     age_h = float(min(tested_h))
     young = [at_age(group, age_h) for group in groups]
-    in_dip = any(stack.ageing.in_dip and not stack.ended for group in groups for stack in group)
     life = life_difference(
         [[stack.end_h for stack in group] for group in groups],
         [[stack.end_h for stack in group] for group in young],
-        "early_failure" if failed_early & set(names) else "dip" if in_dip else None,
+        "early_failure" if failed_early & set(names) else _obstacle([*groups[0], *groups[1]]),
     )
     rates = difference(names, *([stack.rate_uv_per_h_per_cell for stack in group] for group in young))
     return replace(rates, life=life, equal_age_h=age_h if np.isfinite(age_h) else None)
+
+
+def _obstacle(stacks: Sequence[Stack]) -> Obstacle | None:
+    for stack in stacks:
+        is_estimated = any(finding.kind == "earlier_loss" for finding in stack.findings)
+        if stack.measured.time_h[0] > LATE_START * stack.operating_h and not is_estimated:
+            return "late_start"
+    return "dip" if any(stack.ageing.in_dip and not stack.ended for stack in stacks) else None
 
 
 def _assign(named: Mapping[str, Source], groups: Mapping[str, str]) -> dict[str, str]:

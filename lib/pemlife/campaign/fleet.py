@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from pemlife.arguments import argument
+from pemlife.campaign.news import Change, news_between, stale_finding, swap_news
 from pemlife.campaign.peers import from_the_fleets_new, teachers_of, unlike_finding
 from pemlife.campaign.spares import b10_h, count_spares, draw_designs, draw_ends_h
 from pemlife.campaign.stacks import Logs, Stack, forecast_stack, named_logs, no_usable_log, try_each
@@ -29,16 +30,6 @@ from pemlife.logs.scan import Cache
 from pemlife.logs.values.dates import hours_since
 
 LONGEST_PERIOD_DAYS = 3650
-
-
-@dataclass(frozen=True)
-class Change:
-    """News of a unit's last week: a new finding, under its `kind`, or a `life` that moved."""
-
-    unit: str
-    serial: str
-    kind: str
-    text: str
 
 
 @dataclass(frozen=True, repr=False)
@@ -196,8 +187,11 @@ def fleet(
         stack, changes = found.get(number, (None, ()))
         ends_h = futures_h[:, list(stacks).index(number)] if stack else rng.lognormal(*design)
         now_h = hours_since(record.started_at, today) if today and record.started_at else record.to_h
+        changes += swap_news(record, stacks.get(number - 1), now_h)
         left_h.append((ends_h - _age_h(record)).clip(min=0))
-        to_run_h.append(np.diff(clock.operating_h([record.to_h, now_h + 24 * within_days]))[0])
+        to_run_h.append(
+            np.diff(clock.operating_h([record.to_h, max(now_h, record.to_h) + 24 * within_days]))[0]
+        )
         units.append(_unit(record, stack, changes, clock, now_h, left_h[-1], to_run_h[-1]))
     if not units:
         raise no_usable_log(unreadable)
@@ -222,8 +216,14 @@ def _moment(until: date | str | float | None) -> float | datetime | None:
 
 
 def _last_seen(records: Sequence[Record]) -> datetime | None:
-    ends = [each.started_at + timedelta(hours=each.to_h) for each in records if each.started_at]
-    return max(ends, key=lambda end: end.replace(tzinfo=None), default=None)
+    """The end of the latest log, unless it alone lies far ahead of the others: its clock may be wrong."""
+    ends = [
+        each.started_at + timedelta(hours=each.to_h) for each in records if each.started_at and each.present
+    ]
+    ends.sort(key=lambda end: end.replace(tzinfo=None))
+    if len(ends) > 2 and hours_since(ends[-2], ends[-1]) > WEEK_H:
+        ends.pop()
+    return ends[-1] if ends else None
 
 
 def _age_h(record: Record) -> float:
@@ -241,30 +241,12 @@ def _forecast(
     news: list[tuple[str, str]] = []
     if record.week_ago:
         with suppress(InputError):  # it was too young for a forecast
-            news = _news(forecast(record.name, record.week_ago, like), stack)
+            news = news_between(forecast(record.name, record.week_ago, like), stack)
     if unlike and record.week_ago and not unlike_then:
         news.append((unlike.kind, unlike.text))
     findings = (*stack.findings, unlike) if unlike else stack.findings
     changes = tuple(Change(record.unit, record.serial, kind, text) for kind, text in news)
     return replace(stack, findings=findings), changes
-
-
-def _news(then: Stack, now: Stack) -> list[tuple[str, str]]:
-    """Findings of a new kind or of the last week, and an end that left the range forecast a week ago."""
-    known = {finding.kind for finding in then.findings if not finding.routine}
-    news = [
-        (finding.kind, finding.text)
-        for finding in now.findings
-        if not finding.routine and (finding.kind not in known or finding.time_h > then.timeline.origin_h)
-    ]
-    for cell in sorted(set(now.failing_cells) - set(then.failing_cells)):
-        news.append(("failing_cell", f"Cell {cell} is falling faster than the rest; inspect it."))
-    if now.ended and not then.ended:
-        news.append(("life", f"It has reached a loss of {now.life.loss_percent:g} %."))
-    elif not now.ended and not then.end_h.low - WEEK_H <= now.end_h.median <= then.end_h.high + WEEK_H:
-        ages = f"from {then.end_h.median:,.0f} to {now.end_h.median:,.0f} operating hours"
-        news.append(("life", f"Its expected age at the end has moved {ages}."))
-    return news
 
 
 def _pattern_of_use(number: int, records: Sequence[Record], stacks: Mapping[int, Stack]) -> Timeline | None:
@@ -273,7 +255,13 @@ def _pattern_of_use(number: int, records: Sequence[Record], stacks: Mapping[int,
     is_new = record.to_h - record.from_h < RECENT_WEEKS * WEEK_H
     if is_new and number - 1 in stacks and records[number - 1].unit == record.unit:
         return stacks[number - 1].timeline
-    return stacks[number].timeline if number in stacks else None
+    if number not in stacks:
+        return None
+    clock = stacks[number].timeline
+    if record.to_h - record.from_h < WEEK_H:  # its one or two nights would pass for one-off pauses
+        share = np.ptp(clock.past_operating_h) / np.ptp(clock.past_log_h)
+        return replace(clock, week=np.full(WEEK_H, share))
+    return clock
 
 
 def _unit(
@@ -285,20 +273,18 @@ def _unit(
     draws_left_h: FloatArray,
     to_run_h: float,
 ) -> Unit:
-    """A unit's row, where `now_h` is today on its clock. If its log has stopped, it is taken to run on."""
+    """A unit's row, where `now_h` is today on its clock. A silent unit is taken to run on."""
     age_h, findings = _age_h(record), list(stack.findings if stack else ())
     end_h = np.array(stack.end_h if stack else Interval.of(age_h + draws_left_h))
     when_h = clock.log_h(clock.operating_h(record.to_h) + end_h - age_h)
     if record.swap:
         findings.append(replace(record.swap, routine=True))
-        if record.swap.time_h > now_h - WEEK_H:
-            changes = (*changes, Change(record.unit, record.serial, record.swap.kind, record.swap.text))
-    if now_h - record.to_h > WEEK_H:
-        days = (now_h - record.to_h) / 24
-        text = f"Its log stopped {days:,.0f} days ago. It is taken to run on; check its logger."
-        findings.append(Finding("no_data", record.to_h, text))
-        is_news = now_h - record.to_h <= 2 * WEEK_H
-        changes = (Change(record.unit, record.serial, "no_data", text),) if is_news else ()
+    if stale := stale_finding(record, now_h):
+        findings.append(stale)
+        if now_h - stale.time_h > 2 * WEEK_H:  # that is old news, and there can be no other
+            changes = ()
+        else:
+            changes = (*changes, Change(record.unit, record.serial, stale.kind, stale.text))
     return Unit(
         name=record.unit,
         serial=record.serial,

@@ -16,7 +16,7 @@ ASSUMED_SCATTER = 0.25  # of a rate or a life, where no group has two stacks to 
 # Most of a stack's own uncertainty is shared by stacks tested alike, and cancels in a difference.
 UNSHARED = 1 / 3
 
-Obstacle = Literal["reversed", "early_failure", "dip"]
+Obstacle = Literal["reversed", "early_failure", "late_start", "dip"]
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,8 @@ class LifeDifference:
     """How much longer the second group lasts than the first, and each group's typical age at its end.
 
     An `obstacle` leaves it open whatever its range: the whole tests have `reversed` what the groups showed at
-    equal age, a stack had an `early_failure` before it could be forecast, or one ends in a `dip`.
+    equal age, a stack had an `early_failure` before it could be forecast, a log with a `late_start` misses
+    some loss, or a stack ends in a `dip`.
     """
 
     operating_h: Interval

@@ -16,7 +16,7 @@ FROM_NEW_H = 200  # a record that begins at a greater age has missed the break-i
 FEWEST_PEERS = 3
 UNLIKE = 3.5  # standard deviations from the peers
 LEAST_SCATTER, LEAST_LOSS = 0.15, 0.002  # that standard deviation is at least this share, and this loss
-USED_LOSS = (0.02, 0.12)  # new stacks differ by less, and one that is lower still is of another size
+LEAST_USED, OTHER_SIZE = 0.02, 0.12  # of the voltage: new stacks differ by less, and sizes by more
 SAME_CURRENT = 0.03
 
 
@@ -77,7 +77,8 @@ def from_the_fleets_new(record: Record, records: Sequence[Record]) -> Record:
         return record
     usual_v = float(np.median(new_v))
     lost, scatter = 1 - health.reference_voltage_v / usual_v, spread(np.array(new_v) / usual_v)
-    if not max(USED_LOSS[0], UNLIKE * scatter) < lost < USED_LOSS[1]:
+    is_of_their_size = lost < OTHER_SIZE or record.swap is not None  # a unit takes one size
+    if lost < max(LEAST_USED, UNLIKE * scatter) or not is_of_their_size:
         return record
     text = (
         f"Its log begins {100 * lost:.1f} % below the fleet's new stacks, so it is taken for a used one and "

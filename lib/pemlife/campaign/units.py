@@ -16,7 +16,7 @@ from pemlife.forecast.outlook import history_of
 from pemlife.forecast.timeline import WEEK_H
 from pemlife.health.readings import EndsEarlier, Readings
 from pemlife.health.rplr import Indicator
-from pemlife.health.serials import before, joined, spells_of, swap_finding
+from pemlife.health.serials import before, joined, serial_key, spells_of, swap_finding
 from pemlife.logs.parts import Source
 from pemlife.logs.values.dates import hours_since
 
@@ -80,7 +80,7 @@ def read_units(
 
     stays = defaultdict(list)
     for record in sorted(records, key=lambda record: record.span_h):
-        stays[record.serial].append(record)
+        stays[serial_key(record.serial)].append(record)
     # A serial that is in two units at once, such as a "1" in each, names different stacks.
     jobs = {
         serial: (each[-1], [logs[unit] for unit in dict.fromkeys(record.unit for record in each)])
@@ -94,10 +94,12 @@ def read_units(
         for record in left:
             if record.present:
                 unreadable[record.unit] = (
-                    f"Its stack {serial} has moved to {last.unit}, and it shows no other."
+                    f"Its stack {last.serial} has moved to {last.unit}, and it shows no other."
                 )
         records = [
-            whole if each is last else each for each in records if each.serial != serial or each is last
+            whole if each is last else each
+            for each in records
+            if serial_key(each.serial) != serial or each is last
         ]
     return records, unreadable, copies
 
@@ -136,7 +138,10 @@ def _moved(reader: Reader, job: tuple[Record, list[Source]]) -> Record:
     """One record of all the stays of a stack. Each unit is read again, so that no worker holds the fleet."""
     last, sources = job
     stays = [
-        spell for source in sources for serial, spell in _spells(reader, source) if serial == last.serial
+        spell
+        for source in sources
+        for serial, spell in _spells(reader, source)
+        if serial_key(serial) == serial_key(last.serial)
     ]
     stays.sort(key=lambda spell: _bare(last.unit, last.serial, spell, False).span_h)
     whole = _record(reader, last.unit, last.serial, joined(stays), last.present, last.swap)

@@ -13,7 +13,14 @@ from pemlife.logs.scan import TURNS
 
 COUNTER = ("first_counter_h", "last_counter_h")
 TIMES = ("hour", "first_h", "last_h")
+PLACEHOLDERS = ("unknown", "none", "null", "nan", "na")
 METER_SLACK_H = 1.0  # a meter may count whole hours
+
+
+def serial_key(serial: str) -> str:
+    """The same for each way of writing a serial, as Excel and people do, and empty for a placeholder."""
+    key = "".join(filter(str.isalnum, serial.casefold())).lstrip("0")
+    return "" if key in PLACEHOLDERS else key
 
 
 def spells_of(readings: Readings) -> list[tuple[str, Readings]]:
@@ -24,7 +31,11 @@ def spells_of(readings: Readings) -> list[tuple[str, Readings]]:
     table = readings.table
     if "serial" not in table:
         return [("", readings)]
-    serial = table["serial"].replace("", None).ffill().bfill().fillna("")
+    written = table["serial"].drop_duplicates()
+    first_spelling = (
+        written.groupby(written.map(serial_key)).transform("first").where(written.map(serial_key) != "")
+    )
+    serial = table["serial"].map(dict(zip(written, first_spelling, strict=True))).ffill().bfill().fillna("")
     number = serial.ne(serial.shift()).cumsum().to_numpy()
     if number[-1] > TURNS * serial.nunique():  # the reader lets that pass only if told that it is one stack
         return [("", readings)]

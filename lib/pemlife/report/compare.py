@@ -32,6 +32,7 @@ SAME_CELL_VOLTAGE = 1.25
 OBSTACLES = {
     "reversed": "At equal age it was the other way round, so run the shorter tests further.",
     "early_failure": "A stack that failed in its first hours is not counted in that: see below.",
+    "late_start": "A log begins in mid-life, and misses some loss. Add its first hours, or an hour meter.",
     "dip": "A stack ends in a fall that may yet heal, so run it further.",
 }
 METHOD = (

@@ -2,7 +2,8 @@
 
 import pandas as pd
 
-from pemlife.campaign.fleet import Change, Fleet, Unit
+from pemlife.campaign.fleet import Fleet, Unit
+from pemlife.campaign.news import STALE, Change
 from pemlife.plots.campaign import plot_fleet
 from pemlife.report.blocks import Picture, Section, box, counted, heading, listed, table
 from pemlife.report.compare import (
@@ -64,6 +65,8 @@ def answer_sentences(result: Fleet) -> dict[str, list[str]]:
         next_up = [f"{first.name} reaches {loss} in {hours_with_range(first.left_h)} operating hours{day}."]
     if others:
         next_up.append(f"Then: {listed(unit.name for unit in others[:2])}.")
+    if stale := [unit.name for unit in result.units if any(each.kind in STALE for each in unit.findings)]:
+        next_up.append(f"Check {listed(stale)} too, whose figures are not of this week: see the findings.")
     median, low, high = result.spares
     since = f" from {result.today:%Y-%m-%d}" if result.today else ""
     spares = [
