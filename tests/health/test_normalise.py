@@ -276,3 +276,12 @@ def test_each_load_in_regular_use_has_its_own_rate():
     loads = indicator(log.assign(current_a=log["current_a"] * load, voltage_v=voltage_v)).loads
     rates = {a: np.polyfit(at["time_h"], at["voltage_v"], 1)[0] for a, at in loads.groupby("load_a")}
     assert rates == pytest.approx({17.5: -1.25e-4, 38.5: -2.75e-4, 70: -5e-4}, rel=0.05)
+
+
+@pytest.mark.parametrize(("period_h", "step_h"), [(24, 1), (1250, 0.1)])
+def test_a_sensors_noise_does_not_shrink_its_effect(period_h, step_h):
+    log = simulate_bench(Bench(hours=1000, step_h=step_h)).log.iloc[:, :3]
+    swing_k = 5 * np.sin(2 * np.pi * log["time_h"] / period_h)
+    read_c = 70 + swing_k + np.random.default_rng(0).normal(0, 0.3, len(log))
+    found = indicator(log.assign(coolant_inlet_c=read_c, voltage_v=log["voltage_v"] * (1 + 0.002 * swing_k)))
+    assert np.std(found.hourly["rplr"] - indicator(log).hourly["rplr"]) < 0.0015  # as measured, 0.007

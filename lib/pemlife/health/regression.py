@@ -159,13 +159,16 @@ def _fit_swings(model: Model) -> Estimate:
 
     design, observed, trust = (np.concatenate(each) for each in zip(*kinds, strict=True))
     # A term teaches only where it moves by more than its sensor's noise, which would pass for no effect.
-    still = np.abs(design) < CLEAR_OF_NOISE * model.priors["noise"].to_numpy()
-    still |= ~model.priors["swings"].to_numpy()
+    swings, noise = model.priors["swings"].to_numpy(), model.priors["noise"].to_numpy()
+    still = ~swings | (np.abs(design) < CLEAR_OF_NOISE * noise)
     least_move = SAME_LOAD if hours.load_swings else LOAD_CHANGE / 2
     still[np.abs(design[:, 0]) < least_move, : len(CURVE)] = True
-    observed -= (design * still) @ model.priors["typical"].to_numpy()
-    design[still] = 0
-    return robust_fit(design, observed, trust, groups, model.prior)
+    assumed, learnt = model.priors["typical"].to_numpy(), swings & (noise > 0)
+    for _ in range(1 + learnt.any()):  # a sensor's small moves have the effect that its large ones showed
+        left = observed - (design * still) @ assumed
+        estimate = robust_fit(design * ~still, left, trust, groups, model.prior)
+        assumed = np.where(learnt, estimate.mean, assumed)
+    return estimate
 
 
 def _routine(model: Model, estimate: Estimate) -> Routine:
