@@ -39,7 +39,7 @@ def tally(rows: pl.DataFrame) -> pl.DataFrame:
             pl.first("time_h").alias("first_h"),
             pl.last("time_h").alias("last_h"),
             pl.first("spell", "repeated"),
-            pl.last("step_h"),
+            pl.col("step_h").head(100).median(),
             pl.len().cast(pl.Int32).alias("rows"),
             pl.mean("current_a", "voltage_v", *channels),
             pl.sum("swing_a"),

@@ -26,7 +26,7 @@ from pemlife.logs.headers import NotALog, Unrecognised, listed
 from pemlife.logs.headers.settings import Settings
 from pemlife.logs.parts import File, Source, list_parts
 from pemlife.logs.rows import PHM_OTHERS, THREADS, Content, Reduce, read_file, rows_again, shared_settings
-from pemlife.logs.signals import usual_step_h
+from pemlife.logs.signals import FIRST_ROWS, usual_step_h
 from pemlife.logs.values.dates import hours_since
 from pemlife.parallel import progress
 
@@ -263,7 +263,7 @@ def _describe(scan: Scan, rows: Rows, timeline: Timeline, passed_over: list[str]
     parts = list(dict.fromkeys(run.part for run in timeline.runs))
     scan.start_h, scan.end_h = float(rows["first_h"][0]), float(rows["last_h"].max())
     scan.step_h, scan.findings = (
-        usual_step_h(rows["step_h"].repeat(rows["rows"].clip(max=100))),
+        usual_step_h(rows["step_h"][:500].repeat(rows["rows"][:500].clip(max=FIRST_ROWS))),
         timeline.findings,
     )
     scan.names = {name: header for part in parts for name, header in part.names.items()}

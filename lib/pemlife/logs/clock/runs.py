@@ -42,7 +42,9 @@ def runs_in(rows: pl.DataFrame) -> list[pl.DataFrame]:
 def _with_steps(run: pl.DataFrame) -> pl.DataFrame:
     step_h = np.diff(run["time_h"].to_numpy(), prepend=np.nan)
     follows_an_empty_row = np.isnan(np.roll(run["current_a"].to_numpy(), 1))
-    return run.with_columns(step_h=step_h, repeated=(step_h < TICK_H) & ~follows_an_empty_row)
+    return run.with_columns(
+        step_h=pl.Series(step_h, nan_to_null=True), repeated=(step_h < TICK_H) & ~follows_an_empty_row
+    )
 
 
 def _breaks(before_h: FloatArray, after_h: FloatArray) -> bool:
