@@ -12,6 +12,7 @@ from pemlife.core import InputError
 from pemlife.health.readings import gather
 from pemlife.logs.clock.names import naming_of
 from pemlife.logs.read import read_log
+from pemlife.logs.simulate_bench import simulate_chp
 
 from .clean_log import CLEAN, PLAIN, ROWS, STAMPS, assert_clean, assert_readings, saved, scan_of
 
@@ -147,6 +148,16 @@ def test_a_real_stack_cut_at_its_stops_is_one_stack(real, name):
     np.testing.assert_array_equal(read_log(parts).frame["voltage_v"], log["voltage_v"])
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_loads_that_change_with_age_neither_split_one_stack_nor_join_several(seed):
+    logs = [simulate_chp(1, seed + n).log.iloc[:, :3] for n in range(3)]
+    months = logs[0].groupby(np.searchsorted([50, 200], logs[0]["time_h"], "right"))
+    parts = [part.assign(time_h=part["time_h"] - part["time_h"].min()) for _, part in months]
+    assert len(read_log(parts).frame) == gather(parts).scan.rows == len(logs[0])
+    with pytest.raises(InputError, match="pemlife compare"):
+        gather(logs)
+
+
 @pytest.mark.parametrize("signs", [(1, -1, -1, 1), (-1, 1, 1, 1)])
 def test_a_sign_that_changes_between_parts(tmp_path, signs):
     parts = [part * [1, sign, 1] for part, sign in zip(quarters(restart=False), signs, strict=True)]
@@ -233,6 +244,22 @@ def test_a_column_that_names_several_stacks(tmp_path):
     both = pd.concat([PLAIN.assign(Stack="A"), (PLAIN * [1, 1, 1.01]).assign(Stack="B")])
     with pytest.raises(InputError, match="several stacks: 'A', 'B'"):
         read_log(saved(tmp_path, both.sort_values("Time (h)")))
+
+
+def test_a_serial_number_that_loses_its_zeros_is_the_same_stack(tmp_path):
+    parts = [
+        part.assign(SN=sn) for part, sn in zip(quarters(restart=False), ["007", "007", "7", "7"], strict=True)
+    ]
+    assert set(gather(folder_of(tmp_path, "1234", parts)).table["serial"]) == {"007"}
+
+
+def test_a_new_column_does_not_take_the_place_of_one_that_is_still_there():
+    early = PLAIN[:200].rename(columns={"Voltage (V)": "FC out (V)"})
+    assert_clean(read_log([early, PLAIN[200:]]))  # only renamed
+    late = PLAIN[200:].assign(**{"FC out (V)": PLAIN["Voltage (V)"], "Voltage (V)": 650})
+    with pytest.raises(InputError, match=r"'table 2'.*'FC out \(V\)' as in other parts"):
+        read_log([early, late])
+    assert_clean(read_log([early, late], {"voltage": "FC out (V)"}))
 
 
 def test_parts_in_different_encodings(tmp_path):

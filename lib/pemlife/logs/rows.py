@@ -45,13 +45,14 @@ UNCLEAR = "unclear"  # as the order of day and month
 class Part:
     """A file, a frame or one of their sheets, as far as the log's clock needs to know it.
 
-    `names` has its own header for each of our columns. `first_time` and `first_date` are cells as written.
+    `names` has which of its `headers` gave each of our columns. `first_time` and `first_date` are as written.
     `zeros_h` has the dates at which the elapsed time was 0, as stamps in another column give them.
     """
 
     name: str
     sheet: str
     names: dict[str, str]
+    headers: list[str]
     notes: list[str]
     layout: str
     first_time: str
@@ -91,6 +92,7 @@ def read_file(file: File, settings: Settings, reduce: Reduce) -> Content:
             name=name,
             sheet=table.sheet,
             names={ours: column.header for ours, column in channels.columns.items()},
+            headers=[column.header for column in table.columns],
             notes=list(describe(channels)),
             layout=channels.layout,
             first_time=str((channels.date or channels.time).example),

@@ -25,7 +25,16 @@ from pemlife.logs.clock.timeline import UNSET, Timeline, timeline_of
 from pemlife.logs.headers import NotALog, Unrecognised, listed
 from pemlife.logs.headers.settings import Settings
 from pemlife.logs.parts import File, Source, list_parts
-from pemlife.logs.rows import PHM_OTHERS, THREADS, Content, Reduce, read_file, rows_again, shared_settings
+from pemlife.logs.rows import (
+    PHM_OTHERS,
+    THREADS,
+    Content,
+    Part,
+    Reduce,
+    read_file,
+    rows_again,
+    shared_settings,
+)
 from pemlife.logs.signals import FIRST_ROWS, usual_step_h
 from pemlife.logs.values.dates import hours_since
 from pemlife.parallel import progress
@@ -97,9 +106,16 @@ def scan_log(
     if until_h is not None:
         timeline = _up_to(until_h, timeline, settings, reduce)
 
+    _check_same_columns([run.part for run in timeline.runs])
     rows = usable(_joined(timeline), scan, settings.whole)
-    if "serial" in rows and not settings.clock:
-        _check_serials(rows["serial"], next(p.names["serial"] for p in parts if "serial" in p.names), swaps)
+    if "serial" in rows and (stacks := _unwanted_stacks(rows["serial"], swaps)):
+        if not settings.clock:
+            header = next(part.names["serial"] for part in parts if "serial" in part.names)
+            raise InputError(
+                f"The column {header!r} names several stacks: {listed(stacks, 6)}. Save a file for each, for "
+                f"`pemlife compare`, or read them as one with {column_setting('clock', 'restarts')}."
+            )
+        del rows["serial"]
     rows = _without_repeats(rows, timeline.runs, scan)
     scan.rows = int(rows["rows"].sum())
     check_rows(scan, [part.name for part in parts])
@@ -174,6 +190,18 @@ def _up_to(until_h: float, timeline: Timeline, settings: Settings, reduce: Reduc
     return replace(timeline, runs=runs, findings=findings)
 
 
+def _check_same_columns(parts: list[Part]) -> None:
+    """Refuse a part in which a new column has taken the place of one that is still there."""
+    for role, name in ("current", "current_a"), ("voltage", "voltage_v"):
+        taken = {part.names.get(name) for part in parts}
+        for part in parts if len(taken) > 1 else ():
+            if others := [header for header in part.headers if header in taken - {part.names[name]}]:
+                raise InputError(
+                    f"In {part.name!r}, the {role} could be {part.names[name]!r}, or {others[0]!r} as in "
+                    f"other parts. Choose one, as in {column_setting(role, others[0])}."
+                )
+
+
 def _joined(timeline: Timeline) -> Rows:
     """All runs on the log's clock and with one sign, in time order."""
     runs, rectified = timeline.runs, runs_to_rectify(timeline.runs)
@@ -184,6 +212,9 @@ def _joined(timeline: Timeline) -> Rows:
     table = pl.concat([run.table for run in runs], how="diagonal_relaxed").with_columns(
         pl.col("^serial$").fill_null("")
     )
+    if "serial" in table:  # a spreadsheet saves 007 as 7
+        serial = pl.col("serial")
+        table = table.with_columns(serial.first().over(serial.str.replace(r"^0+(\d+)$", "$1")))
     rows = {column.name: column.to_numpy() for column in table}
     rows["run"] = run = np.repeat(np.arange(len(runs)), [len(run.table) for run in runs])
     ages = ("operating_h", "first_counter_h", "last_counter_h") if runs[0].part.time_is_age else ()
@@ -205,7 +236,8 @@ def usable(rows: Rows, scan: Scan, complete: bool = True) -> Rows:
     impossible, empty = wild_a | wild_v, np.isnan(current_a)
     scan.impossible_rows = int(count[impossible].sum())
     if impossible.any() and "first_h" in rows:
-        scan.notes.append(f"The first row {IMPOSSIBLE} is at {rows['first_h'][impossible][0]:.6g} h.")
+        at_h = rows["first_h"][impossible][0]
+        scan.notes.append(f"The first row {IMPOSSIBLE} is at {at_h:.6g} h. Did the unit change to mA or mV?")
     if complete:
         empty = (empty | np.isnan(voltage_v)) & ~impossible
         scan.left_out.update({EMPTY: int(count[empty].sum()), IMPOSSIBLE: scan.impossible_rows})
@@ -217,15 +249,11 @@ def usable(rows: Rows, scan: Scan, complete: bool = True) -> Rows:
     return kept(rows | marked | {"current_a": np.where(empty | wild_a, UNREAD_A, current_a)}, ~dropped)
 
 
-def _check_serials(serials: np.ndarray, header: str, swaps: bool) -> None:
-    """Refuse several stacks, unless they may be `swaps` and do not keep taking turns."""
+def _unwanted_stacks(serials: np.ndarray, swaps: bool) -> list[str]:
+    """The stacks, if there are several, unless they may be `swaps` and do not keep taking turns."""
     named = serials[serials != ""]
     stacks, changes = sorted(set(named)), np.sum(named[1:] != named[:-1])
-    if len(stacks) > 1 and not (swaps and changes < TURNS * len(stacks)):
-        raise InputError(
-            f"The column {header!r} names several stacks: {listed(stacks, 6)}. Save a file for each, for "
-            f"`pemlife compare`, or read them as one with {column_setting('clock', 'restarts')}."
-        )
+    return [] if len(stacks) < 2 or (swaps and changes < TURNS * len(stacks)) else stacks
 
 
 def _without_repeats(rows: Rows, runs: list[Run], scan: Scan) -> Rows:

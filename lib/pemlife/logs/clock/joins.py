@@ -42,10 +42,12 @@ def _start_afresh(laps: list[Lap]) -> bool:
     """Whether the voltage jumps between laps by over half of what they lose, while their starts fall by less.
 
     A lap's start and end are its first and last tenth, over the whole log's voltage at the same load.
+    That hides the ageing between loads which come at different ages, so starts are compared load by load.
     """
     rows = _samples(laps)
     voltage_v = rows.get("voltage_v", rows["time_h"] * np.nan)
-    ratio = voltage_v / voltage_v.groupby(np.log(rows["current_a"].abs()) // SAME_LOAD).transform("median")
+    load = np.log(rows["current_a"].abs()) // SAME_LOAD
+    ratio = voltage_v / voltage_v.groupby(load).transform("median")
     rows = rows[(ratio - 1).abs() < MOST_CHANGE]  # the others are a sensor's error codes
     ratio = ratio[rows.index]
     time_h = rows["time_h"].groupby(rows["group"])
@@ -56,7 +58,10 @@ def _start_afresh(laps: list[Lap]) -> bool:
         for tenth in (share <= 0.1, share >= 0.9)
     )
     loss, jump = np.median(starts - ends), np.median(np.abs(starts[1:] - ends[:-1]))
-    return bool(loss > CLEAR_CHANGE and jump > loss / 2 > starts[0] - starts[-1])
+    first, last = (
+        ratio[(share <= 0.1) & (rows["group"] == n)].groupby(load).median() for n in (0, len(laps) - 1)
+    )
+    return bool(loss > CLEAR_CHANGE and jump > loss / 2 > (first - last).dropna().median())
 
 
 def check_order(laps: list[Lap], naming: Naming) -> None:
