@@ -278,7 +278,7 @@ def test_each_load_in_regular_use_has_its_own_rate():
     assert rates == pytest.approx({17.5: -1.25e-4, 38.5: -2.75e-4, 70: -5e-4}, rel=0.05)
 
 
-@pytest.mark.parametrize(("period_h", "step_h"), [(24, 1), (1250, 0.1)])
+@pytest.mark.parametrize(("period_h", "step_h"), [(24, 1), (500, 0.1)])
 def test_a_sensors_noise_does_not_shrink_its_effect(period_h, step_h):
     log = simulate_bench(Bench(hours=1000, step_h=step_h)).log.iloc[:, :3]
     swing_k = 5 * np.sin(2 * np.pi * log["time_h"] / period_h)

@@ -160,7 +160,7 @@ def _fit_swings(model: Model) -> Estimate:
     design, observed, trust = (np.concatenate(each) for each in zip(*kinds, strict=True))
     # A term teaches only where it moves by more than its sensor's noise, which would pass for no effect.
     swings, noise = model.priors["swings"].to_numpy(), model.priors["noise"].to_numpy()
-    still = ~swings | (np.abs(design) < CLEAR_OF_NOISE * noise)
+    still = ~swings | (np.abs(design) < CLEAR_OF_NOISE * np.sqrt(2) * noise)
     least_move = SAME_LOAD if hours.load_swings else LOAD_CHANGE / 2
     still[np.abs(design[:, 0]) < least_move, : len(CURVE)] = True
     assumed, learnt = model.priors["typical"].to_numpy(), swings & (noise > 0)
