@@ -54,7 +54,7 @@ def find_header(rows: Sequence[Row], settings: Settings) -> Header:
         raise InputError(f"the table is over the limit of {MAX_COLUMNS:,} columns.")
     rows = [_unquoted(row, below) for row, below in pairwise([*rows, []])]
     data = [n for n, row in enumerate(rows) if _is_data(row) and not _names_columns(row, rows[n + 1 : n + 5])]
-    texts = {n: "".join(map(text_of, rows[n])) for n in range(len(rows)) if n not in data}
+    texts = {n: "".join(map(text_of, rows[n])) for n in sorted(set(range(len(rows))) - set(data))}
     worded = [n for n, text in texts.items() if text and not is_number(text) and not is_stamp(text)]
     naming = [n for n in worded if not data or sum(bool(text_of(cell)) for cell in rows[n]) > 1]
     headers = [_header_at(n, rows, worded, data, settings) for n in naming]
@@ -77,13 +77,13 @@ def _unquoted(row: Row, below: Row) -> Row:
 
 
 def _is_data(row: Row) -> bool:
-    values = (cell for cell in row if _is_value(str(cell).translate(TO_ONES)))
-    return len(list(islice(values, 2))) == 2
+    return _holds_two_values("\0".join(map(str, row)).translate(TO_ONES))
 
 
 @lru_cache
-def _is_value(shape: str) -> bool:
-    return is_number(shape) or is_stamp(shape)
+def _holds_two_values(shapes: str) -> bool:
+    values = (shape for shape in shapes.split("\0") if is_number(shape) or is_stamp(shape))
+    return len(list(islice(values, 2))) == 2
 
 
 def _names_columns(row: Row, below: Sequence[Row]) -> bool:
