@@ -19,6 +19,7 @@ HISTORY_POINTS = 150  # a history is drawn as this many means, so that many stay
 MOST_NAMED = 30  # more stacks than this are not named on the axis
 LONGEST_NAME = 20
 MOST_URGENT = 3
+FURTHEST_DAYS = 1500  # later ends lie off the figure, so that the near ones stay apart
 
 
 def plot_comparison(result: Comparison, title: str = "") -> Figure:
@@ -46,7 +47,7 @@ def plot_fleet(result: Fleet, title: str = "") -> Figure:
     bars_in = 0.5 + 0.16 * len(units)
     figure, (ends, histories) = page_panels(2, 3.2 + bars_in, height_ratios=[bars_in, 2.2])
     days = np.array([unit.days_left for unit in units]).clip(min=0)
-    edge = max(2 * result.within_days, 1.2 * days[0, 0])
+    edge = 1.2 * max(result.within_days, days[0, 0], min(days[-1, 0], FURTHEST_DAYS))
     _draw_ranges(ends, [unit.name for unit in units], days, colours, edge)
     ends.axvspan(0, result.within_days, color=GREY, alpha=0.15, lw=0)
     ends.set_xlabel(f"days left (the first {result.within_days:g} are shaded)")

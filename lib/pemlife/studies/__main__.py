@@ -9,6 +9,7 @@ from pemlife.studies import (
     alarms,
     campaigns,
     experiments,
+    fleets,
     left_out,
     networks,
     one_step,
@@ -17,7 +18,7 @@ from pemlife.studies import (
 )
 from pemlife.studies.recorded import COMMAND, record
 
-MODULES = (alarms, campaigns, experiments, left_out, networks, one_step, paper_models, planning)
+MODULES = (alarms, campaigns, experiments, fleets, left_out, networks, one_step, paper_models, planning)
 RECORDINGS = {each.name: each for module in MODULES for each in module.RECORDINGS}
 
 
