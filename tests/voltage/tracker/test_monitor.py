@@ -41,6 +41,7 @@ def drive(hours, seed):
 TRAINING, LATER = split(drive(14, seed=7), 2)
 SINCE_H = (LATER.time_h - 3).clip(lower=0)  # every event is at 3 h
 AFTER, LOAD = SINCE_H > 0, LATER.current_a / 300
+LOW_LOAD_H = SINCE_H[AFTER & (LOAD < 0.5)].min()
 
 
 @pytest.fixture(scope="module")
@@ -76,6 +77,11 @@ def test_a_creeping_fall_is_caught_before_half_its_size_and_never_learnt(tracker
     assert {each.kind for each in alarms} == {"creeping"}
     assert 3 < alarms[0].time_h <= alarm.time_h < 3 + hours / 2
     assert alarm.until_h == LATER.time_h.max()
+
+
+def test_a_creep_that_first_shows_at_a_load_step_is_not_called_sudden(tracker):
+    (alarm,) = alarms_of(tracker, lowered((0.015 + 0.02 * SINCE_H) * (LOAD > 0.9) * (SINCE_H > LOW_LOAD_H)))
+    assert alarm.kind == "creeping"
 
 
 def test_a_lasting_fault_stays_out_of_the_expected_voltage_through_a_month_and_its_stops(tracker):

@@ -31,6 +31,7 @@ STANDARD_ERRORS = 2.5  # of the expected voltage widen the threshold, as at a lo
 CLEAR_H, CLEAR_AT_OTHER_LOADS_H = 30 / 3600, 0.5  # of sound running end an alarm
 CLEARED = 0.9999  # short of 1, so that rounding does not decide the sample at which an alarm ends
 SAME_LOAD = 0.1  # in the root of the load
+JUMP_AT_LOAD_STEP = 2.5  # thresholds; a smaller fall may have crept at a load that was not in use
 IDLE_LOAD, TOP_LOAD = 0.01, 2.0  # an idle stack may be shutting down, so it is not judged
 
 STOP_H = 0.1  # without load, after which a warm-up may follow
@@ -86,6 +87,7 @@ class Latch(NamedTuple):
     size_v: Any = 0.0
     low_samples: Any = 0.0
     before_v: Any = 0.0  # the shortfall before the low samples
+    before_root: Any = 0.0  # and the root of its load
     low_root: Any = 0.0  # the root of the load at which the voltage was last low
     cleared: Any = 0.0  # the share of the sound running that ends the alarm
 
@@ -145,6 +147,7 @@ def _latched(old: Latch, last: Estimate, now: Estimate, load: Any) -> Latch:
     lasting = low_samples >= LOW_SAMPLES
     raised = lasting & (old.kind == 0)
     before_v = where(loaded & ~low, now.shortfall_v, old.before_v)
+    before_root = where(loaded & ~low, root, old.before_root)
 
     # A fault may show at one load only, so a sound voltage at other loads ends its alarm slowly.
     low_root = where(lasting, root, old.low_root)
@@ -154,11 +157,12 @@ def _latched(old: Latch, last: Estimate, now: Estimate, load: Any) -> Latch:
     cleared = where(lasting, 0.0, old.cleared + where(is_back, progress, 0.0))
 
     fall_v = at_most(now.shortfall_v, last.shortfall_v)  # a spike adds nothing
-    new_kind = where(fall_v - before_v > now.limit_v, SUDDEN, CREEPING)
+    jump_v = where(abs(root - before_root) < SAME_LOAD, 1.0, JUMP_AT_LOAD_STEP) * now.limit_v
+    new_kind = where(fall_v - before_v > jump_v, SUDDEN, CREEPING)
     kind = where(raised, new_kind, where(cleared < CLEARED, old.kind, 0.0))
     raised_h, until_h = where(raised, now.time_h, old.raised_h), where(lasting, now.time_h, old.until_h)
     size_v = where(raised | (lasting & (fall_v > old.size_v)), fall_v, old.size_v)
-    return Latch(kind, raised_h, until_h, size_v, low_samples, before_v, low_root, cleared)
+    return Latch(kind, raised_h, until_h, size_v, low_samples, before_v, before_root, low_root, cleared)
 
 
 @register_jitable

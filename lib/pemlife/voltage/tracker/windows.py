@@ -54,8 +54,8 @@ def longest_step_h(time_h: FloatArray) -> float:
 def follows_gap(time_h: Tensor, step_h: float) -> Tensor:
     """A step over `step_h` is a gap, unless the steps just before were as long: the logger has slowed."""
     steps_h = time_h - previous(time_h)
-    just_before = (torch.arange(len(time_h))[:, None] - torch.arange(1, RECENT_STEPS + 1)).clamp(min=0)
-    as_long = (steps_h[:, None] <= JITTER * steps_h[just_before]).sum(1)
+    usual_h = torch.cat([steps_h.new_zeros(RECENT_STEPS), JITTER * steps_h[:-1]])
+    as_long = (steps_h[:, None] <= usual_h.unfold(0, RECENT_STEPS, 1)).sum(1)
     return (steps_h < 0) | ((steps_h > step_h) & (as_long <= RECENT_STEPS // 2))
 
 
