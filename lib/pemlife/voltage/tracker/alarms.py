@@ -26,7 +26,8 @@ SUDDEN, CREEPING = 1.0, 2.0
 LOW_SAMPLES = 3  # in a row raise an alarm; fewer are a spike
 MIN_THRESHOLD_V = 0.008  # a sound stack wanders so far over days, which a short training span cannot show
 TRAINING_THRESHOLD_V = 0.05  # a larger fall in the training span is not learnt
-TRAINING_PARTS, QUIET_H, TAIL_POWER = 5, 300, 0.1
+TRAINING_PARTS = 5
+QUIET_H, TAIL_POWER = 300, 0.1  # the threshold should last so long; noise peaks grow as this power of time
 STANDARD_ERRORS = 2.5  # of the expected voltage widen the threshold, as at a load that is new
 CLEAR_H, CLEAR_AT_OTHER_LOADS_H = 30 / 3600, 0.5  # of sound running end an alarm
 CLEARED = 0.9999  # short of 1, so that rounding does not decide the sample at which an alarm ends
@@ -36,8 +37,8 @@ IDLE_LOAD, TOP_LOAD = 0.01, 2.0  # an idle stack may be shutting down, so it is 
 
 STOP_H = 0.1  # without load, after which a warm-up may follow
 COLD_V, WARM_UP_H = 0.2, 0.5  # the most that a cold stack lacks, and the time constant of that allowance
-COLD_ERROR = 0.1  # the standard error of what it lacks, as a share
 WARM_H = 0.02  # its time constant at full load, once the stack lacks nothing
+COLD_ERROR = 0.1  # the standard error of what it lacks, as a share
 
 NODES = 8  # the level and the offset are broken lines over the root of the load
 LAGS_S, POWERS = (1.5, 5, 20, 80, 300), (1, 0.5, 0.25)  # undershoot follows lags of these powers of the load
@@ -227,6 +228,6 @@ def fit_alarms(log: pd.DataFrame, inputs: Inputs, cells: int) -> tuple[Rules, Es
     lasting_v = pd.Series(needed_v).rolling(LOW_SAMPLES).min().dropna().to_numpy()
     usual_v = np.median([part.max(initial=0) for part in np.array_split(lasting_v, TRAINING_PARTS)])
     part_h = (len(lasting_v) + 1) * np.median(np.diff(time_h)) / TRAINING_PARTS
-    margin = max(QUIET_H / part_h, 1) ** TAIL_POWER  # noise reaches further in a longer time
+    margin = max(QUIET_H / part_h, 1) ** TAIL_POWER
     threshold_v = max(float(margin) * float(usual_v), MIN_THRESHOLD_V)
     return rules._replace(threshold_v=threshold_v), estimate, latch
