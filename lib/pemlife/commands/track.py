@@ -23,8 +23,8 @@ from pemlife.logs.read import read_curve, read_log
 from pemlife.output import staged, write_json, write_numbers
 from pemlife.plots.style import png
 from pemlife.plots.voltage import plot_tracking
-from pemlife.report.blocks import counted, listed
-from pemlife.report.tracking import alarm_text
+from pemlife.report.blocks import listed
+from pemlife.report.tracking import alarm_text, watch_text
 from pemlife.voltage.cell import read_cell
 from pemlife.voltage.scores import HEADINGS, beside_baselines, errors_v, split
 from pemlife.voltage.store import save_tracker
@@ -81,7 +81,6 @@ def run(
     watched = monitor.run(split(sound, train_until)[1])
     table = beside_baselines(tracker, sound, watched.predicted_v.to_numpy())
     alarms = [asdict(alarm) | {"text": alarm_text(alarm, watched, monitor)} for alarm in monitor.alarms]
-    threshold_mv = monitor.threshold_mv_per_cell
     findings = [*faults, *sampling_findings(sound.time_h.to_numpy(), train_until)]
 
     errors = errors_v(table)
@@ -101,7 +100,7 @@ def run(
         "seed": seed,
         "device": device,
         "alarms": alarms,
-        "threshold_mv_per_cell": threshold_mv,
+        "threshold_mv_per_cell": monitor.threshold_mv_per_cell,
         "findings": [asdict(finding) for finding in findings],
         "notes": log.notes,
     }
@@ -123,7 +122,7 @@ def run(
             *(finding.text for finding in findings),
             f"Errors in mV of stack voltage, over the {len(table):,} samples after {train_until:g} h:",
             (1000 * errors).rename(columns=HEADINGS).to_string(float_format="{:.2f}".format, na_rep="none"),
-            f"The threshold is {threshold_mv:.0f} mV a cell, which gives {counted(len(alarms), 'alarm')}.",
+            watch_text(monitor, left_out=(log.frame.time_h > train_until).sum() - len(watched)),
             *(alarm["text"] for alarm in alarms[:MOST_PRINTED]),
             f"Wrote {written} to {out}.",
         ]

@@ -3,12 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from pemlife.voltage.tracker.alarms import IDLE_LOAD
+from pemlife.report.blocks import counted
+from pemlife.voltage.tracker.alarms import IDLE_LOAD, MIN_THRESHOLD_V
 from pemlife.voltage.tracker.monitor import Alarm, Monitor
 
 LOAD_RANGE = 1.5  # high load over low load, for them to be compared
 LOAD_CHANGES = 3  # between them; with fewer, a fall that grows with time looks like one that grows with load
-ABSENT, SMALLER = 0.25, 0.67  # of the fall at the other end of the loads
+ABSENT, SMALLER = 0.12, 0.67  # of the fall at the other end of the loads
 SAME_SHARE = 0.1
 
 
@@ -33,6 +34,21 @@ def _by_load(rows: pd.DataFrame) -> str:
     if abs(low_share / high_share - 1) < min(SAME_SHARE, abs(low.fall_v / high.fall_v - 1) / 2):
         return f" It is the same share at every load, about {100 * high_share:.0f} %, as from a sensor."
     return " It shows at every load."
+
+
+def watch_text(monitor: Monitor, left_out: int) -> str:
+    """How many alarms there were, and what could not have raised one."""
+    threshold_mv = monitor.threshold_mv_per_cell
+    text = (
+        f"The threshold is {threshold_mv:.0f} mV a cell, which gives {counted(len(monitor.alarms), 'alarm')}."
+    )
+    if threshold_mv > 2000 * MIN_THRESHOLD_V:
+        text += (
+            " It is so high because the training span has such dips or noise: check that the stack was sound."
+        )
+    if left_out:
+        text += f" The stack was not watched in {counted(left_out, 'row')} that a sensor's fault left out."
+    return text
 
 
 def alarm_text(alarm: Alarm, watched: pd.DataFrame, monitor: Monitor) -> str:

@@ -23,7 +23,7 @@ from pemlife.voltage.tracker.portable import at_least, at_most, joined, where
 from pemlife.voltage.tracker.windows import LONG_AGO_H, Inputs
 
 SUDDEN, CREEPING = 1.0, 2.0
-LOW_SAMPLES = 3  # in a row raise an alarm; fewer are a spike
+LOW_SAMPLES, AMONG = 3, 10  # so many low samples among so many raise an alarm; fewer are spikes
 MIN_THRESHOLD_V = 0.008  # a sound stack wanders so far over days, which a short training span cannot show
 TRAINING_THRESHOLD_V = 0.05  # a larger fall in the training span is not learnt
 TRAINING_PARTS = 5
@@ -38,6 +38,7 @@ IDLE_LOAD, TOP_LOAD = 0.01, 2.0  # an idle stack may be shutting down, so it is 
 STOP_H = 0.1  # without load, after which a warm-up may follow
 COLD_V, WARM_UP_H = 0.2, 0.5  # the most that a cold stack lacks, and the time constant of that allowance
 WARM_H = 0.02  # its time constant at full load, once the stack lacks nothing
+COLD_MARGIN = 1.5  # a warm-up only gains, so it never lacks over this many times what it did before
 COLD_ERROR = 0.1  # the standard error of what it lacks, as a share
 
 NODES = 8  # the level and the offset are broken lines over the root of the load
@@ -73,7 +74,8 @@ class Estimate(NamedTuple):
     lagged: Any
     time_h: Any
     loaded_h: Any  # the time of the last sample under load
-    cold_v: Any
+    cold_v: Any  # what a cold stack may still lack
+    warmest_v: Any  # the same at each node, from the least that it has lacked since its start
     shortfall_v: Any  # expected less measured
     variance: Any  # of the expected voltage
     limit_v: Any  # a larger shortfall is low
@@ -87,7 +89,8 @@ class Latch(NamedTuple):
     until_h: Any = 0.0
     size_v: Any = 0.0
     low_samples: Any = 0.0
-    before_v: Any = 0.0  # the shortfall before the low samples
+    low_v: Any = 0.0  # the last one's shortfall
+    before_v: Any = 0.0  # the last sound sample's shortfall
     before_root: Any = 0.0  # and the root of its load
     low_root: Any = 0.0  # the root of the load at which the voltage was last low
     cleared: Any = 0.0  # the share of the sound running that ends the alarm
@@ -97,26 +100,28 @@ class Latch(NamedTuple):
 def _estimated(rules: Rules, old: Estimate, quiet: Any, time_h: Any, load: Any, error_v: Any) -> Estimate:
     """One step of the filter on the static model's error. `quiet` says that no alarm is on."""
     step_h, loaded = abs(time_h - old.time_h), load > IDLE_LOAD
-    started = loaded & (abs(time_h - old.loaded_h) > STOP_H + rules.step_h)
+    stop_h = abs(time_h - old.loaded_h)
+    cooled = (loaded & (stop_h > STOP_H + rules.step_h)) * (1 - np.e ** (-stop_h / WARM_UP_H))
     signals = load**rules.powers
     trails = (signals - old.lagged) * np.e ** (-step_h / rules.lags_h)
     distance = (load**0.5 - rules.nodes) / rules.nodes[1]
     shares = at_least(1 - at_least(distance, -distance), 0.0)
     features = joined((shares, shares, trails, load * trails[: len(LAGS_S)]))
 
-    # Time passes, and the offset fades. A deficit is a fault, except for what a cold stack may still lack.
-    fading = np.e ** (-step_h / OFFSET_H)
+    # The offset fades, at once in an alarm. A deficit is a fault, except for what a cold stack may lack.
+    fading = np.e ** (-step_h / OFFSET_H) * quiet
     kept = 1 + (fading - 1) * rules.is_offset
     weights = kept * old.weights
     deficit_v = at_least(-(weights * rules.is_offset) @ features, 0.0)
     warming_per_h = 1 / WARM_UP_H + where(deficit_v < MIN_THRESHOLD_V / 2, load / WARM_H, 0.0)
-    cold_v = where(started, COLD_V, old.cold_v * np.e ** (-step_h * warming_per_h)) * quiet
-    lacking_v = at_most(deficit_v, cold_v)
+    cold_v = at_least(old.cold_v * np.e ** (-step_h * warming_per_h), cooled * COLD_V) * quiet
+    warmest_v = at_least(old.warmest_v, cooled * COLD_V)
+    lacking_v = at_most(deficit_v, at_most(cold_v, shares @ warmest_v))
     surprise_v = error_v - weights @ features
     shortfall_v = deficit_v - lacking_v - surprise_v
 
     # All grows less certain: the offset most of all in a warm-up, which so stays out of the level.
-    new_offset = (OFFSET_V**2 + lacking_v**2) * (1 - fading**2) + (started * cold_v / 3) ** 2
+    new_offset = (OFFSET_V**2 + lacking_v**2) * (1 - fading**2) + (cooled * quiet * COLD_V / 3) ** 2
     drift_h = where(quiet, at_most(step_h, LONGEST_DRIFT_H + rules.step_h), 0.0)
     covariance = (
         kept[:, None] * kept * old.covariance
@@ -134,9 +139,14 @@ def _estimated(rules: Rules, old: Estimate, quiet: Any, time_h: Any, load: Any, 
     outlier_v = OUTLIER_V + STANDARD_ERRORS * variance**0.5
     weights = weights + precision * at_most(at_least(surprise_v, -outlier_v), outlier_v) * spread
     covariance = covariance - spread[:, None] * spread * precision
+    by_load = at_least(rules.nodes**2 / (load + IDLE_LOAD), 1.0)  # a higher load may lack more in proportion
+    spare_v = warmest_v - by_load * (COLD_MARGIN * deficit_v + STANDARD_ERRORS * variance**0.5)
+    warmest_v = warmest_v - is_sound * at_most(step_h / CLEAR_H, 1.0) * shares * at_least(spare_v, 0.0)
     loaded_h = where(loaded, time_h, old.loaded_h)
     lagged = signals - trails
-    return Estimate(weights, covariance, lagged, time_h, loaded_h, cold_v, shortfall_v, widened, limit_v)
+    return Estimate(
+        weights, covariance, lagged, time_h, loaded_h, cold_v, warmest_v, shortfall_v, widened, limit_v
+    )
 
 
 @register_jitable
@@ -144,8 +154,11 @@ def _latched(old: Latch, last: Estimate, now: Estimate, load: Any) -> Latch:
     """Raise, hold or end the alarm."""
     loaded, root = load > IDLE_LOAD, load**0.5
     low = loaded & (now.shortfall_v > now.limit_v)
-    low_samples = where(low, old.low_samples + 1, 0.0)
-    lasting = low_samples >= LOW_SAMPLES
+    forgotten = loaded / (AMONG - LOW_SAMPLES + 1.0)
+    low_samples = where(
+        low, at_most(old.low_samples, LOW_SAMPLES - 1.0) + 1, at_least(old.low_samples - forgotten, 0.0)
+    )
+    lasting, low_v = low & (low_samples > LOW_SAMPLES - 1), where(low, now.shortfall_v, old.low_v)
     raised = lasting & (old.kind == 0)
     before_v = where(loaded & ~low, now.shortfall_v, old.before_v)
     before_root = where(loaded & ~low, root, old.before_root)
@@ -153,17 +166,19 @@ def _latched(old: Latch, last: Estimate, now: Estimate, load: Any) -> Latch:
     # A fault may show at one load only, so a sound voltage at other loads ends its alarm slowly.
     low_root = where(lasting, root, old.low_root)
     clear_h = where(abs(root - low_root) < SAME_LOAD, CLEAR_H, CLEAR_AT_OTHER_LOADS_H)
-    progress = at_most(abs(now.time_h - last.time_h) / clear_h, 1 / LOW_SAMPLES)
+    progress = at_most(abs(now.time_h - last.time_h) / clear_h, 1 / AMONG)
     is_back = loaded & (now.shortfall_v < now.limit_v / 2)
-    cleared = where(lasting, 0.0, old.cleared + where(is_back, progress, 0.0))
+    cleared = where(lasting, 0.0, old.cleared + is_back * progress)
 
-    fall_v = at_most(now.shortfall_v, last.shortfall_v)  # a spike adds nothing
+    fall_v = at_most(now.shortfall_v, old.low_v)  # a spike adds nothing
     jump_v = where(abs(root - before_root) < SAME_LOAD, 1.0, JUMP_AT_LOAD_STEP) * now.limit_v
     new_kind = where(fall_v - before_v > jump_v, SUDDEN, CREEPING)
     kind = where(raised, new_kind, where(cleared < CLEARED, old.kind, 0.0))
     raised_h, until_h = where(raised, now.time_h, old.raised_h), where(lasting, now.time_h, old.until_h)
     size_v = where(raised | (lasting & (fall_v > old.size_v)), fall_v, old.size_v)
-    return Latch(kind, raised_h, until_h, size_v, low_samples, before_v, before_root, low_root, cleared)
+    return Latch(
+        kind, raised_h, until_h, size_v, low_samples, low_v, before_v, before_root, low_root, cleared
+    )
 
 
 @register_jitable
@@ -211,7 +226,9 @@ def _untrained(inputs: Inputs, cells: int) -> tuple[Rules, Estimate]:
         offset,
         drift,
     )
-    return rules, Estimate(np.zeros(len(prior)), prior, 0 * powers, LONG_AGO_H, LONG_AGO_H, *[0.0] * 4)
+    return rules, Estimate(
+        np.zeros(len(prior)), prior, 0 * powers, LONG_AGO_H, LONG_AGO_H, 0.0, 0 * nodes, 0.0, 0.0, 0.0
+    )
 
 
 def fit_alarms(log: pd.DataFrame, inputs: Inputs, cells: int) -> tuple[Rules, Estimate, Latch]:
@@ -225,7 +242,9 @@ def fit_alarms(log: pd.DataFrame, inputs: Inputs, cells: int) -> tuple[Rules, Es
     estimate, latch, table = watch_rows(rules, estimate, Latch(), time_h, current_a, error_v)
     shortfall_v, variance, *_ = table[current_a > IDLE_LOAD * rules.top_a].T
     needed_v = np.sqrt((shortfall_v.clip(0) ** 2 - STANDARD_ERRORS**2 * variance).clip(0))
-    lasting_v = pd.Series(needed_v).rolling(LOW_SAMPLES).min().dropna().to_numpy()
+    lasting_v = (
+        pd.Series(needed_v).rolling(AMONG).quantile((AMONG - LOW_SAMPLES) / (AMONG - 1)).dropna().to_numpy()
+    )
     usual_v = np.median([part.max(initial=0) for part in np.array_split(lasting_v, TRAINING_PARTS)])
     part_h = (len(lasting_v) + 1) * np.median(np.diff(time_h)) / TRAINING_PARTS
     margin = max(QUIET_H / part_h, 1) ** TAIL_POWER

@@ -38,6 +38,7 @@ class Step:
     predicted_v: float
     expected_v: float
     alarm: Alarm | None
+    left_out: bool  # as a sentinel or NaN, so the stack was not watched
 
 
 class Monitor:
@@ -51,7 +52,7 @@ class Monitor:
     Attributes
     ----------
     alarms : list of Alarm
-        All that have been on since this monitor was made.
+        All that have been on since this monitor was made or loaded.
     alarm : Alarm or None
         The one that is on now.
     threshold_mv_per_cell : float
@@ -83,7 +84,7 @@ class Monitor:
         Returns
         -------
         Step
-            `predicted_v`, `expected_v` and `alarm`.
+            `predicted_v`, `expected_v`, `alarm` and `left_out`.
         """
         names = self.tracker.inputs.channels
         if missing := [name for name in names if name not in channels]:
@@ -93,11 +94,11 @@ class Monitor:
         except (TypeError, ValueError) as error:
             raise InputError("Each value of a sample must be one number.") from error
         predicted_v, expected_v = self._advance(row)[0].tolist()
-        return Step(predicted_v, expected_v, self.alarm)
+        return Step(predicted_v, expected_v, self.alarm, left_out=bool(np.isnan(predicted_v)))
 
     def run(self, log: pd.DataFrame) -> pd.DataFrame:
         """`step` through a `read_log` frame, quickly: its rows, with `predicted_v` and `expected_v`."""
-        check_log(log, self.tracker.inputs.channels)
+        check_log(log.fillna({"current_a": 0, "voltage_v": 0}), self.tracker.inputs.channels)
         predicted_v, expected_v = self._advance(rows_of(log, self.tracker.inputs.channels).numpy()).T
         return log.assign(predicted_v=predicted_v, expected_v=expected_v)
 

@@ -38,7 +38,7 @@ class Inputs:
 
 def rows_of(log: pd.DataFrame, channels: tuple[str, ...] = ()) -> Tensor:
     """Time, current, voltage and the channels. An empty cell holds its channel's last value."""
-    return torch.from_numpy(log[[*COLUMNS, *channels]].ffill().to_numpy(float, copy=True))
+    return torch.from_numpy(np.hstack([log[list(COLUMNS)], log[list(channels)].ffill()], dtype=float))
 
 
 def previous(values: Tensor) -> Tensor:
