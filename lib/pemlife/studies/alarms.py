@@ -19,7 +19,7 @@ from pemlife.voltage.tracker import fit_tracker
 from pemlife.voltage.tracker.alarms import IDLE_LOAD, LOW_SAMPLES
 from pemlife.voltage.tracker.monitor import Monitor
 
-SEEDS = (201, 202, 203)
+SEEDS = (301, 302, 303)
 SIZES_V, LONGEST_H = (0.03, 0.1), 4.0  # a creep takes from a twentieth of the longest time to all of it
 CUSUM_ALLOWANCES_V = (0.002, 0.005, 0.01, 0.02)
 

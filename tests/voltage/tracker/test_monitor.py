@@ -15,7 +15,7 @@ from scipy.signal import lfilter
 from pemlife import Cell, InputError, Monitor, fit_tracker, read_log
 from pemlife.commands import track
 from pemlife.logs.simulate_fcdlc import simulate_fcdlc
-from pemlife.report.tracking import alarm_text
+from pemlife.report.tracking import alarm_text, watch_text
 from pemlife.studies import alarms as study
 from pemlife.studies.recorded import recorded
 from pemlife.voltage.scores import predictions, split
@@ -119,6 +119,28 @@ def test_damage_in_a_stop_is_no_warm_up(tracker, stop_h):
     assert (alarm.size_mv_per_cell, alarm.until_h) == pytest.approx((30, 14 + stop_h), abs=4)
 
 
+def test_a_short_gap_in_the_log_hides_no_fault(tracker):
+    (alarm,) = alarms_of(tracker, lowered(0.08, stop_h=0.12))
+    assert alarm.time_h == pytest.approx(3.12, abs=4 * STEP_H)
+
+
+@pytest.mark.parametrize("cold_v", [0, 0.04])
+def test_a_fall_that_grows_after_a_start_is_no_warm_up(tracker, cold_v):
+    fall_v = cold_v * np.exp(-SINCE_H / 0.15) + 0.1 * ((SINCE_H - 0.05) / 0.2).clip(0, 1) * (SINCE_H < 0.5)
+    (alarm,) = alarms_of(tracker, lowered(fall_v, stop_h=8))
+    assert 11.05 < alarm.time_h < 11.3
+
+
+def test_dips_that_keep_coming_are_one_alarm(tracker):
+    (alarm,) = alarms_of(tracker, lowered(0.15 * (np.arange(len(LATER)) % 6 < 2)))
+    assert (alarm.time_h, alarm.until_h) == pytest.approx((3, 14), abs=0.01)
+    assert alarm.size_mv_per_cell == pytest.approx(150, abs=6)
+
+
+def test_the_end_of_a_short_rise_leaves_no_alarm_on(tracker):
+    assert all(each.until_h < 3.51 for each in alarms_of(tracker, lowered(-0.04 * (SINCE_H < 0.5))))
+
+
 def test_a_shutdown_raises_no_alarm(tracker):
     log, off = lowered(0.05 * np.exp(-abs(SINCE_H - 1) / 0.1)), SINCE_H.between(1e-6, 1)
     log.loc[off, "current_a"], log.loc[off, "voltage_v"] = 0, 95 * np.exp(-20 * SINCE_H[off])
@@ -129,7 +151,9 @@ def test_the_threshold_clears_what_recurs_in_training_and_ignores_one_fault(trac
     log = pd.concat([TRAINING, LATER])
     purged = log.assign(voltage_v=log.voltage_v - 1.5 * (log.index % 150 < 10))
     training, later = split(purged, 2)
-    assert alarms_of(fit_tracker(training, STACK, schedule=BRIEF), later) == [] != alarms_of(tracker, later)
+    used_to_it = fit_tracker(training, STACK, schedule=BRIEF)
+    assert alarms_of(used_to_it, later) == [] != alarms_of(tracker, later)
+    assert "check that the stack was sound" in watch_text(Monitor(used_to_it), left_out=0)
     once = TRAINING.assign(voltage_v=TRAINING.voltage_v - 4 * TRAINING.time_h.between(1, 1.1))
     assert Monitor(fit_tracker(once, STACK, schedule=BRIEF)).threshold_mv_per_cell < 10
 
@@ -188,7 +212,7 @@ def voltages(steps):
 
 
 def test_steps_with_a_save_between_them_give_the_numbers_of_the_whole_log(tracker, tmp_path):
-    log, whole, first = eventful(1500).dropna(), Monitor(tracker), Monitor(tracker)
+    log, whole, first = eventful(1500), Monitor(tracker), Monitor(tracker)
     table = whole.run(log)
     steps = [first.step(*row) for row in log.to_numpy()[:750]]
     first.save(tmp_path / "monitor.npz")
@@ -197,8 +221,8 @@ def test_steps_with_a_save_between_them_give_the_numbers_of_the_whole_log(tracke
     steps += [second.step(*row) for row in log.to_numpy()[750:]]
     np.testing.assert_allclose(voltages(steps), table[["predicted_v", "expected_v"]], atol=1e-5)
     assert second.alarms == whole.alarms and [each.kind for each in whole.alarms] == ["creeping", "sudden"]
-    assert table.predicted_v.isna().sum() == len(log) - len(sound_rows(log)[0]) == 3
-    scored = predictions(tracker, pd.concat([TRAINING, log]), 2)[DEFAULT]
+    assert sum(step.left_out for step in steps) == len(log) - len(sound_rows(log)[0]) == 5
+    scored = predictions(tracker, pd.concat([TRAINING, log.dropna()]), 2)[DEFAULT]
     np.testing.assert_allclose(scored, table.predicted_v.dropna(), atol=1e-5)
 
 
@@ -255,7 +279,8 @@ def test_starvation_to_almost_nothing_is_an_alarm_and_a_dead_channel_a_finding(t
     log.iloc[4000:4020, 2] = 0
     log.to_parquet(tmp_path / "log.parquet")
     (tmp_path / "cell.toml").write_text("cells = 100\narea_cm2 = 300\ntemperature_c = 70\n")
-    track.run([tmp_path / "log.parquet"], tmp_path / "cell.toml", 2, tmp_path / "out")
+    words = track.run([tmp_path / "log.parquet"], tmp_path / "cell.toml", 2, tmp_path / "out")
+    assert "not watched in 20 rows" in words
     summary = json.loads((tmp_path / "out/summary.json").read_text())
     assert [each["time_h"] for each in summary["alarms"]] == [log.time_h.iloc[3702]]
     assert [each["time_h"] for each in summary["findings"]] == [log.time_h.iloc[4000]]

@@ -190,8 +190,8 @@ def fit_tracker(
         train(network, task, schedule, seed, checkpoint_in(checkpoints, design, schedule, seed, windows))
     tracker = Tracker(design, inputs, network)
     past, _ = predict_rows(tracker, no_past(inputs), rows_of(log[-LEAD_IN:], inputs.channels))
-    rules, estimate, latch = fit_alarms(log, inputs, cell.cells)
-    return replace(tracker, rules=rules, state=State(past, estimate, latch))
+    rules, estimate = fit_alarms(log, inputs, cell.cells)
+    return replace(tracker, rules=rules, state=State(past, estimate, Latch()))
 
 
 def baselines(log: pd.DataFrame, static: StaticModel) -> dict[str, FloatArray]:

@@ -76,6 +76,7 @@ class Estimate(NamedTuple):
     loaded_h: Any  # the time of the last sample under load
     cold_v: Any  # what a cold stack may still lack
     warmest_v: Any  # the same at each node, from the least that it has lacked since its start
+    risen_v: Any  # a recent jump upwards
     shortfall_v: Any  # expected less measured
     variance: Any  # of the expected voltage
     limit_v: Any  # a larger shortfall is low
@@ -120,8 +121,11 @@ def _estimated(rules: Rules, old: Estimate, quiet: Any, time_h: Any, load: Any, 
     surprise_v = error_v - weights @ features
     shortfall_v = deficit_v - lacking_v - surprise_v
 
-    # All grows less certain: the offset most of all in a warm-up, which so stays out of the level.
-    new_offset = (OFFSET_V**2 + lacking_v**2) * (1 - fading**2) + (cooled * quiet * COLD_V / 3) ** 2
+    # All grows less certain. In a warm-up or after a jump the offset most, to keep them out of the level.
+    rise_v = at_most(surprise_v, -old.shortfall_v) * (surprise_v < OPEN_CIRCUIT_V) - OUTLIER_V
+    risen_v = at_least(fading * old.risen_v, loaded * rise_v)
+    new_offset = (OFFSET_V**2 + lacking_v**2 + risen_v**2) * (1 - fading**2)
+    new_offset = new_offset + (cooled * quiet * COLD_V / 3) ** 2
     drift_h = where(quiet, at_most(step_h, LONGEST_DRIFT_H + rules.step_h), 0.0)
     covariance = (
         kept[:, None] * kept * old.covariance
@@ -145,7 +149,17 @@ def _estimated(rules: Rules, old: Estimate, quiet: Any, time_h: Any, load: Any, 
     loaded_h = where(loaded, time_h, old.loaded_h)
     lagged = signals - trails
     return Estimate(
-        weights, covariance, lagged, time_h, loaded_h, cold_v, warmest_v, shortfall_v, widened, limit_v
+        weights,
+        covariance,
+        lagged,
+        time_h,
+        loaded_h,
+        cold_v,
+        warmest_v,
+        risen_v,
+        shortfall_v,
+        widened,
+        limit_v,
     )
 
 
@@ -227,11 +241,11 @@ def _untrained(inputs: Inputs, cells: int) -> tuple[Rules, Estimate]:
         drift,
     )
     return rules, Estimate(
-        np.zeros(len(prior)), prior, 0 * powers, LONG_AGO_H, LONG_AGO_H, 0.0, 0 * nodes, 0.0, 0.0, 0.0
+        np.zeros(len(prior)), prior, 0 * powers, LONG_AGO_H, LONG_AGO_H, 0.0, 0 * nodes, 0.0, 0.0, 0.0, 0.0
     )
 
 
-def fit_alarms(log: pd.DataFrame, inputs: Inputs, cells: int) -> tuple[Rules, Estimate, Latch]:
+def fit_alarms(log: pd.DataFrame, inputs: Inputs, cells: int) -> tuple[Rules, Estimate]:
     """Run the filter through the training span, and set the threshold above the shortfalls that it met.
 
     The median over the span's parts counts a dip that recurs, such as a purge's, and not a single fault.
@@ -239,7 +253,7 @@ def fit_alarms(log: pd.DataFrame, inputs: Inputs, cells: int) -> tuple[Rules, Es
     time_h, current_a, voltage_v = log[["time_h", "current_a", "voltage_v"]].to_numpy(float).T.copy()
     rules, estimate = _untrained(inputs, cells)
     error_v = voltage_v - inputs.static(current_a)
-    estimate, latch, table = watch_rows(rules, estimate, Latch(), time_h, current_a, error_v)
+    estimate, _, table = watch_rows(rules, estimate, Latch(), time_h, current_a, error_v)
     shortfall_v, variance, *_ = table[current_a > IDLE_LOAD * rules.top_a].T
     needed_v = np.sqrt((shortfall_v.clip(0) ** 2 - STANDARD_ERRORS**2 * variance).clip(0))
     lasting_v = (
@@ -249,4 +263,4 @@ def fit_alarms(log: pd.DataFrame, inputs: Inputs, cells: int) -> tuple[Rules, Es
     part_h = (len(lasting_v) + 1) * np.median(np.diff(time_h)) / TRAINING_PARTS
     margin = max(QUIET_H / part_h, 1) ** TAIL_POWER
     threshold_v = max(float(margin) * float(usual_v), MIN_THRESHOLD_V)
-    return rules._replace(threshold_v=threshold_v), estimate, latch
+    return rules._replace(threshold_v=threshold_v), estimate
