@@ -18,7 +18,6 @@ from pemlife.commands.options import (
 )
 from pemlife.core import check_profile
 from pemlife.device import working_device
-from pemlife.health.screen import faulty_rows
 from pemlife.logs.read import read_curve, read_log
 from pemlife.output import staged, write_json, write_numbers
 from pemlife.plots.style import png
@@ -30,7 +29,7 @@ from pemlife.voltage.scores import HEADINGS, beside_baselines, errors_v, split
 from pemlife.voltage.store import save_tracker
 from pemlife.voltage.tracker import DEFAULT, Design, fit_tracker
 from pemlife.voltage.tracker.export import check_exporter, export_onnx
-from pemlife.voltage.tracker.faults import is_reading, sampling_findings
+from pemlife.voltage.tracker.faults import is_reading, sampling_findings, sound_rows
 from pemlife.voltage.tracker.monitor import Monitor
 
 EXAMPLES = ("track drive.csv --cell cell.toml --train-until 100 --out results",)
@@ -62,8 +61,7 @@ def run(
     design, stack = Design(model), read_cell(cell)
     log = read_log(logs, columns, stack.area_cm2, sensors=model != DEFAULT)  # the default reads none
     curve = read_curve(polarization, columns, stack.area_cm2).frame if polarization else None
-    faulty, faults = faulty_rows(log.frame, learn_until_h=train_until)
-    sound = log.frame[~faulty]
+    sound, faults = sound_rows(log.frame, train_until)
     training, _ = split(sound, train_until)
     checkpoints = Path(out) / ".checkpoints" if profile == "paper" else None
     tracker = fit_tracker(

@@ -8,7 +8,7 @@ from scipy.signal import lfilter
 from pemlife.core import FloatArray, InputError
 from pemlife.voltage.scores import split
 from pemlife.voltage.tracker import Tracker, check_log
-from pemlife.voltage.tracker.faults import is_reading
+from pemlife.voltage.tracker.faults import sound_rows
 from pemlife.voltage.tracker.residual import features
 from pemlife.voltage.tracker.static import StaticModel
 from pemlife.voltage.tracker.windows import rows_of, run_starts
@@ -54,8 +54,7 @@ def free_run(tracker: Tracker, history: pd.DataFrame, planned_a: ArrayLike) -> F
     """
     recent, static = history.iloc[-RECENT:], tracker.inputs.static
     check_log(recent)
-    recent = recent[is_reading(recent.current_a, recent.voltage_v, static)]
-    check_log(recent)
+    recent, _ = sound_rows(recent)
     past_a, plan_a = recent.current_a.to_numpy(float), _checked_plan_a(planned_a, static)
     error_v, *_ = (each.numpy() for each in features(rows_of(recent), static))
     load = np.r_[past_a, plan_a].clip(0) / static.current_a[-1]
@@ -73,7 +72,7 @@ def horizon_errors_v(
 ) -> pd.DataFrame:
     """RMSE at 1 to `horizon` samples ahead, over origins spread after `after_h`, beside two baselines."""
     check_log(log)
-    log = log[is_reading(log.current_a, log.voltage_v, tracker.inputs.static)]
+    log, _ = sound_rows(log, after_h)
     starts = run_starts(log.time_h.to_numpy(float), tracker.inputs.step_h)
     before, _ = split(log, after_h)
     firsts = np.arange(len(before), len(log) - horizon + 1)  # the rows at which a plan could begin

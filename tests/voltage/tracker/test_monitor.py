@@ -21,7 +21,6 @@ from pemlife.studies.recorded import recorded
 from pemlife.voltage.scores import predictions, split
 from pemlife.voltage.store import load_tracker
 from pemlife.voltage.tracker import DEFAULT, Design, export
-from pemlife.voltage.tracker.faults import sound_rows
 from pemlife.voltage.tracker.training import Schedule
 
 STACK, BRIEF, STEP_H = Cell(100, 300, 70), Schedule(epochs=2, batch=256, epoch_windows=512), 2 / 3600
@@ -221,9 +220,15 @@ def test_steps_with_a_save_between_them_give_the_numbers_of_the_whole_log(tracke
     steps += [second.step(*row) for row in log.to_numpy()[750:]]
     np.testing.assert_allclose(voltages(steps), table[["predicted_v", "expected_v"]], atol=1e-5)
     assert second.alarms == whole.alarms and [each.kind for each in whole.alarms] == ["creeping", "sudden"]
-    assert sum(step.left_out for step in steps) == len(log) - len(sound_rows(log)[0]) == 5
+    assert sum(step.left_out for step in steps) == 5
     scored = predictions(tracker, pd.concat([TRAINING, log.dropna()]), 2)[DEFAULT]
     np.testing.assert_allclose(scored, table.predicted_v.dropna(), atol=1e-5)
+
+
+def test_a_frozen_voltage_is_not_scored_in_python(tracker):
+    log = pd.concat([TRAINING, LATER[:1000]])
+    log.iloc[4000:4200, 2] = log.voltage_v.iloc[4000]
+    assert 800 <= len(predictions(tracker, log, 2)) < 815
 
 
 def through_graph(path, log):

@@ -151,7 +151,7 @@ def fit_tracker(
     Parameters
     ----------
     log : DataFrame
-        The training span, in which the stack is sound, as `read_log` gives it. Sentinels are left out.
+        The training span, in which the stack is sound, as `read_log` gives it. Faulty rows are left out.
     cell : Cell
         The stack's description.
     design : Design

@@ -1,4 +1,4 @@
-"""What in a log would spoil a tracker or its score without a word: sentinels, a new sampling rate, gaps."""
+"""What in a log would spoil a tracker or its score without a word: faulty rows, a new sampling rate, gaps."""
 
 from typing import Any
 
@@ -7,6 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from pemlife.core import Finding, FloatArray
+from pemlife.health.screen import faulty_rows
 from pemlife.voltage.tracker.static import StaticModel
 from pemlife.voltage.tracker.windows import JITTER, longest_step_h, run_starts
 
@@ -28,19 +29,12 @@ def is_reading(current_a: Any, voltage_v: Any, static: StaticModel) -> Any:
 
 
 def sound_rows(log: pd.DataFrame, train_until_h: float = np.inf) -> tuple[pd.DataFrame, tuple[Finding, ...]]:
-    """The log without its sentinels, and a finding that names them. The training span sets what is usual."""
-    known = log[(log.time_h <= train_until_h) & (log.voltage_v > 0) & (log.current_a > 0)]
-    if known.empty:
-        return log, ()
-    # No model is fitted yet, so the ends of its table are guessed generously.
-    top_a, open_circuit_v = 3 * known.current_a.quantile(0.95), 2 * known.voltage_v.median()
-    rough = StaticModel(np.array([0, top_a]), np.array([open_circuit_v, 0]))
-    sound = is_reading(log.current_a, log.voltage_v, rough)
-    if sound.all():
-        return log, ()
-    first_h, last_h = log.time_h[~sound].iloc[[0, -1]]
-    text = f"From {first_h:.6g} to {last_h:.6g} h, rows with a value that no stack gives are left out."
-    return log[sound], (Finding("sentinel", first_h, text),)
+    """The log without the rows that hold a sensor's fault, and findings that name them.
+
+    This is the indicator's screen. It learns what is normal from the training span alone.
+    """
+    faulty, findings = faulty_rows(log, learn_until_h=train_until_h)
+    return (log[~faulty] if faulty.any() else log), findings
 
 
 def _first_lasting(is_odd: NDArray[np.bool_]) -> int | None:
