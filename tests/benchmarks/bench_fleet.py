@@ -1,6 +1,6 @@
 """`pemlife fleet`: a first run, a night's run from the cache, and a fleet ten times as large.
 
-The full size writes 7,300 files of 3 GB. For less: `python bench_fleet.py UNITS DAYS`.
+The full size writes 7,300 files, 2 GB in all. For less: `python bench_fleet.py UNITS DAYS`.
 """
 
 import sys
@@ -77,6 +77,9 @@ def rows(scratch, units=20, days=365):
         )
         write_days(units, days, range(days))
         first = run_process(command)
+        run_process(
+            [python_of("peers"), "-c", "import statsforecast.models, matplotlib.pyplot"]
+        )  # compiles them
         script = run_process([python_of("peers"), "-c", WITH_POLARS, "units"])
         yield Row("`pemlife fleet`, first run", size, first, "polars, AutoTheta and a plot", script, 2)
         write_days(units, days, [days])
