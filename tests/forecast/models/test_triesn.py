@@ -6,8 +6,9 @@ import torch
 from threadpoolctl import threadpool_limits
 
 from pemlife.core import InputError
-from pemlife.forecast.history import NETWORK_HOURS, History, triesn
+from pemlife.forecast.history import NETWORK_HOURS, History
 from pemlife.forecast.models import fit as fit_model
+from pemlife.forecast.models import triesn
 from pemlife.forecast.models.comparators import KINDS, fit_comparator
 from pemlife.forecast.models.triesn import BOUNDS, VARIANTS, fit_triesn
 from pemlife.logs.simulate import simulate_life
