@@ -456,3 +456,11 @@ def test_a_step_while_the_rated_load_is_away_is_no_difference_between_loads():
     sound, found = indicator(log), indicator(damaged(log, 0.05))
     more = (sound.hourly["rplr"] - found.hourly["rplr"])[990:1030]
     assert more.to_numpy() == pytest.approx(0.049 * (more.index >= 1000), abs=0.004)
+
+
+@pytest.mark.parametrize("step_h", [0.1, 0.5])
+@pytest.mark.parametrize("at_h", [1000, 1000.5])
+def test_damage_shows_though_the_load_is_cut_within_an_hour(at_h, step_h):
+    log = stack(step_h=step_h, change_h=at_h, load_change=-0.2)
+    found = indicator(damaged(log, 0.07, log["current_a"] < 60))
+    assert loss(found) == pytest.approx(9.8, abs=2)

@@ -56,8 +56,8 @@ def _daily_ties(
     near = (apart <= DAY // 2) & (run == run[seen[nearest]])
     # Where the rated load came back at another level, or not at all, a step may lie between the two hours.
     back_at_its_level = np.r_[False, np.abs(np.diff(level)) < LEVEL_HELD, False][np.searchsorted(seen, every)]
-    adjacent = (apart <= 1) & (every > seen[0]) & (every < seen[-1])
-    compared = other & (near & (adjacent | back_at_its_level))[number]
+    between = (every > seen[0]) & (every < seen[-1])
+    compared = other & (near & between & ((apart <= 1) | back_at_its_level))[number]
     if not compared.any():
         return ties
 
