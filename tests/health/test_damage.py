@@ -464,3 +464,9 @@ def test_damage_shows_though_the_load_is_cut_within_an_hour(at_h, step_h):
     log = stack(step_h=step_h, change_h=at_h, load_change=-0.2)
     found = indicator(damaged(log, 0.07, log["current_a"] < 60))
     assert loss(found) == pytest.approx(9.8, abs=2)
+
+
+def test_damage_shows_while_a_dead_sensor_keeps_its_usual_value():
+    log = damaged(stack(4, daily_swing_k=3), 0.04)
+    log.loc[log["time_h"] >= 1000, "coolant_inlet_c"] = np.nan
+    assert -100 * indicator(log).hourly["rplr"].tail(48).mean() == pytest.approx(6.85, abs=0.3)
