@@ -37,7 +37,7 @@ def screen_cells(readings: Readings, parted: float = PARTED) -> Readings:
     if logged.shape[1] == 0 or len(loaded) == 0:
         return readings
     table = readings.table.iloc[loaded]
-    first_h, last_h, stack_v = (table[name].to_numpy() for name in ("first_h", "last_h", "sampled_v"))
+    first_h, last_h, stack_v = (table[name].to_numpy() for name in ("first_h", "last_h", "voltage_v"))
     cells_v = logged.to_numpy()[loaded]
     _refuse_an_electrolyser(cells_v, stack_v)
     cells_v[cells_v > HIGHEST_CELL_V] = np.nan

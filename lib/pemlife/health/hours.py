@@ -76,7 +76,7 @@ class Hours:
         return often and not self.holds_power
 
     @cached_property
-    def _at_rated(self) -> tuple[np.ndarray, int]:
+    def _rated_hours(self) -> tuple[np.ndarray, int]:
         """The hours at the rated load, and an absence of it that would be unusually long."""
         seen = np.unique(self.number[np.abs(self.load - 1) < LOAD_CHANGE])
         return seen, 2 * max(np.diff(seen).max(initial=0), self.day)
@@ -84,13 +84,13 @@ class Hours:
     @property
     def uprated_at(self) -> int | None:
         """The first hour at the rated load, if the log began long without it."""
-        seen, long = self._at_rated
+        seen, long = self._rated_hours
         return int(seen[0]) if len(seen) and seen[0] > long else None
 
     @property
     def derated_after(self) -> int | None:
         """The last hour at the rated load, if it has long been absent since."""
-        seen, long = self._at_rated
+        seen, long = self._rated_hours
         return int(seen[-1]) if len(seen) and self.number[-1] - seen[-1] > long else None
 
     @property

@@ -87,8 +87,8 @@ def normalise(
         new_v = curve_v(curve, np.r_[used["current_a"], rated_current_a])
         given_curve = np.log(new_v[:-1] / new_v[-1])
     sensors = hourly_sensors(warm, hours, causes)
-    causes = {name: causes[name] for name in sensors}
-    fit = regress(hours, log_v - given_curve, filled(sensors), causes, with_curve, same_load, at_rated)
+    causes, conditions = {name: causes[name] for name in sensors}, filled(sensors)
+    fit = regress(hours, log_v - given_curve, conditions, causes, with_curve, same_load, at_rated)
     fitted_curve = hours.curve_terms @ fit.terms["estimate"][CURVE].to_numpy()
     if not with_curve:
         _check_the_curve(fit, fitted_curve, hours, rated_current_a)
@@ -125,7 +125,7 @@ def normalise(
         warming = ~np.isin(every.time_h, hours.time_h[kept])
         said += findings.warm_up_findings(every.first_h[warming], every.run[warming])
         said += findings.load_findings(fit, hours, log_v, rated_current_a, with_curve)
-        said += findings.condition_findings(fit, filled(sensors), causes, headers, hours.first_h)
+        said += findings.condition_findings(fit, conditions, causes, headers, hours.first_h)
         for name, header in headers.items():
             missing = sensors[name].isna().to_numpy()
             said += findings.sensor_findings(header, missing, fit.false_jumps[name], hours.first_h)

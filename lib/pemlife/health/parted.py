@@ -19,7 +19,7 @@ def with_cells_for_stack(readings: Readings, sum_v: FloatArray, parted: float) -
     `sum_v` is the sum of all the cells, for each reading in use.
     """
     hour, first_h, last_h, current_a, stack_v, rows = readings.in_use(
-        "hour", "first_h", "last_h", "current_a", "sampled_v", "rows"
+        "hour", "first_h", "last_h", "current_a", "voltage_v", "rows"
     )
     agree = np.flatnonzero(np.abs(stack_v / sum_v - 1) < CABLE_DROP)
     if len(agree) == 0:

@@ -58,7 +58,6 @@ TALLIED = (
     "swing_a",
     "low_v",
     "high_v",
-    "sampled_v",
     "first_counter_h",
     "last_counter_h",
     "serial",
@@ -147,7 +146,7 @@ def gather(
     rows, scan = scan_log(
         source, settings_of(columns, LOG_ROLES, sensors=sensors), tally, until_h, cache, swaps
     )
-    rows |= {"hour": _on_the_logs_hours(rows), "sampled_v": rows["voltage_v"]}
+    rows["hour"] = _on_the_logs_hours(rows)
     table = pd.DataFrame({name: rows.pop(name) for name in TALLIED if name in rows})
     table["left_out"] = pd.Categorical.from_codes(np.zeros(len(table), np.int8), REASONS)
     channels = pd.DataFrame({name: rows[name] for name in rows if name not in BOOKKEEPING}, table.index)

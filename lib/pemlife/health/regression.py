@@ -97,9 +97,8 @@ def regress(
     estimate = _fit_swings(model)
     routine = _routine(model, estimate)
     fitted = _settled(model, estimate)[0]
-    if (
-        at_rated and not hours.holds_power
-    ):  # before the changes, so that they are measured at the rated current
+    if at_rated and not hours.holds_power:
+        # Before the changes, so that they are measured at the rated current.
         model = _tied_to_rated(model, fitted.mean, routine)
     measured = [_measured(model, fitted, routine, change) for change in model.changes]
     estimate, changes = _fit_changes(model, estimate, measured)

@@ -32,9 +32,8 @@ def spells_of(readings: Readings) -> list[tuple[str, Readings]]:
     if "serial" not in table:
         return [("", readings)]
     written = table["serial"].drop_duplicates()
-    first_spelling = (
-        written.groupby(written.map(serial_key)).transform("first").where(written.map(serial_key) != "")
-    )
+    keys = written.map(serial_key)
+    first_spelling = written.groupby(keys).transform("first").where(keys != "")
     serial = table["serial"].map(dict(zip(written, first_spelling, strict=True))).ffill().bfill().fillna("")
     number = serial.ne(serial.shift()).cumsum().to_numpy()
     if number[-1] > TURNS * serial.nunique():  # the reader lets that pass only if told that it is one stack
