@@ -15,21 +15,18 @@ from pemlife.jupyter import NO_RESULT, as_numbers
 def run_cell():
     """Runs a cell. Returns its status, and the text that is left under it."""
 
-    def run(source, watched=True):
-        shown = {}
+    def run(source):
+        shown = []
 
         def show(message):
             content = message["content"]
-            place = content.get("transient", {}).get("display_id", len(shown))
             if "data" in content:
-                shown[place] = content["data"].get("text/plain", "")
+                shown.append(content["data"].get("text/plain", ""))
             elif "text" in content or "traceback" in content:
-                shown[place] = content.get("text") or "\n".join(content["traceback"])
+                shown.append(content.get("text") or "\n".join(content["traceback"]))
 
-        reply = client.execute_interactive(
-            source, allow_stdin=watched, stop_on_error=False, output_hook=show, timeout=120
-        )
-        return reply["content"]["status"], "".join(shown.values())
+        reply = client.execute_interactive(source, stop_on_error=False, output_hook=show, timeout=120)
+        return reply["content"]["status"], "".join(shown)
 
     with private_connection() as connection:
         manager = KernelManager(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]), **connection)
@@ -52,13 +49,6 @@ def test_after_a_refusal_no_cell_of_notebook_11_shows_the_earlier_stack(run_cell
     assert status == "error" and shown.startswith("No file matches 'absent/FC1*'") and "\n" not in shown
     went_on = [source for source in showing if run_cell(source) != ("error", repr(NO_RESULT))]
     assert len(went_on) == 1 and "result" not in went_on[0]  # a worked example that reads no stack
-
-
-def test_a_progress_bar_leaves_nothing_under_its_cell(run_cell):
-    run_cell("import time, pemlife.parallel; pemlife.parallel.QUIET_S = 0")
-    loop = "for _ in pemlife.parallel.progress(range(2), 'Reading'): time.sleep(0.11)"
-    assert run_cell(loop) == ("ok", "")
-    assert "Reading" in run_cell(loop, watched=False)[1]
 
 
 @pytest.mark.parametrize("typed", ["0, 48", "0,48,", [0, 48], (0, "48"), np.array([0, 48])])

@@ -106,10 +106,13 @@ def test_a_run_killed_while_it_writes_leaves_nothing(out):
 
 
 @pytest.mark.parametrize("move", [3, MOVES])
-def test_the_next_run_undoes_a_swap_that_was_killed(out, move):
+def test_a_run_killed_among_the_moves_mixes_no_results_and_loses_none(out, move):
     kill(out, move)
-    write(out, ["other.csv"])
-    assert content(out) == EARLIER | {"other.csv": "second"}
+    assert len({file.read_text() for file in out.glob("*.csv")}) == 1
+    assert sorted(file.name for file in out.rglob("*.csv") if file.read_text() == "first") == [
+        "b.csv",
+        "c.csv",
+    ]
 
 
 def test_results_have_ordinary_permissions(out):

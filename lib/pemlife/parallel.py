@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Iterable, Sequence
 from multiprocessing import parent_process
 from time import perf_counter
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from tqdm import tqdm
 
@@ -15,41 +15,12 @@ QUIET_S = 2
 WORTH_WORKERS_S = 2  # of work; starting them takes about half as long
 
 
-class NotebookLine:
-    """A stream whose last line shows under a cell. On standard error, a cleared bar leaves a pink strip."""
-
-    encoding = "utf-8"
-
-    def __init__(self) -> None:
-        self.shown: Any = None
-
-    def write(self, text: str) -> None:
-        from IPython.display import display
-
-        line = {"text/plain": text.strip()} if text.strip() else {}
-        if self.shown is not None:
-            self.shown.update(line, raw=True)
-        elif line:
-            self.shown = display(line, raw=True, display_id=True)
-
-    def flush(self) -> None:
-        """Each write is already shown."""
-
-
-def _in_watched_notebook() -> bool:
-    """Whether a person runs this in a notebook. Unlike `pemlife run` and nbval, a person can give input."""
-    shell: Any = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
-    return hasattr(shell, "kernel") and shell.kernel.get_parent().get("content", {}).get("allow_stdin")
-
-
 def progress(items: Iterable[Item], label: str, total: int | None = None) -> Iterable[Item]:
-    """Show a bar on standard error, or in the notebook, once the loop has run a while. It clears itself."""
+    """Show a bar on standard error once the loop has run a while. It clears itself."""
     if parent_process():  # a worker's bar would write over its parent's
         return items
-    if _in_watched_notebook():
-        # At position 0, a bar inside another's loop writes no cursor movements.
-        return tqdm(items, label, total, delay=QUIET_S, leave=False, file=NotebookLine(), position=0)
-    return tqdm(items, label, total, delay=QUIET_S, leave=False)
+    # At position 0, a bar inside another's loop writes no cursor movements, which a notebook would show.
+    return tqdm(items, label, total, delay=QUIET_S, leave=False, position=0)
 
 
 def parallel_map(

@@ -39,8 +39,7 @@ WRITTEN = ("stacks.csv", "summary.json")
 
 def run(
     logs: Annotated[
-        Sequence[Path],
-        Option("LOG", "One stack each: a file, or a folder of parts.", list[Path], positional=True),
+        Sequence[Path], Option("LOG", "One stack each: a file, or a folder of parts.", list[Path])
     ],
     out: OutOption,
     groups: Annotated[

@@ -21,21 +21,13 @@ WRITTEN = ("losses.csv", "impedance.csv", "power.csv", "future_curve.csv", "summ
 def run(
     curves: Annotated[
         Paths,
-        Option(
-            "CURVE", "Files, a folder, a pattern, or one file of several ages.", list[Path], positional=True
-        ),
+        Option("CURVE", "Files, a folder, a pattern, or one file of several ages.", list[Path]),
     ],
     cell: CellOption,
     out: OutOption,
     ages: Annotated[
         Sequence[float] | None,
-        Option(
-            "H,H",
-            "Each curve's age. Default: the last number in its name.",
-            str,
-            numbers,
-            library_name="ages_h",
-        ),
+        Option("H,H", "Each curve's age. Default: the last number in its name.", str, numbers),
     ] = None,
     age_unit: Annotated[
         AgeUnit | None, Option(None, "What the ages count. Default: as the files say, else hours.")
@@ -45,25 +37,15 @@ def run(
     ] = (),
     impedance_ages: Annotated[
         Sequence[float] | None,
-        Option(
-            "H,H",
-            "Each spectrum's age. Default: the last number in its name.",
-            str,
-            numbers,
-            library_name="impedance_ages_h",
-        ),
+        Option("H,H", "Each spectrum's age. Default: the last number in its name.", str, numbers),
     ] = None,
     at_age: Annotated[
         float | None,
-        Option("H", "The age of the forecast curve. Default: 1.5 times the last.", library_name="at_age_h"),
+        Option("H", "The age of the forecast curve. Default: 1.5 times the last."),
     ] = None,
     rated_current: Annotated[
         float | None,
-        Option(
-            "A",
-            "For the rated power. Default: the highest current of all curves.",
-            library_name="rated_current_a",
-        ),
+        Option("A", "For the rated power. Default: the highest current of all curves."),
     ] = None,
     columns: ColumnsOption = None,
 ) -> str:

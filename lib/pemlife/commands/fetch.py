@@ -8,5 +8,5 @@ from pemlife.logs.registry import fetch
 EXAMPLES = ("fetch phm2014",)
 
 
-def run(name: Annotated[str, Option("NAME", "A data set, such as phm2014.", positional=True)]) -> str:
+def run(name: Annotated[str, Option("NAME", "A data set, such as phm2014.")]) -> str:
     return str(fetch(name))

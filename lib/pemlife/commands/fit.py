@@ -30,7 +30,7 @@ WRITTEN = ("curve.csv", "conditions.csv", "fit.json")
 
 
 def run(
-    curve: Annotated[Paths, Option("CURVE", "One stack's curves, at one age.", list[Path], positional=True)],
+    curve: Annotated[Paths, Option("CURVE", "One stack's curves, at one age.", list[Path])],
     cell: Annotated[
         Paths,
         Option("CELL.toml", "The stack and its conditions: one file, or one for each curve.", list[Path]),

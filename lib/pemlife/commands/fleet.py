@@ -33,27 +33,15 @@ WRITTEN = ("fleet.csv", "summary.json")
 def run(
     logs: Annotated[
         Sequence[Path],
-        Option(
-            "LOG",
-            "One unit each: a file, or a folder of parts. Or one folder of units.",
-            list[Path],
-            positional=True,
-        ),
+        Option("LOG", "One unit each: a file, or a folder of parts. Or one folder of units.", list[Path]),
     ],
     out: OutOption,
-    within: Annotated[
-        float,
-        Option("DAYS", "The period of the spares and the chances. Default: 365.", library_name="within_days"),
-    ] = 365,
+    within: Annotated[float, Option("DAYS", "The period of the spares and the chances. Default: 365.")] = 365,
     until: Annotated[
-        str | None,
-        Option("DATE", "Answer as on this date. Default: the end of the logs.", library_name="until_h"),
+        str | None, Option("DATE", "Answer as on this date. Default: the end of the logs.")
     ] = None,
     loss: Annotated[
-        Sequence[float] | None,
-        Option(
-            "P", "The power loss in % that ends life. Default: 10.", str, numbers, library_name="loss_percent"
-        ),
+        Sequence[float] | None, Option("P", "The power loss in % that ends life. Default: 10.", str, numbers)
     ] = None,
     hold: HoldOption = HOLD_H,
     cells: CellsOption = None,

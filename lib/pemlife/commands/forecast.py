@@ -59,39 +59,20 @@ def run(
     out: OutOption,
     until: Annotated[
         Moment | None,
-        Option(
-            "H|DATE",
-            "Forecast from here, and use nothing later. Default: the log's end.",
-            str,
-            moment,
-            library_name="until_h",
-        ),
+        Option("H|DATE", "Forecast from here, and use nothing later. Default: the log's end.", str, moment),
     ] = None,
     horizon: Annotated[
-        float | None,
-        Option(
-            "H",
-            "Hours to forecast. Default: to the largest loss, up to ten histories.",
-            library_name="horizon_h",
-        ),
+        float | None, Option("H", "Hours to forecast. Default: to the largest loss, up to ten histories.")
     ] = None,
     loss: LossOption = None,
     stops: Annotated[
         Sequence[Moment] | None,
-        Option(
-            "H,H",
-            "Past and planned shutdowns: the log's hours, or dates.",
-            str,
-            moments,
-            library_name="stops_h",
-        ),
+        Option("H,H", "Past and planned shutdowns: the log's hours, or dates.", str, moments),
     ] = None,
     hold: HoldOption = HOLD_H,
     cells: CellsOption = None,
     polarization: CurveOption = None,
-    reference_power: Annotated[
-        float | None, Option("W", "Track P/W - 1, for a constant load.", library_name="reference_power_w")
-    ] = None,
+    reference_power: Annotated[float | None, Option("W", "Track P/W - 1, for a constant load.")] = None,
     model: Annotated[str, Option("NAME", "Another model, such as cv-triesn or drift.")] = DEFAULT,
     profile: ProfileOption = "quick",
     seed: SeedOption = 0,

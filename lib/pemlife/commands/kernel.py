@@ -32,17 +32,10 @@ def private_connection() -> Iterator[dict[str, str]]:
 @contextmanager
 def own_kernel() -> Iterator[type[AsyncKernelManager]]:
     """A manager of this interpreter's kernel, whatever else the user has registered as python3."""
-    managers: list[Any] = []
 
-    class OwnKernel(AsyncKernelManager):
+    class OwnKernel(AsyncKernelManager):  # papermill takes a class, and passes it none of our options
         def __init__(self, **options: Any) -> None:
             super().__init__(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]), **connection, **options)
-            managers.append(self)
 
     with private_connection() as connection:
-        try:
-            yield OwnKernel
-        finally:  # papermill leaves a kernel that was still starting when a signal came
-            for manager in managers:
-                if process := getattr(manager.provisioner, "process", None):
-                    process.kill()
+        yield OwnKernel

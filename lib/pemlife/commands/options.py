@@ -2,6 +2,7 @@
 
 A command's module has `run`, with each parameter annotated by an `Option`; `EXAMPLES` for its help; and, if
 it writes tables into `out`, their names in `WRITTEN`, so that no input is replaced by one.
+The first parameter is positional. The others are named as the library's arguments, less one of `UNITS`.
 """
 
 import ast
@@ -22,6 +23,7 @@ from pemlife.arguments import spelled_as
 from pemlife.core import InputError, Profile
 from pemlife.forecast.timeline import Moment, moment
 
+UNITS = ("", "_h", "_days", "_a", "_w", "_percent")
 EXPECTED = {
     "bool": "true or false",
     "int": "a whole number",
@@ -95,15 +97,11 @@ class Option:
     reads: Any = None  # the type that Typer reads, where it is not the parameter's own
     parse: Callable[[str, Any], Any] | None = None  # from the flag and what was read, to the parameter
     flag: str | None = None  # where it is not the parameter's name
-    library_name: str | None = None  # what the library's messages call it, where that differs
-    positional: bool = False
 
 
 Paths = str | Path | Sequence[str | Path]
 
-LogsOption = Annotated[
-    Paths, Option("LOG", "A log file, its parts, or a folder of them.", list[Path], positional=True)
-]
+LogsOption = Annotated[Paths, Option("LOG", "A log file, its parts, or a folder of them.", list[Path])]
 OutOption = Annotated[str | Path, Option("DIR", "Where to write the results.", Path)]
 CellOption = Annotated[
     str | Path, Option("CELL.toml", "The stack: at least cells, area_cm2 and temperature_c.", Path)
@@ -124,22 +122,12 @@ ColumnsOption = Annotated[
     ),
 ]
 LossOption = Annotated[
-    Sequence[float] | None,
-    Option(
-        "P,P", "Power losses in % that end life. Default: 5,10.", str, numbers, library_name="loss_percent"
-    ),
+    Sequence[float] | None, Option("P,P", "Power losses in % that end life. Default: 5,10.", str, numbers)
 ]
-HoldOption = Annotated[
-    float, Option("H", "Operating hours that a loss must last to count. Default: 24.", library_name="hold_h")
-]
+HoldOption = Annotated[float, Option("H", "Operating hours that a loss must last to count. Default: 24.")]
 CellsOption = Annotated[int | None, Option("N", "Cells in the stack, for rates per cell.")]
 RatedCurrentOption = Annotated[
-    float | None,
-    Option(
-        "A",
-        "The current at which loss counts. Default: the highest in regular use.",
-        library_name="rated_current_a",
-    ),
+    float | None, Option("A", "The current at which loss counts. Default: the highest in regular use.")
 ]
 CacheOption = Annotated[
     str | Path | None,
@@ -157,7 +145,7 @@ def command(name: str, summary: str) -> Any:
     parameters = signature(module.run).parameters
     options = {key: get_args(parameter.annotation)[1] for key, parameter in parameters.items()}
     flags = {key: option.flag or "--" + key.replace("_", "-") for key, option in options.items()}
-    spelling = {option.library_name or key: flags[key] for key, option in options.items()}
+    spelling = {key + unit: flag for key, flag in flags.items() for unit in UNITS}
 
     def call(**read: Any) -> None:
         try:
@@ -175,7 +163,8 @@ def command(name: str, summary: str) -> Any:
             typer.echo(f"pemlife {name}: {refusal}", err=True)
             raise typer.Exit(2) from None
 
-    for_typer = [_for_typer(parameter, flags[key]) for key, parameter in parameters.items()]
+    first, *others = parameters.values()
+    for_typer = [_for_typer(first, None), *(_for_typer(other, flags[other.name]) for other in others)]
     call.__signature__ = Signature(for_typer)  # type: ignore[attr-defined]
     call.__annotations__ = {}
     examples = "\b\nExamples:\n" + "\n".join(f"  pemlife {line}" for line in module.EXAMPLES)
@@ -184,11 +173,11 @@ def command(name: str, summary: str) -> Any:
     return typer.main.get_command(app)
 
 
-def _for_typer(parameter: Parameter, flag: str) -> Parameter:
+def _for_typer(parameter: Parameter, flag: str | None) -> Parameter:
     """The parameter as Typer declares one. Left out, it is None, and `run` keeps its own default."""
     kind, option = get_args(parameter.annotation)
     default = ... if parameter.default is Parameter.empty else None
-    if option.positional:
+    if flag is None:
         declared = typer.Argument(default, metavar=option.metavar, help=option.help)
     else:
         declared = typer.Option(default, flag, metavar=option.metavar, help=option.help)

@@ -19,7 +19,6 @@ from pemlife.core import InputError, Profile, shipped
 from pemlife.output import staged
 
 QUIET_KERNEL = "--log-level=CRITICAL"  # or it logs a traceback on Ctrl-C
-PAGE_TAG = "pemlife-page"
 
 
 class NotebookFailure(Exception):
@@ -35,8 +34,7 @@ EXAMPLES = (
 
 def run(
     notebooks: Annotated[
-        Sequence[str],
-        Option("NOTEBOOK", "Names, numbers or paths. Default: all.", list[str], positional=True),
+        Sequence[str], Option("NOTEBOOK", "Names, numbers or paths. Default: all.", list[str])
     ] = (),
     profile: Annotated[
         Profile | None, Option(None, "'paper' has the papers' full budgets. Default: quick.")
@@ -72,8 +70,7 @@ def run(
     failures: dict[str, Exception] = {}
     for path, notebook in loaded.items():
         try:
-            ask_for_page(notebook)
-            written += save(execute(notebook, values[path], path.stem), path.stem, out)
+            written += run_into(out, notebook, values[path], path.stem)
         except (InputError, NotebookFailure) as failure:
             failures[path.stem] = failure
     if written:
@@ -103,21 +100,17 @@ def parameter_values(
     }
 
 
-def ask_for_page(notebook: NotebookNode) -> None:
-    """If a notebook's metadata names the report that it makes, add a last cell that hands over its page."""
-    if report := notebook.metadata.get("pemlife", {}).get("report"):
-        source = f'display({{"text/html": {report}.html()}}, raw=True)'
-        notebook.cells.append(new_code_cell(source, metadata={"tags": [PAGE_TAG]}))
-
-
-def save(executed: NotebookNode, name: str, out: str | Path) -> list[str]:
-    """Write the executed notebook, and its page if it has one. Returns the files' names."""
-    with staged(out) as scratch:
-        if executed.cells and PAGE_TAG in executed.cells[-1].metadata.get("tags", []):
-            (output,) = executed.cells.pop().outputs
-            (scratch / f"{name}.html").write_text(output.data["text/html"], encoding="utf-8")
-        nbformat.write(executed, scratch / f"{name}.ipynb")
-        return sorted(file.name for file in scratch.iterdir())
+def run_into(out: str | Path, notebook: NotebookNode, values: dict[str, Any], name: str) -> list[str]:
+    """Write the executed notebook, and the page of any report that its metadata names. Returns the files."""
+    with staged(out) as folder:
+        if report := notebook.metadata.get("pemlife", {}).get("report"):
+            page = str(folder / f"{name}.html")
+            notebook.cells.append(new_code_cell(f"{report}.save({page!r})"))
+        executed = execute(notebook, values, name)
+        if report:
+            executed.cells.pop()
+        nbformat.write(executed, folder / f"{name}.ipynb")
+        return sorted(file.name for file in folder.iterdir())
 
 
 def find(name: str) -> Path:

@@ -42,7 +42,7 @@ def run(
     cell: CellOption,
     train_until: Annotated[
         float,
-        Option("H", "Train on the log up to this hour, and predict the rest.", library_name="train_until_h"),
+        Option("H", "Train on the log up to this hour, and predict the rest."),
     ],
     out: OutOption,
     polarization: CurveOption = None,
