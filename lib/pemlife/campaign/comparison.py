@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
-from functools import partial
+from functools import lru_cache, partial
 from itertools import combinations
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from pemlife.campaign.stacks import (
     FAILED_EARLY,
     Logs,
     Stack,
+    checked_losses,
     copies_among,
     forecast_stack,
     named_logs,
@@ -23,10 +24,9 @@ from pemlife.campaign.stacks import (
     try_each,
 )
 from pemlife.core import InputError
-from pemlife.forecast.life import HOLD_H, check_rule
-from pemlife.forecast.outlook import losses_of
+from pemlife.forecast.life import HOLD_H
 from pemlife.health.clock import Gaps
-from pemlife.health.rplr import Indicator, indicator
+from pemlife.health.rplr import indicator
 from pemlife.logs.headers import Options
 from pemlife.logs.parts import Source
 from pemlife.logs.scan import Cache
@@ -61,10 +61,6 @@ class Comparison:
             life = f"; life {pair.life.operating_h:,.0f} operating hours" if pair.life else ""
             lines.append(f"{second} minus {first}: {pair.rate_uv_per_h_per_cell:.1f} µV/h per cell{life}")
         return "\n  ".join(lines)
-
-    def _repr_html_(self) -> str:
-        shown = self.table().loc[:, :"rate_high"].fillna({"group": ""})
-        return shown.to_html(index=False, border=0, float_format="{:,.1f}".format)
 
 
 def _row(stack: Stack) -> dict[str, str | float | None]:
@@ -124,30 +120,35 @@ def compare(
     Comparison
         A log that cannot be used, or that repeats another, is named in it and left out.
     """
-    losses = losses_of(loss_percent) or losses_of(None)
-    check_rule(losses, hold_h)
+    losses = checked_losses(loss_percent, hold_h)
     named = named_logs(logs, cache)
     group_of = _assign(named, groups or {})
     read = partial(
         indicator, cells=cells, rated_current_a=rated_current_a, gaps=gaps, columns=columns, cache=cache
     )
-    forecast = partial(forecast_stack, losses=losses, hold_h=hold_h, seed=seed)
-    work = partial(_stack_until, read, forecast)
-    jobs = {name: (name, source, None) for name, source in named.items()}
-    found, unreadable = try_each(work, jobs, "stacks", workers)
+
+    def forecast(name: str, source: Source, until_h: float | None = None) -> Stack:
+        return forecast_stack(name, read(source, until_h=until_h), losses=losses, hold_h=hold_h, seed=seed)
+
+    jobs = {name: partial(forecast, name, source) for name, source in named.items()}
+    found, unreadable = try_each(jobs, "stacks", workers)
     if not found:
         raise no_usable_log(unreadable)
     copies = copies_among({name: (each.measured, each.stack_voltage_v) for name, each in found.items()})
     stacks = tuple(replace(found[name], group=group_of.get(name)) for name in found if name not in copies)
-
-    def at_age(members: list[Stack], age_h: float) -> list[Stack]:
-        """The stacks as they were at that age. One that cannot be forecast from there counts whole."""
-        older = [stack for stack in members if stack.operating_h > SAME_AGE * age_h]
-        jobs = {each.name: (each.name, named[each.name], float(each.timeline.log_h(age_h))) for each in older}
-        younger, _ = try_each(work, jobs, "stacks at equal age", workers)
-        return [younger.get(stack.name, stack) for stack in members]
-
     members = {group: [stack for stack in stacks if stack.group == group] for group in groups or {}}
+
+    @lru_cache
+    def at_age(group: str, age_h: float) -> list[Stack]:
+        """A group's stacks as they were at that age. One that cannot be forecast from there counts whole."""
+        jobs = {
+            stack.name: partial(forecast, stack.name, named[stack.name], float(stack.timeline.log_h(age_h)))
+            for stack in members[group]
+            if stack.operating_h > SAME_AGE * age_h
+        }
+        younger, _ = try_each(jobs, "stacks at equal age", workers)
+        return [younger.get(stack.name, stack) for stack in members[group]]
+
     failed_early = {group_of.get(name) for name, why in unreadable.items() if why.startswith(FAILED_EARLY)}
     differences = tuple(
         _between((first, second), (members[first], members[second]), at_age, failed_early)
@@ -157,19 +158,10 @@ def compare(
     return Comparison(stacks, tuple(members), differences, unreadable, copies)
 
 
-def _stack_until(
-    read: Callable[..., Indicator],
-    forecast: Callable[[str, Indicator], Stack],
-    job: tuple[str, Source, float | None],
-) -> Stack:
-    name, source, until_h = job
-    return forecast(name, read(source, until_h=until_h))
-
-
 def _between(
     names: tuple[str, str],
     groups: Sequence[list[Stack]],
-    at_age: Callable[[list[Stack], float], list[Stack]],
+    at_age: Callable[[str, float], list[Stack]],
     failed_early: set[str | None],
 ) -> Difference:
     """Two groups at the age that the one with the shorter tests usually reached.
@@ -179,7 +171,7 @@ def _between(
     """
     tested_h = [np.median([np.inf if each.ended else each.operating_h for each in group]) for group in groups]
     age_h = float(min(tested_h))
-    young = [at_age(group, age_h) for group in groups]
+    young = [at_age(name, age_h) for name in names]
     life = life_difference(
         [[stack.end_h for stack in group] for group in groups],
         [[stack.end_h for stack in group] for group in young],

@@ -5,22 +5,30 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date, datetime, time, timedelta
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 
 from pemlife.arguments import argument
-from pemlife.campaign.news import Change, news_between, stale_finding, swap_news
-from pemlife.campaign.peers import from_the_fleets_new, teachers_of, unlike_finding
+from pemlife.campaign.changes import Change, changes_between, recent_swap, stale_finding
+from pemlife.campaign.peers import earlier_for, unlike_finding, with_loss_before_its_log
 from pemlife.campaign.spares import b10_h, count_spares, draw_designs, draw_ends_h
-from pemlife.campaign.stacks import Logs, Stack, forecast_stack, named_logs, no_usable_log, try_each
+from pemlife.campaign.stacks import (
+    Logs,
+    Stack,
+    checked_losses,
+    forecast_stack,
+    named_logs,
+    no_usable_log,
+    try_each,
+)
 from pemlife.campaign.units import Reader, Record, read_units
 from pemlife.core import Finding, FloatArray, InputError
 from pemlife.forecast.ageing import Interval
 from pemlife.forecast.history import MAX_HORIZON_H
 from pemlife.forecast.knowledge import Earlier
-from pemlife.forecast.life import HOLD_H, check_rule
-from pemlife.forecast.outlook import losses_of
+from pemlife.forecast.life import HOLD_H
 from pemlife.forecast.timeline import RECENT_WEEKS, WEEK_H, Timeline, moment
 from pemlife.health.clock import Gaps
 from pemlife.health.readings import gather
@@ -139,8 +147,7 @@ def fleet(
     Fleet
         A unit that cannot be used, or that repeats another, is named in it and left out.
     """
-    losses = losses_of(loss_percent) or losses_of(None)
-    check_rule(losses, hold_h)
+    losses = checked_losses(loss_percent, hold_h)
     if not 0 < within_days <= LONGEST_PERIOD_DAYS:
         raise InputError(f"{argument('within_days')} must be above 0 and at most {LONGEST_PERIOD_DAYS} days.")
     reader = Reader(
@@ -151,48 +158,34 @@ def fleet(
     )
     forecast = partial(forecast_stack, losses=[max(losses)], hold_h=hold_h, seed=seed)
     records, unreadable, copies = read_units(named_logs(logs, cache), reader, workers)
-
-    records = [from_the_fleets_new(record, records) for record in records]
-    unlike = [unlike_finding(record, records, _age_h(record)) for record in records]
-    unlike_then = [
-        unlike_finding(each, records, each.week_ago.operating_h if each.week_ago else 0) for each in records
-    ]
-    usual = [record for record, finding in zip(records, unlike, strict=True) if finding is None]
-    jobs = {
-        number: (
-            record,
-            None if unlike[number] else teachers_of(record, usual),
-            unlike[number],
-            unlike_then[number],
-        )
-        for number, record in enumerate(records)
-    }
-    found, refused = try_each(partial(_forecast, forecast), jobs, "stacks", workers)
-    stacks = {number: stack for number, (stack, _) in found.items()}
+    records = [with_loss_before_its_log(record, records) for record in records]
+    stacks, changes, refused = _forecast_together(records, forecast, workers)
     if not stacks:
-        raise no_usable_log(unreadable | {records[number].name: why for number, why in refused.items()})
+        raise no_usable_log(unreadable | {record.name: why for record, why in refused.items()})
 
     rng = np.random.default_rng(seed)
     finished = sum(stack.ended for stack in stacks.values())
     futures_h = draw_ends_h([stack.ends_h for stack in stacks.values()], finished, rng)
-    design = draw_designs(futures_h[:, [records[number].age_known for number in stacks]], rng)
+    design = draw_designs(futures_h[:, [record.age_known for record in stacks]], rng)
+    own_ends_h = dict(zip(stacks, futures_h.T, strict=True))
+
     today = reader.until if isinstance(reader.until, datetime) else _last_seen(records)
+    replaced = {new: stacks.get(old) for old, new in pairwise(records) if old.unit == new.unit}
     units, left_h, to_run_h = [], [], []
-    for number, record in enumerate(records):
-        clock = _pattern_of_use(number, records, stacks) if record.present else None
+    for record in records:
+        stack = stacks.get(record)
+        clock = _pattern_of_use(record, stack, replaced.get(record)) if record.present else None
         if clock is None:
-            if number in refused:
-                unreadable[record.name] = refused[number]
+            if record in refused:
+                unreadable[record.name] = refused[record]
             continue
-        stack, changes = found.get(number, (None, ()))
-        ends_h = futures_h[:, list(stacks).index(number)] if stack else rng.lognormal(*design)
+        ends_h = own_ends_h[record] if stack else rng.lognormal(*design)
+        left_h.append((ends_h - record.age_h).clip(min=0))
         now_h = hours_since(record.started_at, today) if today and record.started_at else record.to_h
-        changes += swap_news(record, stacks.get(number - 1), now_h)
-        left_h.append((ends_h - _age_h(record)).clip(min=0))
-        to_run_h.append(
-            np.diff(clock.operating_h([record.to_h, max(now_h, record.to_h) + 24 * within_days]))[0]
-        )
-        units.append(_unit(record, stack, changes, clock, now_h, left_h[-1], to_run_h[-1]))
+        period_end_h = max(now_h, record.to_h) + 24 * within_days
+        to_run_h.append(float(clock.operating_h(period_end_h) - clock.operating_h(record.to_h)))
+        news = changes.get(record, []) + recent_swap(record, replaced.get(record), now_h)
+        units.append(_unit(record, stack, news, clock, now_h, left_h[-1], to_run_h[-1]))
     if not units:
         raise no_usable_log(unreadable)
 
@@ -226,39 +219,48 @@ def _last_seen(records: Sequence[Record]) -> datetime | None:
     return ends[-1] if ends else None
 
 
-def _age_h(record: Record) -> float:
-    return record.health.operating_h if record.health else 0.0
+def _forecast_together(
+    records: Sequence[Record], forecast: Callable[..., Stack], workers: int
+) -> tuple[dict[Record, Stack], dict[Record, list[Change]], dict[Record, str]]:
+    """Each stack's forecast, from the others too unless it is unlike them; its changes; and each refusal."""
+    unlike = {record: unlike_finding(record, records, record.age_h) for record in records}
+    usual = [record for record in records if not unlike[record]]
+    jobs = {
+        record: partial(_forecast, forecast, record, None if unlike[record] else earlier_for(record, usual))
+        for record in records
+    }
+    found, refused = try_each(jobs, "stacks", workers)
+    stacks = {record: stack for record, (stack, _) in found.items()}
+    changes = {record: own for record, (_, own) in found.items()}
+    for record, stack in stacks.items():
+        if finding := unlike[record]:
+            stacks[record] = replace(stack, findings=(*stack.findings, finding))
+            if record.week_ago and not unlike_finding(record, records, record.week_ago.operating_h):
+                changes[record].append(Change.of(record, finding.kind, finding.text))
+    return stacks, changes, refused
 
 
 def _forecast(
-    forecast: Callable[..., Stack], job: tuple[Record, Earlier | None, Finding | None, Finding | None]
-) -> tuple[Stack, tuple[Change, ...]]:
-    """A stack as the fleet's others help to forecast it, and what its last week has changed."""
-    record, like, unlike, unlike_then = job
+    forecast: Callable[..., Stack], record: Record, like: Earlier | None
+) -> tuple[Stack, list[Change]]:
     if record.health is None:
         raise InputError(record.why)
-    stack = forecast(record.name, record.health, like)
-    news: list[tuple[str, str]] = []
+    stack, changes = forecast(record.name, record.health, like), []
     if record.week_ago:
         with suppress(InputError):  # it was too young for a forecast
-            news = news_between(forecast(record.name, record.week_ago, like), stack)
-    if unlike and record.week_ago and not unlike_then:
-        news.append((unlike.kind, unlike.text))
-    findings = (*stack.findings, unlike) if unlike else stack.findings
-    changes = tuple(Change(record.unit, record.serial, kind, text) for kind, text in news)
-    return replace(stack, findings=findings), changes
+            changes = changes_between(record, forecast(record.name, record.week_ago, like), stack)
+    return stack, changes
 
 
-def _pattern_of_use(number: int, records: Sequence[Record], stacks: Mapping[int, Stack]) -> Timeline | None:
-    """When a unit runs. A stack that went in lately has not shown that, and its predecessor has."""
-    record = records[number]
-    is_new = record.to_h - record.from_h < RECENT_WEEKS * WEEK_H
-    if is_new and number - 1 in stacks and records[number - 1].unit == record.unit:
-        return stacks[number - 1].timeline
-    if number not in stacks:
+def _pattern_of_use(record: Record, stack: Stack | None, replaced: Stack | None) -> Timeline | None:
+    """When a unit runs. A stack that went in lately has not shown that, and the one it `replaced` has."""
+    in_unit_h = record.to_h - record.from_h
+    if replaced and in_unit_h < RECENT_WEEKS * WEEK_H:
+        return replaced.timeline
+    if stack is None:
         return None
-    clock = stacks[number].timeline
-    if record.to_h - record.from_h < WEEK_H:  # its one or two nights would pass for one-off pauses
+    clock = stack.timeline
+    if in_unit_h < WEEK_H:  # its one or two nights would pass for one-off pauses
         share = np.ptp(clock.past_operating_h) / np.ptp(clock.past_log_h)
         return replace(clock, week=np.full(WEEK_H, share))
     return clock
@@ -267,14 +269,14 @@ def _pattern_of_use(number: int, records: Sequence[Record], stacks: Mapping[int,
 def _unit(
     record: Record,
     stack: Stack | None,
-    changes: tuple[Change, ...],
+    changes: list[Change],
     clock: Timeline,
     now_h: float,
     draws_left_h: FloatArray,
     to_run_h: float,
 ) -> Unit:
     """A unit's row, where `now_h` is today on its clock. A silent unit is taken to run on."""
-    age_h, findings = _age_h(record), list(stack.findings if stack else ())
+    age_h, findings = record.age_h, list(stack.findings if stack else ())
     end_h = np.array(stack.end_h if stack else Interval.of(age_h + draws_left_h))
     when_h = clock.log_h(clock.operating_h(record.to_h) + end_h - age_h)
     if record.swap:
@@ -282,9 +284,9 @@ def _unit(
     if stale := stale_finding(record, now_h):
         findings.append(stale)
         if now_h - stale.time_h > 2 * WEEK_H:  # that is old news, and there can be no other
-            changes = ()
+            changes = []
         else:
-            changes = (*changes, Change(record.unit, record.serial, stale.kind, stale.text))
+            changes = [*changes, Change.of(record, stale.kind, stale.text)]
     return Unit(
         name=record.unit,
         serial=record.serial,
@@ -295,6 +297,6 @@ def _unit(
         date=clock.date(when_h[0]) if end_h[0] - age_h < MAX_HORIZON_H else None,
         chance_within=float(np.mean(draws_left_h <= to_run_h)),
         findings=tuple(findings),
-        changes=changes,
+        changes=tuple(changes),
         timeline=stack.timeline if stack else clock,
     )

@@ -11,7 +11,7 @@ from pemlife.forecast.knowledge import Earlier, EarlierStack
 from pemlife.health.robust import spread
 from pemlife.health.rplr import Indicator
 
-MOST_TEACHERS = 8  # more add little, and each stack's cost would grow with the fleet
+MOST_EARLIER = 8  # stacks to learn from: more add little, and each stack's cost would grow with the fleet
 FROM_NEW_H = 200  # a record that begins at a greater age has missed the break-in
 FEWEST_PEERS = 3
 UNLIKE = 3.5  # standard deviations from the peers
@@ -29,11 +29,10 @@ def _others(record: Record, records: Sequence[Record]) -> list[Earlier]:
     return [trend for trend in trends if trend.stacks[0].ages_h[0] < FROM_NEW_H]
 
 
-def teachers_of(record: Record, records: Sequence[Record]) -> Earlier | None:
+def earlier_for(record: Record, records: Sequence[Record]) -> Earlier | None:
     """The stacks that have run for longer, and went into service first. The oldest would be the slowest."""
-    age_h = record.health.operating_h if record.health else 0.0
     by_start = _others(record, sorted(records, key=lambda other: other.span_h[0]))
-    chosen = [trend for trend in by_start if trend.seen_to_h > age_h][:MOST_TEACHERS]
+    chosen = [trend for trend in by_start if trend.seen_to_h > record.age_h][:MOST_EARLIER]
     if not chosen:
         return None
     return Earlier(
@@ -63,7 +62,7 @@ def unlike_finding(record: Record, records: Sequence[Record], age_h: float) -> F
     return Finding("unlike_fleet", float(record.to_h), text)
 
 
-def from_the_fleets_new(record: Record, records: Sequence[Record]) -> Record:
+def with_loss_before_its_log(record: Record, records: Sequence[Record]) -> Record:
     """Count the loss of a stack that began far below the others from their level: it was probably used."""
     if (health := record.health) is None:
         return record

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from pemlife.campaign.peers import MOST_TEACHERS
+from pemlife.campaign.peers import MOST_EARLIER
 from pemlife.core import FloatArray
 
 DRAWS = 4000
@@ -20,7 +20,7 @@ def draw_ends_h(ends_h: Sequence[FloatArray], finished: int, rng: np.random.Gene
     Half of each error's variance is shared until a stack has `finished`. Each one that the rest can learn
     from makes that less, as it would the error of a mean.
     """
-    shared = 1 / (2 + min(finished, MOST_TEACHERS))
+    shared = 1 / (2 + min(finished, MOST_EARLIER))
     common, own = rng.normal(size=(DRAWS, 1)), rng.normal(size=(DRAWS, len(ends_h)))
     shares = ndtr(np.sqrt(shared) * common + np.sqrt(1 - shared) * own)
     return np.column_stack([np.quantile(ages, share) for ages, share in zip(ends_h, shares.T, strict=True)])

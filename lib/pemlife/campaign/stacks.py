@@ -14,9 +14,9 @@ from pemlife.core import Finding, FloatArray, InputError
 from pemlife.forecast.ageing import Ageing, Interval
 from pemlife.forecast.history import MAX_HORIZON_H, History
 from pemlife.forecast.knowledge import Earlier
-from pemlife.forecast.life import RemainingLife, end_of_life_h, life_samples_h
+from pemlife.forecast.life import RemainingLife, check_rule, end_of_life_h, life_samples_h
 from pemlife.forecast.models import DEFAULT, minimum_hours
-from pemlife.forecast.outlook import outlook
+from pemlife.forecast.outlook import losses_of, outlook
 from pemlife.forecast.timeline import Timeline
 from pemlife.health.rplr import Indicator
 from pemlife.logs.parts import Source, holds_results
@@ -25,7 +25,6 @@ from pemlife.parallel import parallel_map
 
 Logs: TypeAlias = str | Path | Sequence[str | Path] | Mapping[str, Source]
 Key = TypeVar("Key")
-Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 USUAL_CELL_V = 0.65  # at the rated current; it stands in where the number of cells is unknown
@@ -33,6 +32,7 @@ HEALED = 0.75  # of the loss that ends life: a stack that came back to this had 
 FIRST_VALUES, FEWEST_SHARED = 200, 24  # hourly values, in the search for copies
 SAME_VOLTAGE = 1e-5  # as a share: no two stacks agree so closely
 FAILED_EARLY = "It failed too early for a forecast"
+FAILING_CELL = "Cell {} is falling faster than the rest; inspect it."
 
 
 @dataclass(frozen=True, repr=False)
@@ -72,6 +72,13 @@ class Stack:
 
     def __repr__(self) -> str:
         return f"{self.name}: {self.rate_uv_per_h_per_cell:.1f} µV/h per cell over {self.operating_h:,.0f} h"
+
+
+def checked_losses(loss_percent: float | Sequence[float] | None, hold_h: float) -> list[float]:
+    """The losses that end life, checked before any log is read. Stacks cannot be ranked without one."""
+    losses = losses_of(loss_percent) or losses_of(None)
+    check_rule(losses, hold_h)
+    return losses
 
 
 def forecast_stack(
@@ -165,20 +172,20 @@ def named_logs(logs: Logs, cache: Cache = None) -> dict[str, Source]:
 
 
 def try_each(
-    work: Callable[[Job], Result], jobs: Mapping[Key, Job], label: str, workers: int
+    jobs: Mapping[Key, Callable[[], Result]], label: str, workers: int
 ) -> tuple[dict[Key, Result], dict[Key, str]]:
     """Do the jobs in parallel. Give the results, and for each job that was refused its cause."""
-    attempt = partial(_attempt, work, flags_in_use())
+    attempt = partial(_attempt, flags_in_use())
     outcomes = parallel_map(attempt, list(jobs.values()), label, workers, try_first=workers == -1)
     pairs = list(zip(jobs, outcomes, strict=True))
     results = {key: outcome for key, outcome in pairs if not isinstance(outcome, str)}
     return results, {key: outcome for key, outcome in pairs if isinstance(outcome, str)}
 
 
-def _attempt(work: Callable[[Job], Result], flags: Mapping[str, str], job: Job) -> Result | str:
+def _attempt(flags: Mapping[str, str], job: Callable[[], Result]) -> Result | str:
     try:
         with spelled_as(flags):
-            return work(job)
+            return job()
     except (InputError, OSError) as refusal:
         return str(refusal)
 
@@ -194,10 +201,11 @@ def copies_among(records: Mapping[str, tuple[History, float]]) -> dict[str, str]
     originals: list[str] = []
     copies = {}
     for name in sorted(voltages, key=lambda name: (-len(voltages[name][0]), len(name))):
-        # The beginning alone rules out most pairs quickly.
-        alike = (each for each in originals if _repeats(voltages[name], voltages[each], FIRST_VALUES))
-        if original := next((each for each in alike if _repeats(voltages[name], voltages[each], None)), None):
-            copies[name] = original
+        for original in originals:
+            pair = voltages[name], voltages[original]
+            if _repeats(*pair, FIRST_VALUES) and _repeats(*pair, None):  # the beginning rules out most pairs
+                copies[name] = original
+                break
         else:
             originals.append(name)
     return copies

@@ -31,11 +31,11 @@ class Reader:
     with_week_ago: bool
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Record:
     """A stack, in the unit that had it from `from_h` to `to_h` on its clock, whose hour 0 is `started_at`.
 
-    `health` is None, and `why` says why, where it has no indicator. `trend` is what it can teach the others.
+    `health` is None, and `why` says why, where it has no indicator. `trend` is what the others learn from.
     The present stack also has its indicator of a `week_ago`, and the finding of its `swap`.
     """
 
@@ -57,6 +57,10 @@ class Record:
         return f"{self.unit} ({self.serial})" if self.serial else self.unit
 
     @property
+    def age_h(self) -> float:
+        return self.health.operating_h if self.health else 0.0
+
+    @property
     def span_h(self) -> tuple[float, float]:
         """Its stay on a clock that all units share."""
         zero_h = (
@@ -69,9 +73,8 @@ def read_units(
     logs: Mapping[str, Source], reader: Reader, workers: int
 ) -> tuple[list[Record], dict[str, str], dict[str, str]]:
     """Every stack's record; the cause for each unit that cannot be read; and the original of each copy."""
-    units, unreadable = try_each(
-        partial(_unit, reader), {name: (name, logs[name]) for name in logs}, "units", workers
-    )
+    reading = {name: partial(_unit, reader, name, source) for name, source in logs.items()}
+    units, unreadable = try_each(reading, "units", workers)
     firsts = {name: records[0].health for name, records in units.items()}
     copies = copies_among(
         {name: (history_of(each), each.reference_voltage_v) for name, each in firsts.items() if each}
@@ -81,26 +84,22 @@ def read_units(
     stays = defaultdict(list)
     for record in sorted(records, key=lambda record: record.span_h):
         stays[serial_key(record.serial)].append(record)
-    # A serial that is in two units at once, such as a "1" in each, names different stacks.
-    jobs = {
-        serial: (each[-1], [logs[unit] for unit in dict.fromkeys(record.unit for record in each)])
-        for serial, each in stays.items()
-        if serial and len(each) > 1 and all(a.span_h[1] <= b.span_h[0] + 1 for a, b in pairwise(each))
-    }
-    moved, _ = try_each(partial(_moved, reader), jobs, "stacks that moved", workers)
+    jobs = {}
+    for serial, own in stays.items():
+        # A serial that is in two units at once, such as a "1" in each, names different stacks.
+        in_turn = all(earlier.span_h[1] <= later.span_h[0] + 1 for earlier, later in pairwise(own))
+        if serial and len(own) > 1 and in_turn:
+            sources = [logs[unit] for unit in dict.fromkeys(record.unit for record in own)]
+            jobs[serial] = partial(_moved, reader, own[-1], sources)
+    moved, _ = try_each(jobs, "stacks that moved", workers)
     for serial, whole in moved.items():
         *left, last = stays[serial]
-        # A unit that gave its stack away and logged no other is empty.
+        records[records.index(last)] = whole
         for record in left:
+            records.remove(record)
             if record.present:
-                unreadable[record.unit] = (
-                    f"Its stack {last.serial} has moved to {last.unit}, and it shows no other."
-                )
-        records = [
-            whole if each is last else each
-            for each in records
-            if serial_key(each.serial) != serial or each is last
-        ]
+                why = f"Its stack {last.serial} has moved to {last.unit}, and it shows no other."
+                unreadable[record.unit] = why
     return records, unreadable, copies
 
 
@@ -111,9 +110,8 @@ def _spells(reader: Reader, source: Source) -> list[tuple[str, Readings]]:
         return spells_of(reader.gather(source))
 
 
-def _unit(reader: Reader, job: tuple[str, Source]) -> list[Record]:
+def _unit(reader: Reader, unit: str, source: Source) -> list[Record]:
     """A record for each stack's stay in a unit, in order."""
-    unit, source = job
     spells, records = _spells(reader, source), []
     for number, (serial, spell) in enumerate(spells):
         present = number == len(spells) - 1
@@ -134,9 +132,8 @@ def _swaps_h(record: Record) -> list[float]:
     return [finding.time_h for finding in findings if finding.kind == "stack_replaced"]
 
 
-def _moved(reader: Reader, job: tuple[Record, list[Source]]) -> Record:
+def _moved(reader: Reader, last: Record, sources: list[Source]) -> Record:
     """One record of all the stays of a stack. Each unit is read again, so that no worker holds the fleet."""
-    last, sources = job
     stays = [
         spell
         for source in sources
@@ -166,7 +163,7 @@ def _record(
     except InputError as refusal:
         return replace(record, why=str(refusal))
     trend = week_ago = None
-    with suppress(InputError):  # too young to teach
+    with suppress(InputError):  # too young to learn from
         trend = learn_from([history_of(health)])
     if present and reader.with_week_ago and len((earlier := before(spell, spell.origin_h - WEEK_H)).table):
         with suppress(InputError):  # it had not yet run

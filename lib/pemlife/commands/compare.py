@@ -25,8 +25,8 @@ from pemlife.commands.options import (
 )
 from pemlife.forecast.life import HOLD_H
 from pemlife.output import staged, write_json
-from pemlife.report.blocks import Block, Picture, Section, counted
-from pemlife.report.compare import METHOD, caution_sentences, comparison_report, how_to_read
+from pemlife.report.blocks import Block, Picture, Section, counted, heading, paragraph
+from pemlife.report.compare import METHOD, caution_sentences, comparison_report
 from pemlife.report.page import page
 
 FORMULA_SIGNS = ("=", "+", "-", "@", "\t", "\r")
@@ -99,11 +99,12 @@ def publish(
 ) -> str:
     """Write the tables, summary.json, NAME.png and NAME.html, and return the report's words."""
     (picture,) = (part for part in report.parts if isinstance(part, Picture))
+    html = page(title, [report, heading("How to read this") + paragraph(*method)])
     with staged(out) as folder:
         for file, table in tables.items():
             table.map(_as_text).to_csv(folder / file, index=False)
         write_json(folder / "summary.json", summary)
-        (folder / f"{name}.html").write_text(page(title, [report, how_to_read(method)]), encoding="utf-8")
+        (folder / f"{name}.html").write_text(html, encoding="utf-8")
         (folder / f"{name}.png").write_bytes(picture.png)
     words = [part.text for part in report.parts if isinstance(part, Block)]
     return "\n\n".join([*words, f"The page is {Path(out) / name}.html."])

@@ -32,9 +32,8 @@ from pemlife.health.rplr import indicator
 from pemlife.output import staged, write_json, write_numbers
 from pemlife.plots.outlook import plot_outlook
 from pemlife.plots.style import PAGE_DPI, png
-from pemlife.report import answer
+from pemlife.report.answer import answer_to
 from pemlife.report.blocks import box
-from pemlife.report.findings import routine_sentences
 
 EXAMPLES = (
     "forecast bench.csv --out results",
@@ -126,14 +125,15 @@ def run(
         duty=plan_of(duty, health.rated_current_a, columns=columns, gaps=gaps) if duty else None,
         target_h=target_h,
     )
+    answer = answer_to(result)
     with staged(out) as folder:
         write_numbers(folder / "indicator.csv", health.hourly[["time_h", "rplr", "operating_h"]])
         write_numbers(folder / "forecast.csv", result.forecast_table())
         for name in ("loads", "runs", "hydrogen", "target"):
             getattr(result, name).to_csv(folder / f"{name}.csv", index=False, float_format="%.6g")
-        write_json(folder / "summary.json", _summary(result, profile, seed))
+        write_json(folder / "summary.json", _summary(result, profile, seed) | {"answer": answer.sentences()})
         (folder / "forecast.png").write_bytes(png(plot_outlook(result), PAGE_DPI))
-    return _text(result)
+    return box(answer.opening | answer.details | {"What was read": [*health.notes, *answer.routine]}).text
 
 
 def _summary(result: Outlook, profile: Profile, seed: int) -> dict[str, Any]:
@@ -164,10 +164,4 @@ def _summary(result: Outlook, profile: Profile, seed: int) -> dict[str, Any]:
         "backtest": scores,
         "tested_ahead_operating_h": result.tested_ahead_h,
         "notes": list(health.notes),
-        "answer": answer.sentences(result),
     }
-
-
-def _text(result: Outlook) -> str:
-    said = answer.opening(result) | answer.details(result)
-    return box(said | {"What was read": [*result.health.notes, *routine_sentences(result)]}).text

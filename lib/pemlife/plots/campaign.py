@@ -11,9 +11,7 @@ from matplotlib.lines import Line2D
 from pemlife.campaign.comparison import Comparison
 from pemlife.campaign.fleet import Fleet
 from pemlife.campaign.stacks import Stack
-from pemlife.forecast.history import History
-from pemlife.forecast.knowledge import Earlier
-from pemlife.plots.style import BLUE, GREY, INK, PALETTE, POWER, RED, page_panels, panels
+from pemlife.plots.style import BLUE, GREY, INK, PALETTE, POWER, RED, page_panels
 
 HISTORY_POINTS = 150  # a history is drawn as this many means, so that many stay apart
 MOST_NAMED = 30  # more stacks than this are not named on the axis
@@ -22,7 +20,7 @@ MOST_URGENT = 3
 FURTHEST_DAYS = 1500  # later ends lie off the figure, so that the near ones stay apart
 
 
-def plot_comparison(result: Comparison, title: str = "") -> Figure:
+def plot_comparison(result: Comparison) -> Figure:
     """Each stack's history, and its age at the largest loss."""
     stacks = sorted(result.stacks, key=lambda stack: [*result.groups, None].index(stack.group))
     group_colours = dict(zip(result.groups, cycle(colour for colour in PALETTE if colour != GREY)))
@@ -33,14 +31,13 @@ def plot_comparison(result: Comparison, title: str = "") -> Figure:
     ends_h = np.array([stack.end_h for stack in stacks])
     _draw_ranges(lives, [stack.name for stack in stacks], ends_h, colours, 2 * ends_h[:, 0].max())
     lives.set_xlabel(f"age at a loss of {stacks[0].life.loss_percent:g} % (h)")
-    figure.suptitle(title)
     if result.groups:
         keys = [Line2D([], [], color=colour, marker="o") for colour in group_colours.values()]
         figure.legend(keys, result.groups, loc="outside lower center", ncols=2)
     return figure
 
 
-def plot_fleet(result: Fleet, title: str = "") -> Figure:
+def plot_fleet(result: Fleet) -> Figure:
     """The days until the most urgent stacks end, and every stack's history. The first three stand out."""
     units = result.units[:MOST_NAMED]
     colours = [RED if number < MOST_URGENT else BLUE for number in range(len(units))]
@@ -61,7 +58,6 @@ def plot_fleet(result: Fleet, title: str = "") -> Figure:
     figure.legend(
         [Line2D([], [], color=colour) for colour in keys.values()], keys, loc="outside lower center", ncols=3
     )
-    figure.suptitle(title)
     return figure
 
 
@@ -91,16 +87,3 @@ def _draw_ranges(
         axes.set_yticks(rows, short, parse_math=False, fontsize="small")
     else:
         axes.set(yticks=[], ylabel=f"{len(names)} stacks")
-
-
-def plot_earlier(young: History, earlier: Earlier, title: str = "") -> Figure:
-    """The trend of each earlier stack, without its recoveries and noise, beside a young stack's hours."""
-    figure, axes = panels(height_in=3.2)
-    for number, stack in enumerate(earlier.stacks):
-        label = "earlier stacks, long after a stop" if number == 0 else None
-        axes.plot(stack.ages_h, 100 * stack.trend, color=GREY, lw=1, label=label)
-    axes.plot(young.time_h, 100 * young.rplr, color=INK, lw=0.7, label="the young stack")
-    axes.set(xlabel="operating hours", ylabel=POWER)
-    axes.set_title(title)
-    axes.legend()
-    return figure

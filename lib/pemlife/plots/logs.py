@@ -15,7 +15,7 @@ def plot_logs(logs: Mapping[str, pd.DataFrame]) -> Figure:
     for (above, below), (title, log) in zip(axes.T, logs.items(), strict=True):
         above.plot(log["time_h"], log["current_a"], color=ORANGE, linewidth=0.7)
         below.plot(log["time_h"], log["voltage_v"], ".", color=BLUE, markersize=1)
-        above.set_title(title, parse_math=False)
+        above.set_title(title)
         below.set_xlabel("Time (h)")
     axes[0, 0].set_ylabel("Current (A)")
     low_v, high_v = pd.concat(log["voltage_v"] for log in logs.values()).quantile([0.005, 0.995])
@@ -38,12 +38,12 @@ def plot_cells(channels: pd.DataFrame, title: str = "", marked: Sequence[int] = 
     return figure
 
 
-def plot_channels(channels: pd.DataFrame, titles: Mapping[str, str] | Sequence[str]) -> Figure:
-    """Hourly channels one above another, each under its title or else its name, which ends in its unit."""
+def plot_channels(channels: pd.DataFrame, titles: Mapping[str, str]) -> Figure:
+    """The hourly channels that `titles` names, one above another, over their `operating_h`."""
     figure, axes = page_panels(len(titles), 0.7 + 1.1 * len(titles), sharex=True, squeeze=False)
     for axis, name in zip(axes[:, 0], titles, strict=True):
-        axis.plot(channels["time_h"], channels[name], linewidth=0.9)
-        axis.set_title(titles[name] if isinstance(titles, Mapping) else name, loc="left")
+        axis.plot(channels["operating_h"], channels[name], linewidth=0.9)
+        axis.set_title(titles[name], loc="left")
         axis.ticklabel_format(axis="y", style="plain", useOffset=False)  # an offset would cover the title
-    axes[-1, 0].set_xlabel("Time (h)")
+    axes[-1, 0].set_xlabel("operating hours")
     return figure

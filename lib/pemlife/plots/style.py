@@ -117,7 +117,8 @@ class InlineFigure(Figure):
 
     def draw(self, renderer: Any) -> None:
         """Letters that the usual font lacks come from an East Asian one. With none, they are boxes."""
-        installed = sorted(set(EAST_ASIAN_FONTS) & set(get_font_names()), key=EAST_ASIAN_FONTS.index)
+        known = get_font_names()  # matplotlib logs a warning for each font that it is asked for in vain
+        installed = [name for name in EAST_ASIAN_FONTS if name in known]
         for text in self.findobj(Text):
             text.set_fontfamily(list(dict.fromkeys([*text.get_fontfamily(), *installed])))
         with warnings.catch_warnings():

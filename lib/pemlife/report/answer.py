@@ -1,5 +1,7 @@
 """The answer on one stack in words, for the terminal, the notebook and the page."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from pemlife.arguments import argument
@@ -16,6 +18,22 @@ FEW_PAUSES_H = 160  # operating hours a week
 CLEARLY = 1.5  # times the mean rate, or that much below it
 
 
+@dataclass(frozen=True)
+class Answer:
+    """The `opening` is all that a reader in a hurry needs: a few leads, each with the sentences that follow.
+
+    The `details` lie behind it, under headings. `routine` names the corrections that need no action.
+    """
+
+    opening: dict[str, list[str]]
+    details: dict[str, list[str]]
+    routine: list[str]
+
+    def sentences(self) -> list[str]:
+        first = [" ".join([lead, *said]) for lead, said in self.opening.items()]
+        return [*first, *(sentence for said in self.details.values() for sentence in said), *self.routine]
+
+
 def sentences(result: Outlook) -> list[str]:
     """The whole answer in words, as `pemlife forecast` prints it.
 
@@ -29,14 +47,24 @@ def sentences(result: Outlook) -> list[str]:
     list of str
         A paragraph each on the loss, the life, the worst findings, trust and what to do; then the details.
     """
-    first = [" ".join([lead, *said]) for lead, said in opening(result).items()]
-    rest = [sentence for said in details(result).values() for sentence in said]
-    return [*first, *rest, *routine_sentences(result)]
+    return answer_to(result).sentences()
 
 
-def opening(result: Outlook) -> dict[str, list[str]]:
-    """All that a reader in a hurry needs: a few leads, each with the sentences that follow it."""
-    loss, found = result.ageing.loss_percent, finding_sentences(result)
+def answer_to(result: Outlook) -> Answer:
+    found = finding_sentences(result)
+    details = {
+        FURTHER: found[FIRST_FINDINGS:],
+        "Remaining life": [life_sentence(life, result) for life in result.lives],
+        **planning.changes(result),
+        "Rates, with their 90 % ranges": _rate_sentences(result),
+        "What the forecast assumes": trust.assumptions(result),
+    }
+    details = {title: said for title, said in details.items() if said}
+    return Answer(_opening(result, found), details, routine_sentences(result))
+
+
+def _opening(result: Outlook, found: list[str]) -> dict[str, list[str]]:
+    loss = result.ageing.loss_percent
     verb = "lost" if round(loss, 2) >= 0 else "gained"
     since = " since its log began" if trust.misses_early_loss(result) else ""
     said = {f"The stack has {verb} {abs(loss):.2f} % of its power{since}.": _loss_sentences(result)}
@@ -48,19 +76,7 @@ def opening(result: Outlook) -> dict[str, list[str]]:
     said |= _target(result)
     for number, finding in enumerate(found[:FIRST_FINDINGS], 1):
         said[f"Finding {number} of {len(found)}:" if len(found) > 1 else "Finding:"] = [finding]
-    return said | trust.verdict(result) | {"What to do:": trust.advice(result)}
-
-
-def details(result: Outlook) -> dict[str, list[str]]:
-    """What lies behind the opening, under headings."""
-    said = {
-        FURTHER: finding_sentences(result)[FIRST_FINDINGS:],
-        "Remaining life": [life_sentence(life, result) for life in result.lives],
-        **planning.changes(result),
-        "Rates, with their 90 % ranges": _rate_sentences(result),
-        "What the forecast assumes": trust.assumptions(result),
-    }
-    return {title: lines for title, lines in said.items() if lines}
+    return said | trust.verdict(result, len(found)) | {"What to do:": trust.advice(result, len(found))}
 
 
 def load_of(result: Outlook) -> str:

@@ -4,11 +4,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from html import escape
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    import pandas as pd
-    from matplotlib.figure import Figure
+import pandas as pd
+from matplotlib.figure import Figure
+
+from pemlife.plots import style
 
 DIGITS = 2
 MOST_LISTED = 8
@@ -38,14 +39,12 @@ class Block:
 class Picture:
     """A figure, and in `alt` what it shows, for a reader who cannot see it."""
 
-    figure: "Figure"
+    figure: Figure
     alt: str
 
     @cached_property
     def png(self) -> bytes:
         """The figure, drawn once."""
-        from pemlife.plots import style
-
         return style.png(self.figure, dpi=style.PAGE_DPI)
 
     def __repr__(self) -> str:
@@ -110,22 +109,16 @@ def box(said: Mapping[str, Sequence[str]]) -> Block:
     return Block(f"<aside>{html}</aside>", text)
 
 
-def table(frame: "pd.DataFrame", caption: str, digits: int | Mapping[str, int] = DIGITS) -> Block:
+def table(frame: pd.DataFrame, caption: str, digits: int | Mapping[str, int] = DIGITS) -> Block:
     """A captioned table. `digits` is the decimals of all columns, or of those that it names.
 
     The index is shown unless it only numbers the rows. A missing value is an empty cell.
     """
-    import pandas as pd
-
     if frame.index.name or not pd.api.types.is_integer_dtype(frame.index):
         frame = frame.reset_index(names=[name or "" for name in frame.index.names], allow_duplicates=True)
     names = [_column_name(name) for name in frame.columns]
     decimals = [digits if isinstance(digits, int) else digits.get(name, DIGITS) for name in names]
-    missing = frame.isna().to_numpy()
-    rows = [
-        ["" if absent else _shown(value, n) for value, absent, n in zip(row, gaps, decimals, strict=True)]
-        for row, gaps in zip(frame.itertuples(index=False, name=None), missing, strict=True)
-    ]
+    rows = [list(map(_shown, row, decimals)) for row in frame.itertuples(index=False, name=None)]
     sides = ["right" if pd.api.types.is_numeric_dtype(kind) else "left" for kind in frame.dtypes]
     text = pd.DataFrame(rows, columns=names).to_string(index=False) if rows else "(no rows)"
     return Block(_table_html(caption, names, sides, rows), f"{caption}\n{text}")
@@ -137,6 +130,8 @@ def _column_name(name: Any) -> str:
 
 
 def _shown(value: Any, decimals: int) -> str:
+    if pd.api.types.is_scalar(value) and pd.isna(value):
+        return ""
     return f"{value:z,.{decimals}f}" if isinstance(value, float) else str(value)
 
 

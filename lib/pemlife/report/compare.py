@@ -7,7 +7,7 @@ import pandas as pd
 from pemlife.arguments import argument
 from pemlife.campaign.comparison import SAME_AGE, Comparison
 from pemlife.campaign.groups import ASSUMED_SCATTER, MOST_STACKS, Difference
-from pemlife.campaign.stacks import USUAL_CELL_V, Stack
+from pemlife.campaign.stacks import FAILING_CELL, USUAL_CELL_V, Stack
 from pemlife.core import Finding
 from pemlife.forecast.ageing import Interval
 from pemlife.forecast.history import MAX_HORIZON_H
@@ -22,7 +22,6 @@ from pemlife.report.blocks import (
     counted,
     heading,
     listed,
-    paragraph,
     table,
 )
 from pemlife.report.findings import dated
@@ -58,10 +57,6 @@ def comparison_report(result: Comparison) -> Section:
         for text in finding_texts(stack.timeline, stack.findings, stack.failing_cells)
     ]
     return Section([*parts, *lists({"Take care": caution_sentences(result), "Findings": findings})])
-
-
-def how_to_read(sentences: Sequence[str]) -> Block:
-    return heading("How to read this") + paragraph(*sentences)
 
 
 def lists(sentences: Mapping[str, Sequence[str]]) -> list[Block]:
@@ -105,14 +100,13 @@ def life_sentences(pair: Difference, loss: str) -> list[str]:
         return []
     if min(life.lives_operating_h) >= MAX_HORIZON_H:
         return [f"Neither group shows enough ageing to tell when it reaches {loss}."]
-    longer = int(life.operating_h.median >= 0)
-    winner, loser = pair.groups[longer], pair.groups[1 - longer]
-    size, low, high = life.operating_h if longer else -life.operating_h
+    shorter_h, longer_h = sorted(life.lives_operating_h)
+    second_wins = life.operating_h.median >= 0
+    loser, winner = pair.groups if second_wins else reversed(pair.groups)
+    size, low, high = map(hours, life.operating_h if second_wins else -life.operating_h)
     amount = (
-        f"about {hours(size)} operating hours longer than {loser} "
-        f"(90 % range {hours(low)} to {hours(high)}): "
-        f"{hours(life.lives_operating_h[longer])} h against {hours(life.lives_operating_h[1 - longer])} h "
-        f"to {loss}."
+        f"about {size} operating hours longer than {loser} (90 % range {low} to {high}): "
+        f"{hours(longer_h)} h against {hours(shorter_h)} h to {loss}."
     )
     if life.settled:
         return [f"{winner} lasts {amount}", "That is settled."]
@@ -204,7 +198,7 @@ def current_sentences(stacks: Iterable[Stack]) -> list[str]:
 
 def finding_texts(clock: Timeline, findings: Iterable[Finding], failing_cells: Iterable[int]) -> list[str]:
     """A stack's failing cells, and the findings that call for a check."""
-    cells = [f"Cell {cell} is falling faster than the rest; inspect it." for cell in failing_cells]
+    cells = [FAILING_CELL.format(cell) for cell in failing_cells]
     return cells + [dated(clock, finding.text) for finding in findings if not finding.routine]
 
 

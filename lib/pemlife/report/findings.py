@@ -44,16 +44,19 @@ def finding_sentences(result: Outlook) -> list[str]:
     found.sort(key=lambda each: (each.kind in MINOR, -each.time_h))
     harm = [dated(result.timeline, each.text) for kind in HARM for each in found if each.kind == kind]
     others = [dated(result.timeline, each.text) for each in found if each.kind not in HARM]
-    cells = [
+    return harm + _failing_cells(result) + others
+
+
+def _failing_cells(result: Outlook) -> list[str]:
+    if not result.health.failing_cells:
+        return []
+    return [
         f"Cell {cell.cell} is {abs(cell.below_median_mv):.0f} mV "
         f"{'below' if cell.below_median_mv > 0 else 'above'} the median cell at "
         f"{result.health.rated_current_a:.4g} A, and has been falling {cell.fall_uv_per_h:,.0f} µV/h faster "
         f"since {when(result.timeline, cell.since_h)}. Inspect it."
-        for cell in (
-            review.cells(result.health).query("failing").itertuples() if result.health.failing_cells else ()
-        )
+        for cell in review.cells(result.health).query("failing").itertuples()
     ]
-    return harm + cells + others
 
 
 def routine_sentences(result: Outlook) -> list[str]:

@@ -2,8 +2,8 @@
 
 import pandas as pd
 
+from pemlife.campaign.changes import STALE, Change
 from pemlife.campaign.fleet import Fleet, Unit
-from pemlife.campaign.news import STALE, Change
 from pemlife.plots.campaign import plot_fleet
 from pemlife.report.blocks import Picture, Section, box, counted, heading, listed, table
 from pemlife.report.compare import (

@@ -3,6 +3,7 @@
 import numpy as np
 
 from pemlife.core import FloatArray
+from pemlife.forecast.ageing import Interval
 from pemlife.forecast.knowledge import Earlier
 from pemlife.forecast.life import RemainingLife
 from pemlife.forecast.models import DEFAULT
@@ -101,11 +102,11 @@ def _per_kh_ahead(model: RecoveryModel) -> FloatArray:
 def _duty_changes(present: Outlook, planned: Outlook) -> list[str]:
     """How the plan differs, and how that moves the way to the next loss."""
     old_rates, new_rates = _per_kh_ahead(present.fitted), _per_kh_ahead(planned.fitted)
-    differences = [
-        f"{new:,.0f} {NAMES[term][round(new) != 1]} in place of {old:z,.0f}"
-        for term, old, new in zip(TERMS, old_rates, new_rates, strict=True)
-        if abs(new - old) > SAME_DUTY * max(old, new) + 1
-    ]
+    differences = []
+    for term, old, new in zip(TERMS, old_rates, new_rates, strict=True):
+        if abs(new - old) > SAME_DUTY * max(old, new) + 1:
+            one, several = NAMES[term]
+            differences.append(f"{new:,.0f} {one if round(new) == 1 else several} in place of {old:z,.0f}")
     said = [f"In 1,000 h, the plan has {listed(differences or ['much the same starts and loads'])}."]
     old_h, new_h = present.timeline.weekly_h, planned.timeline.weekly_h
     if abs(new_h - old_h) > SAME_DUTY * old_h:
@@ -119,18 +120,19 @@ def _duty_changes(present: Outlook, planned: Outlook) -> list[str]:
 
 def duty_sentences(model: RecoveryModel, cell_voltage_v: float | None = None) -> list[str]:
     """The costs that the data show, and the planned changes whose cost they do not."""
-    wear, said, loss_per_h = model.wear, [], abs(np.median(model.mean_rate_per_h()))
+    wear, said = model.wear, []
+    loss_per_h = abs(np.median(model.mean_rate_per_h()))
     is_planned = model.history.plan is not None or len(wear.planned_starts_h) > 0
     changes_per_h = np.abs(_per_kh_ahead(model) / 1000 - wear.mean_rates)
     scale, unit = (1e6 * cell_voltage_v, "µV per cell") if cell_voltage_v else (100, "% of the power")
     for term, costs, change_per_h in zip(TERMS, wear.costs.T, changes_per_h, strict=True):
-        (one, several), (low, median, high) = NAMES[term], np.quantile(costs, [0.05, 0.5, 0.95])
-        if high < KNOWN_WITHIN * low:
-            low, median, high = (
-                np.format_float_positional(scale * each, 3, fractional=False, trim="-")
-                for each in (low, median, high)
+        one, several = NAMES[term]
+        cost = Interval.of(costs)
+        if cost.high < KNOWN_WITHIN * cost.low:
+            best, least, most = (
+                np.format_float_positional(each, 3, fractional=False, trim="-") for each in cost.times(scale)
             )
-            said.append(f"By the data, each {one} costs about {median} {unit} for good ({low} to {high}).")
-        elif is_planned and (high - low) * change_per_h > MATTERS * loss_per_h:
+            said.append(f"By the data, each {one} costs about {best} {unit} for good ({least} to {most}).")
+        elif is_planned and (cost.high - cost.low) * change_per_h > MATTERS * loss_per_h:
             said.append(f"The data cannot tell what {several} cost, so a broad guess widens the range.")
     return said

@@ -130,9 +130,8 @@ def conditions(result: Outlook, name: str) -> Section:
         return Section([block])
 
     titles = dict(notable[["channel", "name"]].head(MOST_PANELS).to_numpy())
-    drawn = plot_channels(health.channels.assign(time_h=health.hourly.operating_h.to_numpy()), titles)
+    drawn = plot_channels(health.channels.assign(operating_h=health.hourly.operating_h.to_numpy()), titles)
     drawn.suptitle(f"Hourly means for {name}")
-    drawn.axes[-1].set_xlabel("operating hours")
     return Section([block, Picture(drawn, f"Hourly means over time of {listed(titles.values())}.")])
 
 

@@ -10,7 +10,7 @@ from pemlife.forecast.models import minimum_hours
 from pemlife.forecast.outlook import Outlook
 from pemlife.plots.outlook import plot_outlook
 from pemlife.plots.style import PAGE_DPI, png
-from pemlife.report.answer import opening
+from pemlife.report.answer import answer_to
 from pemlife.report.blocks import NOTEBOOK_PX, box, paragraph
 
 
@@ -34,7 +34,7 @@ def origin_slider(result: Outlook, forecast_from: Callable[[float], Outlook], ti
     def show(moved: Outlook) -> None:
         picture.value = png(plot_outlook(moved, title, result.measured), PAGE_DPI)
         picture.layout.visibility = "visible"
-        numbers.value = box(opening(moved))._repr_html_()
+        numbers.value = box(answer_to(moved).opening)._repr_html_()
 
     def move(change: Any) -> None:
         try:

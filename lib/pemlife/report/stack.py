@@ -7,7 +7,8 @@ from typing import Any
 
 from pemlife.forecast.outlook import Outlook
 from pemlife.output import staged
-from pemlife.report import answer, sections
+from pemlife.report import sections
+from pemlife.report.answer import FURTHER, answer_to
 from pemlife.report.blocks import Block, Section, box, bullets, heading, paragraph
 from pemlife.report.page import page
 from pemlife.report.provenance import provenance
@@ -64,9 +65,10 @@ def stack_report(result: Outlook, name: str, parameters: Mapping[str, Any] | Non
         "The band should hold nine in ten of the hours to come.",
         "A dot on the line of a loss is the end of life, and its bar the 90 % range; an arrow runs on.",
     )
-    first = (box(answer.opening(result)), sections.figure(result, name), legend)
-    details = {title: heading(title) + bullets(said) for title, said in answer.details(result).items()}
-    further = [details.pop(answer.FURTHER)] if answer.FURTHER in details else []
+    answer = answer_to(result)
+    first = (box(answer.opening), sections.figure(result, name), legend)
+    details = {title: heading(title) + bullets(said) for title, said in answer.details.items()}
+    further = [details.pop(FURTHER)] if FURTHER in details else []
     return Report(
         title=f"Ageing and remaining life of {name}",
         answer=Section([*first, *further]),

@@ -6,7 +6,7 @@ from pemlife.forecast.models import DEFAULT
 from pemlife.forecast.models.recovery.trend import EARLY_H
 from pemlife.forecast.outlook import Outlook
 from pemlife.report.blocks import counted, listed
-from pemlife.report.findings import finding_sentences, when
+from pemlife.report.findings import when
 
 LEAST_COVERAGE = 0.7  # of the hours, inside a band that should hold 90 %
 MOST_ERROR_OVER_SIMPLE = 1.25
@@ -16,12 +16,15 @@ WIDEST_RANGE = 4  # the far end of a life's interval over its near end
 BASELINES = {"line": "a least-squares line", "drift": "the mean change so far", "last-value": "no change"}
 
 
+def is_stale(result: Outlook) -> bool:
+    """Whether the stack has run on since the last hour that could be used."""
+    return result.loss_known_at_h < result.health.origin_h
+
+
 def is_past(life: RemainingLife, result: Outlook) -> bool:
     """Whether the log is past the loss, or the forecast says that it passed while no hour could be used."""
     hours = life.median_operating_h
-    return hours is not None and (
-        hours == 0 or (hours < 1 and result.loss_known_at_h < result.health.origin_h)
-    )
+    return hours == 0 or (hours is not None and hours < 1 and is_stale(result))
 
 
 def next_life(result: Outlook) -> RemainingLife | None:
@@ -59,7 +62,7 @@ def chances(result: Outlook) -> list[str]:
     return said
 
 
-def verdict(result: Outlook) -> dict[str, list[str]]:
+def verdict(result: Outlook, finding_count: int) -> dict[str, list[str]]:
     """A grade for the life to the next loss, and its reasons. An end of life that was measured needs none."""
     life = next_life(result)
     if life is None and result.lives:
@@ -70,13 +73,13 @@ def verdict(result: Outlook) -> dict[str, list[str]]:
             "Do not plan on this forecast yet.": ["It has not been tested on this log.", *failures, *cautions]
         }
     limits = _limits(life, result) if life else []
-    times = ((life and life.median_operating_h) or 0) / tested_h
+    times = life.median_operating_h / tested_h if life and life.median_operating_h else 0
     further = [f"The life lies {times:.1f} times as far ahead as that test looked."] if times > 1.05 else []
     if failures:
         grade = "Treat this forecast with caution."
-    elif limits or life is None or result.loss_known_at_h < result.health.origin_h:
+    elif limits or life is None or is_stale(result):
         grade = "Take this forecast as a rough guide."
-    elif further or cautions or life.earlier_h is not None or finding_sentences(result):
+    elif further or cautions or life.earlier_h is not None or finding_count:
         grade = "This forecast is fair."
     else:
         grade = "This forecast is well supported."
@@ -134,7 +137,7 @@ def _cautions(result: Outlook) -> list[str]:
         said.append("It is for the whole stack: a failing cell can end the life much sooner.")
     if result.ageing.in_dip:
         said.append("The log ends in a dip, which may heal or may last. The range allows for both.")
-    if result.loss_known_at_h < result.health.origin_h:
+    if is_stale(result):
         said.append(
             f"No hour after {when(result.timeline, result.loss_known_at_h)} could be used. Life counts from "
             f"{result.health.operating_h:,.0f}, as if the stack had aged as before until then."
@@ -142,10 +145,12 @@ def _cautions(result: Outlook) -> list[str]:
     return said
 
 
-def advice(result: Outlook) -> list[str]:
+def advice(result: Outlook, finding_count: int) -> list[str]:
     """The next step. A range that failed its test, or had none, is nothing to plan on."""
-    life, count = next_life(result), len(finding_sentences(result))
-    said = [f"Follow up the {'finding' if count == 1 else f'{count} findings'} first."] if count else []
+    life, said = next_life(result), []
+    if finding_count:
+        findings = "finding" if finding_count == 1 else f"{finding_count} findings"
+        said.append(f"Follow up the {findings} first.")
     if misses_early_loss(result):
         curve = f"{argument('polarization')} and {argument('baseline', 'curve')}"
         said.append(f"Give the new stack's curve ({curve}), to count the loss from new.")
