@@ -13,10 +13,9 @@ from pemlife.logs.simulate_bench import EXPERIMENTS, simulate_chp
 from pemlife.metrics import mape, rmse
 from pemlife.parallel import parallel_map
 from pemlife.studies.recorded import Recording, recorded
-from pemlife.studies.verdicts import gain
+from pemlife.studies.verdicts import SEEDS, gain
 
 RECORD = "cv-triesn-simulated"
-SEEDS = (0, 1, 2)
 CASE = ["experiment", "training_h"]
 
 

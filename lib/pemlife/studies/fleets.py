@@ -106,27 +106,20 @@ def fleet_scores(fleets: pd.DataFrame) -> pd.DataFrame:
         return float(np.exp(np.abs(np.log(ratios)).mean()))
 
     fitted = fleets[fleets.b10_weibull.notna()]
-    scores = {
-        "the first to end is ranked first (%)": (
-            100 * (fleets[["rank", "rank_by_line"]] == 1).mean(),
-            "a line",
-        ),
-        "B10, factor": ([factor(fitted.b10_median), factor(fitted.b10_weibull)], "a Weibull fit"),
-        "B10, the range holds (%)": ([100 * fleets.eval("b10_low <= 1 <= b10_high").mean(), np.nan], ""),
+    ranks = fleets[["rank", "rank_by_line"]]
+    b10_holds = (fleets.b10_low <= 1) & (fleets.b10_high >= 1)
+    rows = {
+        "the first to end is ranked first (%)": [*(100 * (ranks == 1).mean()), "a line"],
+        "B10, factor": [factor(fitted.b10_median), factor(fitted.b10_weibull), "a Weibull fit"],
+        "B10, the range holds (%)": [100 * b10_holds.mean(), np.nan, ""],
     }
     if "young" in fleets:
         young = fleets[fleets.young > 0]
-        errors = np.average(young[["young_error", "young_error_alone"]], 0, young.young)
-        held = fleets.spares_true.between(fleets.spares_low, fleets.spares_high)
-        scores |= {
-            "the first to end is among the first three (%)": (
-                100 * (fleets[["rank", "rank_by_line"]] <= 3).mean(),
-                "a line",
-            ),
-            "spares, the range holds (%)": ([100 * held.mean(), np.nan], ""),
-            "a young stack's life, mean error (%)": (100 * errors, "the stack alone"),
-        }
-    rows = {name: [*values, baseline] for name, (values, baseline) in scores.items()}
+        errors = np.average(young[["young_error", "young_error_alone"]], axis=0, weights=young.young)
+        spares_hold = fleets.spares_true.between(fleets.spares_low, fleets.spares_high)
+        rows["the first to end is among the first three (%)"] = [*(100 * (ranks <= 3).mean()), "a line"]
+        rows["spares, the range holds (%)"] = [100 * spares_hold.mean(), np.nan, ""]
+        rows["a young stack's life, mean error (%)"] = [*(100 * errors), "the stack alone"]
     return pd.DataFrame.from_dict(rows, "index", columns=["fleet", "baseline", "which is"])
 
 

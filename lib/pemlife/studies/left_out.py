@@ -49,7 +49,7 @@ def left_out_scores(errors: pd.DataFrame) -> pd.Series:
     chosen = []
     for source in errors.source.unique():
         others = errors[errors.source != source].groupby("settings")
-        best = min(others, key=lambda pair: np.log(scores_of(pair[1])).mean())[0]
+        best = pd.Series({settings: np.log(scores_of(rows)).mean() for settings, rows in others}).idxmin()
         chosen.append(errors[(errors.source == source) & (errors.settings == best)])
     return scores_of(pd.concat(chosen))
 

@@ -15,11 +15,11 @@ from pemlife.forecast.models.triesn.scaling import trend
 from pemlife.health.lms import lms_filter
 from pemlife.studies import scorecard
 from pemlife.studies.recorded import Recording, recorded
+from pemlife.studies.verdicts import SEEDS
 
 RECORD = "one-step-ahead"
 STACKS = ("FC1", "FC2")
 BANDED = tuple(DECOMPOSITIONS)
-SEEDS = (0, 1, 2)
 EVERY_H = 3  # of the record's second half, every third hour is predicted
 # No swarm: every reservoir reacts quickly and has the paper's weakest ridge, which suits a single step.
 SETTINGS = {"leak": 0.9, "radius": 0.9, "ridge": 0.001, "scaling": 1.0}

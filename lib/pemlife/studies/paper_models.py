@@ -8,11 +8,10 @@ from pemlife.core import Profile
 from pemlife.forecast.models import NETWORKS, RESERVOIRS, fit
 from pemlife.studies import scorecard
 from pemlife.studies.recorded import Recording, recorded
-from pemlife.studies.verdicts import gain
+from pemlife.studies.verdicts import SEEDS, gain
 
 RECORD = "benchmark-paper-models"
 MODELS = (*RESERVOIRS, *NETWORKS)
-SEEDS = (0, 1, 2)
 
 
 def run_benchmark(profile: Profile = "quick") -> pd.DataFrame:

@@ -37,8 +37,8 @@ def _young_stack(seed: int) -> pd.DataFrame:
     alone = Case("young", str(seed), past, _end_h(young) - past.origin_h)
     tables = [life_ratios({LINE: LINE, "alone": DEFAULT}, [alone])]
     for count in (1, 4):
-        taught = replace(past, earlier=learn_from([history_of_life(life) for life in finished[:count]]))
-        tables.append(life_ratios({f"with {count} earlier": DEFAULT}, [replace(alone, past=taught)]))
+        with_earlier = replace(past, earlier=learn_from([history_of_life(life) for life in finished[:count]]))
+        tables.append(life_ratios({f"with {count} earlier": DEFAULT}, [replace(alone, past=with_earlier)]))
     return pd.concat(tables)
 
 
@@ -49,10 +49,10 @@ def like_study(seeds: Sequence[int]) -> pd.DataFrame:
 
 def cells_of_one_kind() -> pd.DataFrame:
     """Each real battery cell that has others of its kind, forecast alone and with those as earlier stacks."""
-    taught = runs_to_failure(like=True)
-    alone = [replace(case, past=replace(case.past, earlier=None)) for case in taught]
+    with_earlier = runs_to_failure(like=True)
+    alone = [replace(case, past=replace(case.past, earlier=None)) for case in with_earlier]
     without = life_ratios({"line-quarter": "line-quarter", "alone": DEFAULT}, alone)
-    return pd.concat([without, life_ratios({"with the others": DEFAULT}, taught)])
+    return pd.concat([without, life_ratios({"with the others": DEFAULT}, with_earlier)])
 
 
 def _changed_duty(seed: int) -> pd.DataFrame:
@@ -72,25 +72,22 @@ def duty_study(seeds: Sequence[int]) -> pd.DataFrame:
     return pd.concat(parallel_map(_changed_duty, seeds, "duties"))
 
 
+def _far_error(record: History, model: str, origins_h: Sequence[float]) -> float:
+    return 1000 * origin_scores(backtest(record, [model], origins_h, record.span_h, workers=1)).rmse.mean()
+
+
 def one_real_stack_for_the_other() -> pd.DataFrame:
     """The benchmark's far RMSE in thousandths: FC2 with FC1 as its earlier stack, and the reverse."""
     rows = {}
     for young, finished in (("FC2", "FC1"), ("FC1", "FC2")):
         alone = scorecard.stack_record(young)
-        taught = replace(alone, earlier=learn_from([scorecard.stack_record(finished)]))
-        for when, origins_h in {
-            "at a tenth": [round(alone.time_h[-1] / 10)],
-            "over the 25 origins": list(scorecard.origins_h(alone)),
-        }.items():
-            cases = {
-                "drift": (alone, "drift"),
-                "alone": (alone, DEFAULT),
-                "with the other": (taught, DEFAULT),
-            }
+        with_earlier = replace(alone, earlier=learn_from([scorecard.stack_record(finished)]))
+        tenth_h, usual_h = [round(alone.time_h[-1] / 10)], list(scorecard.origins_h(alone))
+        for when, origins_h in (("at a tenth", tenth_h), ("over the 25 origins", usual_h)):
             rows[f"{young}, {when}"] = {
-                name: 1000
-                * origin_scores(backtest(record, [model], origins_h, record.span_h, workers=1)).rmse.mean()
-                for name, (record, model) in cases.items()
+                "drift": _far_error(alone, "drift", origins_h),
+                "alone": _far_error(alone, DEFAULT, origins_h),
+                "with the other": _far_error(with_earlier, DEFAULT, origins_h),
             }
     return pd.DataFrame(rows).T.rename_axis("stack")
 

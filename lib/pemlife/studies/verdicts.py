@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+SEEDS = (0, 1, 2)
 LOWER = (0.0, np.inf)  # the gains at which "the first has the lower error" holds
 
 
