@@ -21,14 +21,14 @@ def epoch(count, plain):
     import torch
     from torch.utils.data import DataLoader, TensorDataset
 
-    from pemlife.voltage.tracker import Design, fit_tracker, windows_of
+    from pemlife.voltage.tracker import Design, fit_tracker, paper
     from pemlife.voltage.tracker.training import Schedule, Task, train
     from pemlife.voltage.tracker.windows import Windows
 
     test, cell = _test(range(80))
     warm_up = Schedule(1, epoch_windows=BATCH)
     tracker = fit_tracker(test.log, cell, Design("hybrid-lstm"), schedule=warm_up)
-    few, network = windows_of(test.log, tracker.design, tracker.inputs), tracker.network
+    few, network = paper.windows_of(test.log, tracker.inputs, hybrid=True), tracker.network
     measured, planned = (np.resize(each, (count + 10, each.shape[1])) for each in (few.measured, few.planned))
     windows, answers = Windows(measured, planned, np.zeros(count + 10, int)), measured[:, 0]
     if plain:

@@ -6,6 +6,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
+import pandas as pd
+
 from pemlife.commands.options import (
     CellOption,
     ColumnsOption,
@@ -29,7 +31,7 @@ from pemlife.voltage.scores import HEADINGS, beside_baselines, errors_v, split
 from pemlife.voltage.store import save_tracker
 from pemlife.voltage.tracker import DEFAULT, Design, fit_tracker
 from pemlife.voltage.tracker.export import check_exporter, export_onnx
-from pemlife.voltage.tracker.faults import is_reading, sampling_findings, sound_rows
+from pemlife.voltage.tracker.faults import sampling_findings, sound_rows
 from pemlife.voltage.tracker.monitor import Monitor
 
 EXAMPLES = ("track drive.csv --cell cell.toml --train-until 100 --out results",)
@@ -62,7 +64,7 @@ def run(
     log = read_log(logs, columns, stack.area_cm2, sensors=model != DEFAULT)  # the default reads none
     curve = read_curve(polarization, columns, stack.area_cm2).frame if polarization else None
     sound, faults = sound_rows(log.frame, train_until)
-    training, _ = split(sound, train_until)
+    training, later = split(sound, train_until)
     checkpoints = Path(out) / ".checkpoints" if profile == "paper" else None
     tracker = fit_tracker(
         training,
@@ -73,10 +75,11 @@ def run(
         seed=seed,
         checkpoints=checkpoints,
         device=device,
+        screened=True,
     )
-    sound = sound[is_reading(sound.current_a, sound.voltage_v, tracker.inputs.static)]
     monitor = Monitor(tracker)
-    watched = monitor.run(split(sound, train_until)[1])
+    sound = pd.concat([training, monitor.run(later).dropna(subset="predicted_v")])
+    _, watched = split(sound, train_until)
     table = beside_baselines(tracker, sound, watched.predicted_v.to_numpy())
     alarms = [asdict(alarm) | {"text": alarm_text(alarm, watched, monitor)} for alarm in monitor.alarms]
     findings = [*faults, *sampling_findings(sound.time_h.to_numpy(), train_until)]

@@ -1,6 +1,7 @@
 """Step 1, the screen: leave out what the stack did not do."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -47,6 +48,9 @@ TOO_HIGH = 0.10  # over the stack's best at that load: open circuit, or a sentin
 TOO_LOW = 0.9  # under its usual: a dead channel, since so little could not drive the current
 SPIKE_SIZE = 0.03  # from the rest of the hour, for a row or two
 COLLAPSE_SIZE = 0.08  # the same, for a larger part of the hour
+
+OVER_OPEN_CIRCUIT = 1.3  # times that voltage is a sentinel
+IDLE_LOAD, OVERLOAD = 0.01, 3  # times a stack's top current
 
 RARE_LOAD, PASSING_SHARE = 0.02, 0.25  # of the log's rows, and of the hour's
 SWEEP_BANDS = 3  # times as many loads as the usual hour has
@@ -188,52 +192,78 @@ def _findings(readings: Readings) -> list[Finding]:
     return findings
 
 
+@dataclass(frozen=True)
+class Limits:
+    """What a stack can read. It needs no earlier sample, so a monitor and its graph apply it too."""
+
+    open_circuit_v: float
+    top_a: float
+    overload_v: float = 0.0  # the most that is left at an overload, if the stack may never have met its top
+
+    def allow(self, current_a: Any, voltage_v: Any) -> Any:
+        """Which values, in arrays or tensors, are no sentinel and no NaN.
+
+        A low voltage is the stack's, unless it is a whole number of zero or less, as loggers write.
+        """
+        in_range = (abs(voltage_v) < OVER_OPEN_CIRCUIT * self.open_circuit_v) & (current_a > -self.top_a)
+        is_carried = (current_a < OVERLOAD * self.top_a) | (abs(voltage_v) < self.overload_v)
+        is_stopped = (voltage_v == 0) & (current_a <= IDLE_LOAD * self.top_a)
+        is_dead = (voltage_v <= 0) & (voltage_v.round() == voltage_v) & ~is_stopped
+        return in_range & is_carried & ~is_dead
+
+
 def faulty_rows(
     log: pd.DataFrame,
     learn_until_h: float = np.inf,
     *,
+    limits: Limits | None = None,
     frozen_chance: float = FROZEN_CHANCE,
     too_high: float = TOO_HIGH,
     too_low: float = TOO_LOW,
 ) -> tuple[np.ndarray, tuple[Finding, ...]]:
     """Which rows of a `read_log` frame hold a sensor's fault, for a tracker that goes row by row.
 
-    What is normal is learnt up to `learn_until_h`. Each row is then judged by itself and the rows before it,
-    so a freeze shows only once it has lasted. Idling and the transients of load steps are no faults.
+    What is normal is learnt up to `learn_until_h`, and so are the `limits`, unless a tracker gives its own.
+    Each row is then judged by itself and the rows before it, so a freeze shows only once it has lasted.
+    Idling and the transients of load steps are no faults.
     """
-    time_h, current_a, voltage_v = (
-        log[name].to_numpy(float) for name in ("time_h", "current_a", "voltage_v")
-    )
-    known = time_h <= learn_until_h
+    time_h, current_a, voltage_v = log[["time_h", "current_a", "voltage_v"]].to_numpy(float).T
     coded_a, coded_v = is_code(current_a), is_code(voltage_v)
-    sound = known & (voltage_v > 0) & ~coded_v & ~(coded_a & (current_a < 0))
+    sound = (time_h <= learn_until_h) & (voltage_v > 0) & ~coded_v & ~(coded_a & (current_a < 0))
     usual_a = usual_load_a(current_a[sound], np.ones(sound.sum()))
-    loaded = ~idling(current_a, usual_a)
+    loaded, idle_a = ~idling(current_a, usual_a), IDLE_SHARE * usual_a
     sound &= loaded
+    sound_a, sound_v = current_a[sound], voltage_v[sound]
     if not sound.any():
-        return np.zeros(len(log), bool), ()
-    usual_v = rough_curve(current_a[sound], voltage_v[sound], np.ones(sound.sum()))
-    best = np.quantile(voltage_v[sound] / usual_v(current_a[sound]), 0.75)
+        return _marked_rows(time_h, {SENTINEL: ~limits.allow(current_a, voltage_v)} if limits else {})
+    usual_v = rough_curve(sound_a, sound_v, np.ones(len(sound_a)))
+    best = np.quantile(sound_v / usual_v(sound_a), 0.75)
+    if limits is None:
+        top_a = np.quantile(sound_a, 0.99)
+        open_circuit_v, overload_v = best * usual_v(np.array([idle_a, OVERLOAD * top_a]))
+        limits = Limits(open_circuit_v, top_a, (1 + too_high) * overload_v)
 
     # The voltage trails a step of the current, so it may fit any of the last few currents.
     recent_a = pd.Series(current_a).rolling(FEW, min_periods=1)
     lightest_a = recent_a.min().to_numpy()
-    highest_v = best * (1 + too_high) * usual_v(lightest_a.clip(min=IDLE_SHARE * usual_a))
+    highest_v = best * (1 + too_high) * usual_v(lightest_a.clip(min=idle_a))
     highest_v[idling(lightest_a, usual_a)] *= 1 + too_high  # open circuit
-    lowest_v = (1 - too_low) * usual_v(recent_a.max().to_numpy().clip(min=IDLE_SHARE * usual_a))
-    # A low voltage with live noise is the stack's own, as when it is starved of air.
-    dead = coded_v | (voltage_v % 1 == 0) | (np.diff(voltage_v, prepend=np.nan) == 0)
-    too_small = np.where(loaded & dead, voltage_v < lowest_v, voltage_v < -lowest_v)
-    unfit = (voltage_v > highest_v) | too_small
-    absurd_a = coded_a & ((current_a < -usual_a) | (current_a > max(SMALLEST_CODE_A, 3 * usual_a)))
-    sentinel = absurd_a | (unfit & coded_v)
-
-    needed = rows_to_freeze(current_a[sound], voltage_v[sound], voltage_v[sound], frozen_chance)
+    lowest_v = (1 - too_low) * usual_v(recent_a.max().to_numpy().clip(min=idle_a))
     stretch, begins = numbered(voltage_v)
-    frozen = loaded & (np.arange(len(log)) - begins[stretch] + 1 >= needed)
+    repeats = np.arange(len(log)) - begins[stretch]
+    # A low voltage with live noise is the stack's own, as when it is starved of air.
+    dead = (coded_v | (repeats > 0)) & (voltage_v < np.where(loaded, lowest_v, -lowest_v))
+    unfit = (voltage_v > highest_v) | dead
+    absurd_a = coded_a & ((current_a < -usual_a) | (current_a > max(SMALLEST_CODE_A, OVERLOAD * usual_a)))
+    sentinel = ~limits.allow(current_a, voltage_v) | absurd_a | (unfit & coded_v)
+    frozen = loaded & (repeats + 1 >= rows_to_freeze(sound_a, sound_v, sound_v, frozen_chance))
+    return _marked_rows(time_h, {SENTINEL: sentinel, OFF_CURVE: unfit, FROZEN: frozen})
 
-    faulty, findings = np.zeros(len(log), bool), []
-    for reason, marked in (SENTINEL, sentinel), (OFF_CURVE, unfit), (FROZEN, frozen):
+
+def _marked_rows(time_h: np.ndarray, marks: dict[Any, np.ndarray]) -> tuple[np.ndarray, tuple[Finding, ...]]:
+    """The rows with any mark, and findings that name each for its first."""
+    faulty, findings = np.zeros(len(time_h), bool), []
+    for reason, marked in marks.items():
         spans_h = [(time_h[part.start], time_h[part.stop - 1]) for part in stretches(marked & ~faulty)]
         findings += reported(*FAULTS[reason][:2], "Those rows are left out.", spans_h)
         faulty |= marked

@@ -3,8 +3,9 @@
 import numpy as np
 import pandas as pd
 
+from pemlife.health.screen import IDLE_LOAD
 from pemlife.report.blocks import counted
-from pemlife.voltage.tracker.alarms import IDLE_LOAD, MIN_THRESHOLD_V
+from pemlife.voltage.tracker.alarms import MIN_THRESHOLD_V
 from pemlife.voltage.tracker.monitor import Alarm, Monitor
 
 LOAD_RANGE = 1.5  # high load over low load, for them to be compared
@@ -54,7 +55,7 @@ def watch_text(monitor: Monitor, left_out: int) -> str:
 def alarm_text(alarm: Alarm, watched: pd.DataFrame, monitor: Monitor) -> str:
     """A sentence or two on one alarm, from the table that `monitor.run` gave."""
     rows = watched.loc[watched.time_h.between(alarm.time_h, alarm.until_h)]
-    idle_a = IDLE_LOAD * monitor.tracker.inputs.static.current_a[-1]
+    idle_a = IDLE_LOAD * monitor.tracker.inputs.static.limits.top_a
     rows = rows.loc[rows.current_a > idle_a, ["current_a", "voltage_v", "expected_v"]]
     end = f"It was last low at {alarm.until_h:.4f} h"
     if alarm == monitor.alarm:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pemlife.core import FloatArray
+from pemlife.health.screen import IDLE_LOAD
 from pemlife.logs.read import read_log
 from pemlife.logs.registry import data_folder
 from pemlife.logs.simulate_bench import AREA_CM2, CELLS, simulate_drive
@@ -16,7 +17,7 @@ from pemlife.studies.recorded import Recording
 from pemlife.voltage.cell import Cell
 from pemlife.voltage.scores import split
 from pemlife.voltage.tracker import fit_tracker
-from pemlife.voltage.tracker.alarms import IDLE_LOAD, LOW_SAMPLES
+from pemlife.voltage.tracker.alarms import LOW_SAMPLES
 from pemlife.voltage.tracker.monitor import Monitor
 
 SEEDS = (301, 302, 303)
@@ -50,7 +51,7 @@ def score_log(log: pd.DataFrame, cell: Cell, train_h: float, seed: int, faults: 
     sound = _baselines(voltage_v, model_v, {})
     limits = {name: values.max() for name, values in sound.items()}
     length = int(min(LONGEST_H / np.median(np.diff(time_h)), len(later) / 2))
-    above_a = {"every load": IDLE_LOAD * static.current_a[-1], "high load": current_a.max() / 2}
+    above_a = {"every load": IDLE_LOAD * static.limits.top_a, "high load": current_a.max() / 2}
     cases, scores, done = list(product(["sudden", "creeping"], above_a)), [], 0
     for first in np.sort(rng.choice(len(later) - length - LOW_SAMPLES, faults, replace=False)) + LOW_SAMPLES:
         monitor.run(later[done:first])

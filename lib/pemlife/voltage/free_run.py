@@ -54,7 +54,7 @@ def free_run(tracker: Tracker, history: pd.DataFrame, planned_a: ArrayLike) -> F
     """
     recent, static = history.iloc[-RECENT:], tracker.inputs.static
     check_log(recent)
-    recent, _ = sound_rows(recent)
+    recent, _ = sound_rows(recent, limits=static.limits)
     past_a, plan_a = recent.current_a.to_numpy(float), _checked_plan_a(planned_a, static)
     error_v, *_ = (each.numpy() for each in features(rows_of(recent), static))
     load = np.r_[past_a, plan_a].clip(0) / static.current_a[-1]
@@ -72,7 +72,7 @@ def horizon_errors_v(
 ) -> pd.DataFrame:
     """RMSE at 1 to `horizon` samples ahead, over origins spread after `after_h`, beside two baselines."""
     check_log(log)
-    log, _ = sound_rows(log, after_h)
+    log, _ = sound_rows(log, after_h, tracker.inputs.static.limits)
     starts = run_starts(log.time_h.to_numpy(float), tracker.inputs.step_h)
     before, _ = split(log, after_h)
     firsts = np.arange(len(before), len(log) - horizon + 1)  # the rows at which a plan could begin

@@ -5,7 +5,7 @@ import pandas as pd
 
 from pemlife.core import FloatArray, InputError
 from pemlife.voltage.tracker import LEAD_IN, Tracker, baselines, check_log, predict
-from pemlife.voltage.tracker.faults import is_reading, sound_rows
+from pemlife.voltage.tracker.faults import sound_rows
 
 LOAD_STEP = 0.02  # a change of this share of the usual highest current is a load step
 HEADINGS = {"rmse": "RMSE", "at_steps": "at load steps", "between_steps": "between steps", "worst": "worst"}
@@ -28,8 +28,7 @@ def predictions(tracker: Tracker, log: pd.DataFrame, after_h: float, adapt: bool
     A row that holds a sensor's fault is left out, so that it is neither scored nor fed to a predictor.
     """
     check_log(log)
-    log, _ = sound_rows(log, after_h)
-    log = log[is_reading(log.current_a, log.voltage_v, tracker.inputs.static)]  # as a monitor does
+    log, _ = sound_rows(log, after_h, tracker.inputs.static.limits)
     before, after = split(log, after_h)
     rows = log.iloc[max(len(before) - LEAD_IN, 0) :]
     return beside_baselines(tracker, log, predict(tracker, rows, adapt)[-len(after) :])

@@ -21,6 +21,7 @@ from pemlife.studies.recorded import recorded
 from pemlife.voltage.scores import predictions, split
 from pemlife.voltage.store import load_tracker
 from pemlife.voltage.tracker import DEFAULT, Design, export
+from pemlife.voltage.tracker.faults import sound_rows
 from pemlife.voltage.tracker.training import Schedule
 
 STACK, BRIEF, STEP_H = Cell(100, 300, 70), Schedule(epochs=2, batch=256, epoch_windows=512), 2 / 3600
@@ -289,6 +290,34 @@ def test_starvation_to_almost_nothing_is_an_alarm_and_a_dead_channel_a_finding(t
     summary = json.loads((tmp_path / "out/summary.json").read_text())
     assert [each["time_h"] for each in summary["alarms"]] == [log.time_h.iloc[3702]]
     assert [each["time_h"] for each in summary["findings"]] == [log.time_h.iloc[4000]]
+
+
+@pytest.mark.parametrize(
+    ("column", "value", "noise", "is_damage"),
+    [
+        ("voltage_v", 30, 0.1, True),  # flooding
+        ("voltage_v", 2, 0.1, True),  # air starvation
+        ("voltage_v", -20, 0.1, True),  # reversal, without hydrogen
+        ("voltage_v", 0, 0, False),
+        ("voltage_v", -99, 0, False),
+        ("voltage_v", 500, 0.1, False),
+        ("current_a", 4000, 0.1, False),
+        ("current_a", -4000, 0.1, False),
+    ],
+)
+def test_training_scoring_and_a_monitor_leave_out_the_same_rows(tracker, column, value, noise, is_damage):
+    log, struck = pd.concat([TRAINING, LATER[:200]]), [3700, 3701, 3702]
+    log.loc[struck, column] = np.random.default_rng(0).normal(value, noise, 3)
+    monitor, left_out = Monitor(tracker), set() if is_damage else set(struck)
+    later = monitor.run(split(log, 2)[1])
+    for kept in sound_rows(log)[0], sound_rows(log, 2)[0], predictions(tracker, log, 2), later.dropna():
+        assert set(later.index) - set(kept.index) == left_out
+    assert len(monitor.alarms) == is_damage
+
+
+def test_a_load_far_above_the_training_spans_is_no_sentinel():
+    log = pd.concat([TRAINING[TRAINING.current_a < 70], LATER])
+    assert sound_rows(log, 2)[1] == ()
 
 
 @pytest.mark.parametrize("sample", [(2.9, 100, 70), (np.nan, 100, 70), (4, "high", 70), (4, [1, 2], 70)])

@@ -26,11 +26,11 @@ from pemlife.voltage.tracker.windows import (
     LONG_AGO_H,
     WINDOW,
     Inputs,
-    Windows,
     cut,
     follows_gap,
     longest_step_h,
     rows_of,
+    scaled_windows,
 )
 
 DEFAULT = "hybrid-residual"
@@ -60,6 +60,11 @@ class Design:
     def hybrid(self) -> bool:
         """Whether the network sees the static model's voltage."""
         return self.model.startswith("hybrid")
+
+    def features(self, rows: Tensor, static: StaticModel) -> list[Tensor]:
+        if self.model == DEFAULT:
+            return residual.features(rows, static)
+        return paper.features(rows, static, self.hybrid)
 
     def build(self, features: int) -> nn.Module:
         if self.model == DEFAULT:
@@ -110,14 +115,6 @@ def check_log(log: pd.DataFrame, channels: tuple[str, ...] = ()) -> None:
         raise InputError("The log's rows must be in order of time. Use read_log.")
 
 
-def windows_of(log: pd.DataFrame, design: Design, inputs: Inputs) -> Windows:
-    """The scaled windows that a network of this design reads."""
-    check_log(log, inputs.channels)
-    if design.model == DEFAULT:
-        return residual.windows_of(log, inputs)
-    return paper.windows_of(log, inputs, design.hybrid)
-
-
 def _fit_inputs(
     log: pd.DataFrame, cell: Cell, design: Design, curve: pd.DataFrame | None, seed: int
 ) -> Inputs:
@@ -145,6 +142,7 @@ def fit_tracker(
     seed: int = 0,
     checkpoints: Path | None = None,
     device: str = "cpu",
+    screened: bool = False,
 ) -> Tracker:
     """Fit a tracker, which predicts each next voltage and sets the threshold of its alarms.
 
@@ -168,6 +166,8 @@ def fit_tracker(
         A folder from which the same call carries on after the last finished epoch.
     device : str
         Where the network trains and predicts, as torch names it.
+    screened : bool
+        Says that the log is from `sound_rows` already.
 
     Returns
     -------
@@ -177,9 +177,11 @@ def fit_tracker(
     check_profile(profile)
     check_log(log)
     chosen = working_device(device)
-    log, _ = sound_rows(log)
+    if not screened:
+        log, _ = sound_rows(log)
     inputs = _fit_inputs(log, cell, design, curve, seed)
-    windows = windows_of(log, design, inputs)
+    rows = rows_of(log, inputs.channels)
+    windows = scaled_windows(rows, design.features(rows, inputs.static), inputs)
     with torch.random.fork_rng(devices=[]):  # the caller's random stream stays put, and no GPU is woken
         torch.manual_seed(seed)
         network = design.build(len(inputs.scale)).to(chosen)
@@ -214,10 +216,7 @@ def predict_block(tracker: Tracker, past: Past, new: Tensor, adapt: bool = True)
     inputs, design, sums = tracker.inputs, tracker.design, past.sums
     rows = torch.cat([past.rows, new.where(~new.isnan(), past.rows[-1])])
     time_h, current_a, voltage_v, *_channels = rows.unbind(1)
-    if design.model == DEFAULT:
-        table = inputs.scaled(residual.features(rows, inputs.static))
-    else:
-        table = inputs.scaled(paper.features(rows, inputs.static, design.hybrid))
+    table = inputs.scaled(design.features(rows, inputs.static))
 
     targets, after_gap = torch.arange(HISTORY, len(rows)), follows_gap(time_h, inputs.step_h)
     spans = targets[:, None] + torch.arange(1 - WINDOW, 1)

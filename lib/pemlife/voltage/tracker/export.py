@@ -13,7 +13,6 @@ from pemlife.core import InputError
 from pemlife.output import FORMAT_VERSION, staged
 from pemlife.voltage.tracker import Past, Tracker, predict_block
 from pemlife.voltage.tracker.alarms import Estimate, Latch, Rules, watch_sample
-from pemlife.voltage.tracker.faults import is_reading
 from pemlife.voltage.tracker.monitor import NO_ALARMS
 from pemlife.voltage.tracker.windows import COLUMNS
 
@@ -48,7 +47,8 @@ class Graph(nn.Module):
         past, last, latch = Past(*fields[:2]), Estimate(*fields[2:latch_at]), Latch(*fields[latch_at:])
 
         row, static = torch.cat(values), self.tracker.inputs.static
-        sound = is_reading(row[1], row[2], static) & (row[0].abs() < torch.inf)
+        time_h, current_a, voltage_v, *_channels = row
+        sound = static.limits.allow(current_a, voltage_v) & (time_h.abs() < torch.inf)
         row = row.where(sound, past.rows[-1])  # a graph cannot skip a sample, so it works on a harmless one
         time_h, current_a, voltage_v, *_channels = row
         past, predicted_v = predict_block(self.tracker, past, row[None])

@@ -1,39 +1,22 @@
 """What in a log would spoil a tracker or its score without a word: faulty rows, a new sampling rate, gaps."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from pemlife.core import Finding, FloatArray
-from pemlife.health.screen import faulty_rows
-from pemlife.voltage.tracker.static import StaticModel
+from pemlife.health.screen import Limits, faulty_rows
 from pemlife.voltage.tracker.windows import JITTER, longest_step_h, run_starts
 
-TOO_HIGH_V, TOO_HIGH_A = 1.3, 3  # times the voltage at open circuit, and the top current
-NO_LOAD = 0.01  # of the top current
 LASTING_STEPS = 20  # a sampling rate has changed once most of this many steps show it
 MANY_GAPS = 0.01  # share of the predicted samples
 
 
-def is_reading(current_a: Any, voltage_v: Any, static: StaticModel) -> Any:
-    """Whether a stack with this model could give these values: numbers, arrays or tensors.
-
-    A low voltage is the stack's, unless it is a whole number of zero or less under load, as loggers write.
-    """
-    open_circuit_v, top_a = static.voltage_v[0].item(), static.current_a[-1].item()
-    in_range = (abs(voltage_v) < TOO_HIGH_V * open_circuit_v) & (current_a > -top_a)
-    is_code = (voltage_v <= 0) & (voltage_v.round() == voltage_v) & (current_a > NO_LOAD * top_a)
-    return in_range & (current_a < TOO_HIGH_A * top_a) & ~is_code
-
-
-def sound_rows(log: pd.DataFrame, train_until_h: float = np.inf) -> tuple[pd.DataFrame, tuple[Finding, ...]]:
-    """The log without the rows that hold a sensor's fault, and findings that name them.
-
-    This is the indicator's screen. It learns what is normal from the training span alone.
-    """
-    faulty, findings = faulty_rows(log, learn_until_h=train_until_h)
+def sound_rows(
+    log: pd.DataFrame, train_until_h: float = np.inf, limits: Limits | None = None
+) -> tuple[pd.DataFrame, tuple[Finding, ...]]:
+    """The log without its `faulty_rows`, and findings that name them."""
+    faulty, findings = faulty_rows(log, train_until_h, limits=limits)
     return (log[~faulty] if faulty.any() else log), findings
 
 

@@ -12,7 +12,6 @@ from pemlife.core import FloatArray, InputError
 from pemlife.voltage.store import load_tracker, save_tracker
 from pemlife.voltage.tracker import State, Tracker, check_log, no_past, predict_rows
 from pemlife.voltage.tracker.alarms import SUDDEN, watch_rows
-from pemlife.voltage.tracker.faults import is_reading
 from pemlife.voltage.tracker.windows import rows_of
 
 NO_ALARMS = (
@@ -93,13 +92,13 @@ class Monitor:
             row = np.array([[time_h, current_a, voltage_v, *(channels[name] for name in names)]], float)
         except (TypeError, ValueError) as error:
             raise InputError("Each value of a sample must be one number.") from error
-        predicted_v, expected_v = self._advance(row)[0].tolist()
+        predicted_v, expected_v = (each.item() for each in self._advance(row))
         return Step(predicted_v, expected_v, self.alarm, left_out=bool(np.isnan(predicted_v)))
 
     def run(self, log: pd.DataFrame) -> pd.DataFrame:
         """`step` through a `read_log` frame, quickly: its rows, with `predicted_v` and `expected_v`."""
         check_log(log.fillna({"current_a": 0, "voltage_v": 0}), self.tracker.inputs.channels)
-        predicted_v, expected_v = self._advance(rows_of(log, self.tracker.inputs.channels).numpy()).T
+        predicted_v, expected_v = self._advance(rows_of(log, self.tracker.inputs.channels).numpy())
         return log.assign(predicted_v=predicted_v, expected_v=expected_v)
 
     def save(self, path: str | Path) -> None:
@@ -113,23 +112,23 @@ class Monitor:
         """Carry on from a file that `save`, `save_tracker` or `pemlife track` wrote."""
         return cls(load_tracker(path))
 
-    def _advance(self, rows: FloatArray) -> FloatArray:
+    def _advance(self, rows: FloatArray) -> tuple[FloatArray, FloatArray]:
         """Each row's predicted and expected voltage."""
-        if not (np.isfinite(rows[0, 0]) and rows[0, 0] >= self._time_h):
-            raise InputError(f"A sample's time must be a number that does not go back, not {rows[0, 0]:g} h.")
-        self._time_h = rows[-1, 0]
-        tracker, voltages_v = self.tracker, np.full((len(rows), 2), np.nan)
-        sound = is_reading(rows[:, 1], rows[:, 2], tracker.inputs.static)
-        self._past, voltages_v[sound, 0] = predict_rows(tracker, self._past, torch.from_numpy(rows[sound]))
+        time_h, current_a, voltage_v, *_channels = rows.T
+        if not (np.isfinite(time_h[0]) and time_h[0] >= self._time_h):
+            raise InputError(f"A sample's time must be a number that does not go back, not {time_h[0]:g} h.")
+        self._time_h = time_h[-1]
+        tracker, static = self.tracker, self.tracker.inputs.static
+        predicted_v, expected_v = np.full((2, len(rows)), np.nan)
+        sound = static.limits.allow(current_a, voltage_v)
+        self._past, predicted_v[sound] = predict_rows(tracker, self._past, torch.from_numpy(rows[sound]))
         if tracker.rules and tracker.state and sound.any():
-            time_h, current_a, voltage_v = rows[sound, :3].T.copy()
             _, estimate, latch = tracker.state
-            error_v = voltage_v - tracker.inputs.static(current_a)
-            estimate, latch, table = watch_rows(tracker.rules, estimate, latch, time_h, current_a, error_v)
+            estimate, latch, table = watch_rows(tracker.rules, estimate, latch, rows[sound], static)
             self.tracker = replace(tracker, state=State(self._past, estimate, latch))
-            voltages_v[sound, 1] = voltage_v + tracker.rules.cells * table[:, 0]
+            expected_v[sound] = voltage_v[sound] + tracker.rules.cells * table[:, 0]
             self._note(table[:, 2:])
-        return voltages_v
+        return predicted_v, expected_v
 
     def _note(self, latches: FloatArray) -> None:
         """Bring the alarms up to date, from the latch's first fields after each of some samples."""

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from pemlife.voltage.cell import Cell
 from pemlife.voltage.tracker.static import StaticModel
 from pemlife.voltage.tracker.training import Schedule, Task
-from pemlife.voltage.tracker.windows import WINDOW, Inputs, Windows, previous, rows_of, scaled_windows
+from pemlife.voltage.tracker.windows import WINDOW, Inputs, Windows, previous, rows_of
 
 SPIKE_SHARE = 0.05  # of the model's voltage
 MIN_CELL_NOISE_V = 1e-4
@@ -100,11 +100,6 @@ def fit_inputs(log: pd.DataFrame, static: StaticModel, step_h: float, cell: Cell
     centre = [0, 0, 0, 0, middle_load]
     scale = [noise_v, load_step_v, load_step_a, load_step_a / np.sqrt(cell.area_cm2), middle_load]
     return Inputs(static, step_h, (), np.array(centre), np.array(scale))
-
-
-def windows_of(log: pd.DataFrame, inputs: Inputs) -> Windows:
-    rows = rows_of(log)
-    return scaled_windows(rows, features(rows, inputs.static), inputs)
 
 
 def task(network: ResidualNetwork, windows: Windows) -> Task:

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from pemlife.core import FloatArray
+from pemlife.health.screen import Limits
 from pemlife.voltage.cell import Cell
 from pemlife.voltage.fit import fit_curve, fit_loads
 from pemlife.voltage.model import limiting_current_a_cm2, stack_voltage_v
@@ -25,6 +26,10 @@ class StaticModel:
 
     current_a: FloatArray  # evenly spaced in its root
     voltage_v: FloatArray
+
+    @property
+    def limits(self) -> Limits:
+        return Limits(open_circuit_v=self.voltage_v[0].item(), top_a=self.current_a[-1].item())
 
     def __call__(self, current_a: FloatArray) -> FloatArray:
         return self.of_tensor(torch.from_numpy(np.array(current_a, float))).numpy()
