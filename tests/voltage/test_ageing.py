@@ -81,8 +81,8 @@ def test_the_band_widens_and_power_is_given_from_zero_load(series):
 
 
 def test_the_figure_draws_a_forecast_for_each_age(series):
-    legend = plot_curve_forecast(series, 300, "exact", [500, 800]).axes[0].get_legend()
-    assert [text.get_text() for text in legend.texts][1:] == ["forecast for 500 h", "forecast for 800 h"]
+    legend = plot_curve_forecast(series, 300, "exact").axes[0].get_legend()
+    assert [text.get_text() for text in legend.texts][1:] == ["forecast for 400 h", "forecast for 500 h"]
 
 
 @pytest.mark.parametrize(

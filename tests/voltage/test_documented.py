@@ -10,11 +10,12 @@ import pytest
 
 from pemlife.core import shipped
 from pemlife.logs.simulate_sweeps import simulate_sweeps
-from pemlife.studies.conditions import from_nominal, left_out, zsw_fits
+from pemlife.studies.conditions import SPAN_A_CM2, from_nominal, zsw_fits
 from pemlife.voltage.ageing import fit_series, score_forecast
 from pemlife.voltage.breakdown import breakdown
 from pemlife.voltage.cell import Cell, read_cell
 from pemlife.voltage.fit import diagnose, fit_curve
+from pemlife.voltage.fit.conditions import fit_conditions
 
 PAGE = (Path(__file__).parents[2] / "docs/curves.md").read_text(encoding="utf-8")
 CELLS, SIMULATED = shipped("data") / "cells", Cell(5, 100, 65)
@@ -109,7 +110,7 @@ def test_real_fits(real, stacks):
 def test_other_conditions(real):
     real("zsw/conditions")
     fits = zsw_fits()
-    one, seven = from_nominal(fits), left_out(fits)
+    one, seven = from_nominal(fits), fit_conditions(fits, span_a_cm2=SPAN_A_CM2).errors
     left = seven[["model_mv", "interpolated_mv", "no_correction_mv"]]
     for name, row in left.join(one[["model_mv", "no_correction_mv"]].add_prefix("nominal_")).iterrows():
         assert_row(name, row[["nominal_model_mv", "nominal_no_correction_mv", *left]].dropna().tolist())

@@ -232,8 +232,8 @@ def plot_impedance(result: Breakdown, title: str = "Nyquist plot at each age") -
     return figure
 
 
-def plot_curve_forecast(series: Series, until_h: float, title: str, ages_h: Sequence[float] = ()) -> Figure:
-    """Forecasts from the curves up to `until_h`: at `ages_h`, or beside each later curve."""
+def plot_curve_forecast(series: Series, until_h: float, title: str) -> Figure:
+    """Forecasts from the curves up to `until_h`, beside each later curve."""
     figure, axes = panels(width_in=7.5, height_in=4)
     past, cell, density = series.until(until_h), series.cell, series.shared_a_cm2()
     measured_v = pd.DataFrame(series.voltages_v(density).T, density, series.age_h)
@@ -241,15 +241,14 @@ def plot_curve_forecast(series: Series, until_h: float, title: str, ages_h: Sequ
     changes_mv = 1000 * measured_v.sub(first_v, axis=0)
     lines = axes.plot(changes_mv[past.age_h], color=GREY, linewidth=0.8)
     lines[0].set_label(f"curves up to {series.said(past.age_h[-1])}")
-    for age_h, colour in zip(ages_h or series.age_h[len(past.age_h) :], cycle(PALETTE)):
+    for age_h, colour in zip(series.age_h[len(past.age_h) :], cycle(PALETTE)):
         band_v = forecast_curve(past, age_h, density * cell.area_cm2) / cell.cells
         band_mv = 1000 * band_v.sub(first_v, axis=0)
         axes.plot(density, band_mv.voltage_v, color=colour, label=f"forecast for {series.said(age_h)}")
         axes.fill_between(
             density, band_mv.voltage_low_v, band_mv.voltage_high_v, color=colour, alpha=0.12, lw=0
         )
-        if age_h in changes_mv:
-            axes.plot(changes_mv[age_h], ".", color=colour, markersize=4)
+        axes.plot(changes_mv[age_h], ".", color=colour, markersize=4)
     axes.set(xlabel=CURRENT, ylabel="change from the first curve (mV per cell)", title=title)
     axes.legend(title="90 % bands; dots are later sweeps", title_fontsize="small")
     return figure

@@ -10,11 +10,12 @@ from matplotlib.figure import Figure
 
 from pemlife.plots.style import BASELINE_DASHES, GREEN, GREY, INK, RED, model_colour, model_line, panels
 from pemlife.voltage.scores import predictors
+from pemlife.voltage.tracker import DEFAULT
 from pemlife.voltage.tracker.monitor import Alarm
 from pemlife.voltage.tracker.windows import WINDOW
 
 STRETCHES = (4, 40)  # the fewest and the most points on a line of errors over time
-STRETCH_ROWS = 100
+STRETCH_ROWS, CLOSE_UP_ROWS = 100, 400
 MOST_POINTS, IDLE_SHARE = 3000, 0.02
 SMALLEST_MV = 1e-3  # a logarithmic axis has no room for an error of zero
 
@@ -56,10 +57,10 @@ def plot_screening(log: pd.DataFrame, screened: pd.DataFrame, title: str) -> Fig
     return figure
 
 
-def plot_window(log: pd.DataFrame, target: int, title: str, context: int = 15) -> Figure:
+def plot_window(log: pd.DataFrame, target: int, title: str) -> Figure:
     """The samples around one target row, with those that its window holds marked."""
     figure, (current, voltage) = panels(2, 1, height_in=4, sharex=True)
-    offsets = np.arange(-WINDOW - context, context + 1)
+    offsets = np.arange(-WINDOW - 15, 16)
     rows = log.iloc[target + offsets].set_axis(offsets)
     current.plot(rows.current_a, ".-", color=GREY)
     current.plot(rows.current_a.loc[1 - WINDOW : 0], "o", color=INK, markersize=5)
@@ -125,7 +126,7 @@ def plot_alarms(watched: pd.DataFrame, alarms: Sequence[Alarm], title: str) -> F
 
 
 def plot_tracking(
-    table: pd.DataFrame, title: str, last: int = 400, alarms: Sequence[Alarm] = (), watched: Any = None
+    table: pd.DataFrame, title: str, alarms: Sequence[Alarm] = (), watched: pd.DataFrame | None = None
 ) -> Figure:
     """The last samples of a table from `predictions`, and each predictor's error over all of it.
 
@@ -135,7 +136,7 @@ def plot_tracking(
     figure, (close, whole, *third) = panels(rows, 1, height_in=2.8 * rows)
     if watched is not None:
         _shortfall(third[0], watched, alarms)
-    tail = table.iloc[-last:]
+    tail = table.iloc[-CLOSE_UP_ROWS:]
     _trace(close, tail)
     stretch = np.arange(len(table)) * np.clip(len(table) // STRETCH_ROWS, *STRETCHES) // len(table)
     time_h = table.time_h.groupby(stretch).mean()
@@ -184,9 +185,7 @@ def plot_horizon(errors_v: pd.DataFrame, title: str) -> Figure:
     """The result of `horizon_errors_v`."""
     figure, axes = panels()
     for name in errors_v:
-        line = (
-            model_line(name) if name in BASELINE_DASHES else model_line("hybrid-residual") | {"label": name}
-        )
+        line = model_line(name if name in BASELINE_DASHES else DEFAULT) | {"label": name}
         axes.loglog(1000 * errors_v[name], **line)
     axes.set(xlabel="Samples ahead", ylabel="RMSE (mV)", title=title)
     figure.legend(loc="outside lower center", ncols=3)

@@ -46,7 +46,8 @@ def score_log(log: pd.DataFrame, cell: Cell, train_h: float, seed: int, faults: 
     """
     training, later = split(log[["time_h", "current_a", "voltage_v"]], train_h)
     rng, monitor = np.random.default_rng(seed), Monitor(fit_tracker(training, cell, seed=seed))
-    static, (time_h, current_a, stack_v) = monitor.tracker.inputs.static, later.to_numpy().T
+    static = monitor.tracker.inputs.static
+    time_h, current_a, stack_v = later.to_numpy().T
     voltage_v, model_v = stack_v / cell.cells, static(current_a) / cell.cells
     sound = _baselines(voltage_v, model_v, {})
     limits = {name: values.max() for name, values in sound.items()}
@@ -55,7 +56,8 @@ def score_log(log: pd.DataFrame, cell: Cell, train_h: float, seed: int, faults: 
     cases, scores, done = list(product(["sudden", "creeping"], above_a)), [], 0
     for first in np.sort(rng.choice(len(later) - length - LOW_SAMPLES, faults, replace=False)) + LOW_SAMPLES:
         monitor.run(later[done:first])
-        (kind, loads), rows, done = cases[rng.integers(4)], slice(first, first + length), first
+        done, rows = first, slice(first, first + length)
+        kind, loads = cases[rng.integers(len(cases))]
         ramp = length / 20 ** rng.random() if kind == "creeping" else 1
         grown = (np.arange(1, length + 1) / ramp).clip(max=1)
         fall_v = rng.uniform(*SIZES_V) * grown * (current_a[rows] > above_a[loads])

@@ -12,7 +12,6 @@ from pemlife.logs.registry import data_folder
 from pemlife.metrics import rmse
 from pemlife.voltage.cell import Cell
 from pemlife.voltage.fit import Fit, fit_curve
-from pemlife.voltage.fit.conditions import fit_conditions
 from pemlife.voltage.model import cell_voltage_v
 
 AREA_CM2 = 283.87
@@ -62,8 +61,3 @@ def from_nominal(fits: dict[str, Fit]) -> pd.DataFrame:
             "measured_change_mv": 1000 * np.mean(measured_v - nominal_v),
         }
     return pd.DataFrame(rows).T.drop(NOMINAL).rename_axis("curve")
-
-
-def left_out(fits: dict[str, Fit], seed: int = 0) -> pd.DataFrame:
-    """The model of seven curves on the eighth, over the same currents: `ConditionsFit.errors`."""
-    return fit_conditions(fits, seed, SPAN_A_CM2).errors

@@ -90,7 +90,8 @@ class Series:
         """The currents of the curve with the fewest points in the range that every curve covers."""
         low = max(points.current_a_cm2[0] for points in self.points)
         high = min(points.current_a_cm2[-1] for points in self.points)
-        shared = min((np.unique(each.current_a_cm2.clip(low, high)) for each in self.points[::-1]), key=len)
+        in_range = [np.unique(points.current_a_cm2.clip(low, high)) for points in self.points]
+        shared = min(reversed(in_range), key=len)  # of equals, the last curve's
         if len(shared) < MINIMUM_POINTS:
             shortest = np.argmin([np.ptp(points.current_a_cm2) for points in self.points])
             raise InputError(

@@ -22,7 +22,7 @@ from pemlife.logs.series.wide import side_by_side
 STACK_NAME = re.compile(r"(?i:stack|sample|(?<![a-z])(?:fc|mea|sn))[ _-]?(\d+|[A-Z])(?![A-Za-z\d])")
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True)
 class Measurements:
     """Curves and spectra in order of age. Each `age_h` counts cycles if `age_unit` says so."""
 
@@ -30,10 +30,6 @@ class Measurements:
     spectra: tuple[Spectrum, ...]
     age_unit: AgeUnit
     notes: tuple[str, ...]
-
-    def __repr__(self) -> str:
-        last = age_text(self.curves[-1].age_h, self.age_unit)
-        return f"{len(self.curves)} curves up to {last}, and {len(self.spectra)} spectra"
 
 
 def read_series(

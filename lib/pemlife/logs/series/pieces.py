@@ -28,6 +28,7 @@ AGE_COLUMN = re.compile(
     r"|(op|run)(hours|hrs|time))"
 )
 MAYBE_AGE = re.compile(r"cycle|hour|hrs|stunden|time|duration|^[th]$")
+LOAD = re.compile(r"(\d+(?:[.,]\d+)?)[ _(\[]*(m?A(?:[/ _]?cm\^?-?2)?)(?![a-z])")
 UNNAMED_SHEET = re.compile(r"(sheet|tabelle|feuil|feuille|hoja|foglio|blad) ?\d+", re.I)
 FEWEST_ROWS = 4  # at each age of a long table
 SESSION_H = 24  # in a file that is named for its age, a shorter time is the instrument's own
@@ -191,17 +192,14 @@ def _parts_the_table(ages: FloatArray, numbers: Numbers, stated: bool) -> bool:
         return False
     if not stated and np.all(np.diff(distinct) <= 1):
         return False
-    return _has_a_row_for_each_age(numbers) or bool(np.median(counts) >= FEWEST_ROWS)
+    return bool(loads_in_headers(numbers)) or bool(np.median(counts) >= FEWEST_ROWS)
 
 
-def load_in_header(column: Column) -> tuple[float, str] | None:
-    """The current and its unit in a header such as "V at 0.8 A/cm²"."""
-    found = re.search(r"(\d+(?:[.,]\d+)?)[ _(\[]*(m?A(?:[/ _]?cm\^?-?2)?)(?![a-z])", column.header)
-    return (float(found[1].replace(",", ".")), found[2]) if found else None
-
-
-def _has_a_row_for_each_age(numbers: Numbers) -> bool:
-    return sum(load_in_header(column) is not None for column in numbers) >= FEWEST_ROWS
+def loads_in_headers(numbers: Numbers) -> dict[Column, tuple[float, str]]:
+    """Each current and its unit, if a table has a curve in each row, under headers like "V at 0.8 A/cm²"."""
+    found = {column: match for column in numbers if (match := LOAD.search(column.header))}
+    loads = {column: (float(match[1].replace(",", ".")), match[2]) for column, match in found.items()}
+    return loads if len(loads) >= FEWEST_ROWS else {}
 
 
 def _cut(name: str, numbers: Numbers, column: Column, ages: FloatArray, unit: AgeUnit | None) -> list[Piece]:

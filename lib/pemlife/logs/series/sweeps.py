@@ -36,19 +36,6 @@ class Curve:
 def curve_of(
     piece: Piece, age_h: float, columns: Mapping[str, str], area_cm2: float | None
 ) -> tuple[Curve, list[str]]:
-    """The piece as a curve, and the notes on what was read."""
-    frame, notes = _curve_frame(piece, columns, area_cm2)
-    return Curve(piece.name, age_h, frame, _maybe_per_cell(piece)), notes
-
-
-def _maybe_per_cell(piece: Piece) -> bool:
-    units = {column: column.conversion.suffix for column in piece.numbers}
-    return any(unit == "a_cm2" or (unit == "v" and "cell" in column.key) for column, unit in units.items())
-
-
-def _curve_frame(
-    piece: Piece, columns: Mapping[str, str], area_cm2: float | None
-) -> tuple[pd.DataFrame, list[str]]:
     """The piece through the reader of curves, with its resistance under one name, and the notes."""
     options = {role: name for role, name in reader_options(columns).items() if "sheet" not in role}
     voltages = [column for column in piece.numbers if column.conversion.suffix == "v"]
@@ -64,7 +51,7 @@ def _curve_frame(
             values.append(np.mean(measured, axis=0))
         table = pd.DataFrame(np.column_stack(values), columns=headers)
         clocks = [x for c, x in piece.numbers.items() if is_known(c, "time") and c.conversion.suffix == "h"]
-        if clocks and (np.diff(clocks[0]) < 0).sum() > (np.diff(clocks[0]) > 0).sum():  # the newest row first
+        if clocks and np.nansum(np.sign(np.diff(clocks[0]))) < 0:  # the newest row is first
             table = table[::-1]
         curve = read_curve(table.dropna(how="all"), options, area_cm2)
     frame = curve.frame.drop(columns=curve.frame.filter(like="_ohm").columns)
@@ -82,7 +69,9 @@ def _curve_frame(
             f"The unit of {unread[0]!r} is not known, so it was not used. State it, as in "
             f"{column_setting('resistance', f'{unread[0]} [mOhm cm2]')}."
         )
-    return frame, notes
+    per_area = any(column.conversion.suffix == "a_cm2" for column in piece.numbers)
+    maybe_per_cell = per_area or any("cell" in column.key for column in voltages)
+    return Curve(piece.name, age_h, frame, maybe_per_cell), notes
 
 
 def _with_unit(column: Column) -> str:

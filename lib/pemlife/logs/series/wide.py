@@ -9,13 +9,12 @@ import numpy as np
 from pemlife.logs.headers import Column
 from pemlife.logs.headers.units import spelling, split_header
 from pemlife.logs.series.ages import WORN, Age, age_in
-from pemlife.logs.series.pieces import FEWEST_ROWS, Piece, load_in_header, naming
+from pemlife.logs.series.pieces import Piece, loads_in_headers, naming
 
 
 def side_by_side(piece: Piece) -> list[Piece]:
     """A wide table's measurements, whose ages are in its headers. Any other table is one measurement."""
-    loads = {column: load for column in piece.numbers if (load := load_in_header(column))}
-    if len(loads) >= FEWEST_ROWS:
+    if loads := loads_in_headers(piece.numbers):
         return [_from_one_row(piece, loads)]
     with naming(piece.name):
         ages = {column: age for column in piece.numbers if (age := _header_age(column))}

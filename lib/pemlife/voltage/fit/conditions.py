@@ -37,7 +37,8 @@ class ConditionsFit:
     def stack_voltage_v(self, current_a: ArrayLike, cell: Cell) -> FloatArray:
         """The voltage at a fitted condition or between them, interpolated between the curves' own fits."""
         fits = list(self.fits.values())
-        cells, (asked, *more) = [fit.cell for fit in fits], coordinates(cell)
+        cells = [fit.cell for fit in fits]
+        asked, *more = coordinates(cell)
         if more:
             raise InputError("Ask for one set of conditions at a time.")
         shares = mixture(cells, asked)
@@ -71,7 +72,7 @@ def fit_conditions(
             raise InputError(f"{names[number]} has no point among the currents that all curves share.")
         density, measured_v = fit.points.current_a_cm2[scored], fit.points.voltage_v[scored]
         others = {name: other for name, other in fits.items() if other is not fit}
-        other_cells, (place,) = [other.cell for other in others.values()], coordinates(fit.cell)
+        (place,) = coordinates(fit.cell)
         nearest = min(others, key=lambda name: np.linalg.norm(coordinates(others[name].cell) - place))
 
         without = replace(problem, weights=np.where(curve_of_point == number, 0.0, 1.0))
@@ -79,7 +80,7 @@ def fit_conditions(
         model_error_v = problem.errors_v(blind_position[None])[0, curve_of_point == number][scored]
 
         interpolated_v = np.full_like(density, np.nan)
-        if (shares := mixture(other_cells, place)) is not None:
+        if (shares := mixture([other.cell for other in others.values()], place)) is not None:
             curves_v = [cell_voltage_v(density, other.cell, other.parameters) for other in others.values()]
             interpolated_v = shares @ curves_v
         rows.append(

@@ -220,7 +220,7 @@ def predict_block(tracker: Tracker, past: Past, new: Tensor, adapt: bool = True)
 
     targets, after_gap = torch.arange(HISTORY, len(rows)), follows_gap(time_h, inputs.step_h)
     spans = targets[:, None] + torch.arange(1 - WINDOW, 1)
-    starts = (spans * after_gap[spans]).amax(1)
+    starts = (spans * after_gap[spans]).amax(1)  # each window's last row that follows a gap, or 0
     measured = 1 + len(inputs.channels)
     windows = cut(table[:, :measured], table[:, measured:], targets, starts)
     weight = next(tracker.network.parameters())

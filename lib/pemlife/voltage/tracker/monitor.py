@@ -133,8 +133,9 @@ class Monitor:
     def _note(self, latches: FloatArray) -> None:
         """Bring the alarms up to date, from the latch's first fields after each of some samples."""
         is_on = latches[:, 0] > 0
-        for kind, raised_h, until_h, size_v in latches[is_on & ~np.append(is_on[1:], False)].tolist():
-            if self.alarms and self.alarms[-1].time_h == raised_h:
+        is_last_on = is_on & ~np.append(is_on[1:], False)
+        for kind, raised_h, until_h, size_v in latches[is_last_on].tolist():
+            if self.alarms and self.alarms[-1].time_h == raised_h:  # it was on already
                 self.alarms.pop()
             name = "sudden" if kind == SUDDEN else "creeping"
             self.alarms.append(Alarm(name, raised_h, until_h, 1000 * size_v))

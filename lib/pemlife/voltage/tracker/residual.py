@@ -144,7 +144,8 @@ def corrected(
     sums: Tensor, windows: Tensor, correction: Tensor, measured: Tensor, counted: Tensor
 ) -> tuple[Tensor, Tensor, Tensor]:
     """The gains' new sums, each window's voltage in noises, and what the gains add to that."""
-    predicted = correction + windows[:, -1, 0] + LOAD_STEP_NOISES * windows[:, -1, 1]
-    steps = LOAD_STEP_NOISES * (windows[:, -1, 1:GAINS] - windows[:, -2, 1:GAINS])
+    last_error, next_model = windows[:, -1, 0], windows[:, -1, 1]
+    predicted = correction + last_error + LOAD_STEP_NOISES * next_model
+    steps = LOAD_STEP_NOISES * (windows[:, -1, 1:GAINS] - windows[:, -2, 1:GAINS])  # model, current, root
     sums, added = adaptation(sums, measured - predicted, torch.cat([correction[:, None], steps], 1), counted)
     return sums, predicted, added
