@@ -20,7 +20,7 @@ dependencies:
   - numpy>=2.0
   - pandas>=2.2.2
   - papermill>=2.6
-  - polars>=1.32.3
+  - polars>=1.44.2
   - pooch>=1.8.1
   - psutil>=5.9
   - pytorch-cpu>=2.5

@@ -63,13 +63,73 @@ def hourly_sums(table):
 
 @pytest.mark.parametrize("until_h", [None, 4.5005])
 @pytest.mark.parametrize("restarts", [False, True])
-def test_a_file_in_small_blocks_has_the_same_hourly_sums(tmp_path, monkeypatch, until_h, restarts):
-    monkeypatch.setattr(text, "BLOCK_BYTES", 20_000)
+def test_a_file_that_streams_has_the_same_readings(tmp_path, monkeypatch, until_h, restarts):
     written_h = LOG["time_h"] - 3 * restarts * (LOG["time_h"] > 3 - 1e-9)
     LOG.assign(time_h=written_h).to_csv(tmp_path / "log.csv", index=False)
-    in_blocks, whole = (gather(source, until_h=until_h).table for source in (tmp_path, LOG))
-    assert len(in_blocks) > len(whole)
-    np.testing.assert_allclose(hourly_sums(in_blocks), hourly_sums(whole))
+    held = gather(tmp_path, until_h=until_h)
+    monkeypatch.setattr(text, "BLOCK_BYTES", 20_000)
+    streamed = gather(tmp_path, until_h=until_h)
+    pd.testing.assert_frame_equal(streamed.table, held.table, check_exact=True)
+    pd.testing.assert_frame_equal(streamed.channels, held.channels, check_exact=True)
+    np.testing.assert_allclose(hourly_sums(streamed.table), hourly_sums(gather(LOG, until_h=until_h).table))
+
+
+ODDITIES = {
+    "no time in its first rows": lambda part: part.assign(
+        time_h=part["time_h"].mask(part.index < part.index[3])
+    ),
+    "a lone quote": lambda part: part.assign(
+        current_a=part["current_a"].astype(object).mask(part.index == part.index[-1], '"')
+    ),
+    "newest first": lambda part: part[::-1],
+    "no rows": lambda part: part[:0],
+    "no current": lambda part: part.assign(current_a=part["current_a"].mask(part.index > part.index[0])),
+}
+
+
+@pytest.mark.parametrize("oddity", ODDITIES)
+def test_files_that_are_parsed_together_have_the_readings_that_each_has_alone(tmp_path, oddity):
+    parts = [part for _, part in LOG.iloc[:, :3].groupby(LOG["time_h"] // 1.3)]
+    parts[2] = ODDITIES[oddity](parts[2])
+    tables = []
+    for folder, alike in ("together", True), ("alone", False):
+        (tmp_path / folder).mkdir()
+        for n, part in enumerate(parts):
+            title = "" if alike else "Stack 7\n" * n
+            content = part.to_csv(index=False).replace('""""', '"').removesuffix("\n")
+            (tmp_path / folder / f"log{n}.csv").write_text(title + content)
+        tables.append(gather(tmp_path / folder).table)
+    pd.testing.assert_frame_equal(*tables, check_exact=True)
+
+
+def test_a_garbled_time_after_the_origin_brings_no_row_before_it():
+    log = simulate_bench(Bench(hours=40, step_h=1 / 60)).log
+    log = log[~log["time_h"].between(1.2, 1.8)]
+    garbled = log.assign(time_h=log["time_h"].mask(log.index == 2100, 1.5))
+    pd.testing.assert_frame_equal(*(gather(each, until_h=3.4).table for each in (garbled, log)))
+
+
+@pytest.mark.parametrize("idle_a", [0, 0.02, 0.2])
+def test_no_reading_under_load_spans_a_pause_within_its_hour(idle_a):
+    minute = np.arange(720) / 12
+    running = (minute % 30 >= 10) & (minute % 30 < 22)
+    current_a = 70 * running + np.random.default_rng(0).normal(0, idle_a, 720)
+    table = gather(pd.DataFrame({"time_h": minute / 60, "current_a": current_a, "voltage_v": 3.3})).table
+    loaded = table[table["current_a"] > 60]
+    assert sorted(set((60 * loaded["first_h"]) // 30)) == [0, 1]
+    assert (60 * (loaded["last_h"] - loaded["first_h"]) < 12).all()
+
+
+@pytest.mark.parametrize("step_s", [0.5, 5])
+def test_a_ramp_counts_as_a_change_of_load_and_ripple_does_not(step_s):
+    time_s = np.arange(0, 3600, step_s)
+    ripple_a = np.random.default_rng(0).normal(0, 0.1, len(time_s))
+    for swing_a, moved_a in (0, 0), (30, 6 * 4 * 30):
+        current_a = 40 + swing_a * np.sin(2 * np.pi * time_s / 600) + ripple_a
+        table = gather(
+            pd.DataFrame({"time_h": time_s / 3600, "current_a": current_a, "voltage_v": 3.3})
+        ).table
+        assert table["swing_a"].sum() == pytest.approx(moved_a, rel=0.1)
 
 
 def test_hours_that_two_parts_share_count_once():

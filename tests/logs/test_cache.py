@@ -28,11 +28,12 @@ def logs(tmp_path):
 @pytest.fixture
 def files_read(logs, monkeypatch):
     """Runs with the cache, checks the result against a run without, and names the files that it read."""
-    names, read_file = [], scan.read_file
+    names, read_files = [], scan.read_files
 
-    def noting(file, *rest):
-        names.append(file.name)
-        return read_file(file, *rest)
+    def noting(files, *rest):
+        contents = read_files(files, *rest)
+        names.extend(file.name for file in files[: len(contents)])
+        return contents
 
     def run(folder=logs.parent / "cache", **options):
         expected = gather(logs, **options)
@@ -43,7 +44,7 @@ def files_read(logs, monkeypatch):
         assert found.scan == expected.scan
         return list(names)
 
-    monkeypatch.setattr(scan, "read_file", noting)
+    monkeypatch.setattr(scan, "read_files", noting)
     assert len(run()) == 3
     return run
 
@@ -78,7 +79,7 @@ def test_a_change_that_keeps_the_size_and_the_date_is_noticed(logs, files_read):
 def test_other_options_and_versions_are_noticed(files_read, monkeypatch):
     assert len(files_read(sensors=False)) == len(files_read(columns={"current": "current_a [mA]"})) == 3
     assert files_read() == []
-    monkeypatch.setattr(cache, "FORMAT_VERSION", 2)
+    monkeypatch.setattr(cache, "FORMAT_VERSION", cache.FORMAT_VERSION + 1)
     assert len(files_read()) == 3
     monkeypatch.setattr(cache, "_versions", lambda: ("99", "99"))
     assert len(files_read()) == 3

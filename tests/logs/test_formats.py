@@ -14,6 +14,7 @@ from scipy.io import savemat
 
 from pemlife.core import InputError
 from pemlife.logs.formats import text
+from pemlife.logs.formats.dialect import encoding_of
 from pemlife.logs.read import read_curve, read_log, read_numbers, sheet_names
 
 from .clean_log import CLEAN, HEADER, PLAIN, ROWS, STAMPS, TEXT, assert_clean, saved, scan_of
@@ -52,7 +53,7 @@ def test_one_word_in_a_header_settles_the_encoding(tmp_path, encoding, names, ro
     for name in names:
         content = PLAIN[:rows].assign(**{name: 1}).to_csv(index=False)
         path = saved(tmp_path, content, encoding=encoding)
-        assert path.read_bytes().decode(text.encoding_of(path.read_bytes())) == content
+        assert path.read_bytes().decode(encoding_of(path.read_bytes())) == content
 
 
 def test_formats(tmp_path):
@@ -185,6 +186,7 @@ LOGGERS = {
 }
 
 
+@pytest.mark.usefixtures("any_length")
 @pytest.mark.parametrize("name", LOGGERS)
 def test_signals_that_share_no_rows(tmp_path, name):
     assert_clean(log := read_log(saved(tmp_path, LOGGERS[name])), CLEAN.assign(coolant_c=55))
@@ -281,6 +283,7 @@ def with_notes(notes, line_end):
     ],
 )
 @pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+@pytest.mark.usefixtures("any_length")
 def test_a_quote_costs_no_row(tmp_path, notes, line_end):
     assert_clean(read_log(saved(tmp_path, with_notes(notes, line_end))))
 
@@ -297,6 +300,7 @@ def test_words_beside_time_stamps_cost_no_row(tmp_path, encoding):
     assert_clean(read_log(saved(tmp_path, log.to_csv(index=False), encoding=encoding)))
 
 
+@pytest.mark.usefixtures("any_length")
 def test_a_row_with_a_cell_too_many_is_left_out_though_its_last_cells_are_not_wanted(tmp_path):
     lines = PLAIN.assign(A=1, B=2).to_csv(index=False).splitlines()
     lines[151] = lines[151].replace(",", ",1,", 1)

@@ -1,5 +1,6 @@
 """Parts and clocks: one stack is joined in its order, and anything else is refused."""
 
+import gzip
 from datetime import datetime
 
 import numpy as np
@@ -190,6 +191,21 @@ def test_parts_written_in_different_ways(tmp_path):
     (tmp_path / "raw.mpr").write_text("")
     assert_clean(log := read_log(tmp_path))
     assert "not logs: 'raw.mpr'" in " ".join(log.notes)
+
+
+def test_a_damaged_part_is_refused_by_its_own_name(tmp_path):
+    for n, part in enumerate(quarters(restart=False)):
+        content = gzip.compress(part.to_csv(index=False).encode())
+        (tmp_path / f"log{n}.csv.gz").write_bytes(content[:300] if n == 2 else content)
+    with pytest.raises(InputError, match=r"Cannot read 'log2\.csv\.gz'"):
+        read_log(tmp_path)
+
+
+def test_the_earliest_part_gives_the_zone_whatever_its_name(tmp_path):
+    stamps = (STAMPS + pd.Timedelta(days=229)).dt.tz_localize("UTC").dt.tz_convert("Europe/Paris")
+    log = PLAIN.iloc[:, 1:].assign(When=stamps)
+    folder_of(tmp_path, ["a", "b"], [log[300:], log[:300]])
+    assert scan_of(tmp_path).started_at.utcoffset() == stamps[0].utcoffset() != stamps[300].utcoffset()
 
 
 def test_a_test_stands_own_summary_does_not_hide_its_folder(tmp_path):

@@ -90,6 +90,7 @@ SAME = {
 }
 
 
+@pytest.mark.usefixtures("any_length")
 @pytest.mark.parametrize("name", SAME)
 def test_ways_of_writing_a_log(tmp_path, name):
     path = saved(tmp_path, SAME[name])

@@ -11,7 +11,7 @@ from pemlife.health.clock import Clock, Gaps, clock
 from pemlife.health.hours import REGULAR_ROWS, Hours
 from pemlife.health.readings import DRAWN, IDLE, SENTINEL, Readings, gather, idling
 from pemlife.health.robust import DAY, numbered, quantile
-from pemlife.health.tally import LOAD_CHANGE, load_change_a
+from pemlife.health.tally import LOAD_CHANGE
 
 LOW_LOAD, HIGH_LOAD = 0.1, 0.9  # of the rated current
 REGULAR_HOURS = 0.05  # a load in regular use comes in at least this share of the log's hours
@@ -91,7 +91,8 @@ def hourly_duty(readings: Readings, timing: Clock, rated_current_a: float) -> pd
     swing = np.bincount(hour, table["swing_a"]) / rated_current_a
     misread_hours = readings.table["hour"][readings.left_out_as(SENTINEL)]
     swing[np.isin(table["hour"].to_numpy()[opens], misread_hours)] = 0
-    swing[1:] += load_change_a(load[closes][:-1], load[opens][1:])
+    move = np.abs(load[opens][1:] - load[closes][:-1])  # from one hour to the next
+    swing[1:] += np.where(move > LOAD_CHANGE * np.abs(load[opens][1:]), move, 0)
 
     def share(of: np.ndarray) -> np.ndarray:
         logged = np.bincount(hour, rows * of) / np.bincount(hour, rows)

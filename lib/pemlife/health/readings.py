@@ -62,7 +62,7 @@ TALLIED = (
     "last_counter_h",
     "serial",
 )
-BOOKKEEPING = ("run", "repeated", "spell", "step_h")
+BOOKKEEPING = ("row", "run", "repeated", "spell", "step_h")
 
 
 class EndsEarlier(InputError):

@@ -6,9 +6,7 @@ that is half written, by an interrupted run or by another process just now, is s
 """
 
 import json
-from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import asdict
 from functools import cache
 from hashlib import sha256
 from importlib.metadata import version
@@ -20,48 +18,50 @@ import polars as pl
 
 from pemlife.core import InputError
 from pemlife.logs.headers.settings import Settings
-from pemlife.logs.parts import CACHED, File, blaming
+from pemlife.logs.parts import CACHED, blaming
 from pemlife.logs.rows import Content, Part
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
-def cached(folder: Path | None, file: File, settings: Settings, read: Callable[[], Content]) -> Content:
-    """What `read` gives for a file, from the folder if it is there."""
-    if folder is None or not isinstance(file.item, Path):
-        return read()
-    key = sha256(repr((file.item.absolute(), file.name, settings)).encode()).hexdigest()[:32]
-    table_path, facts_path = (folder / f"{key}{CACHED}{suffix}" for suffix in ("parquet", "json"))
-    with blaming(file.name):
-        found = file.item.stat()  # before it is read, in case it grows meanwhile
-    source = key, found.st_size, found.st_mtime_ns, found.st_ctime_ns, FORMAT_VERSION, _versions()
+class Entry:
+    """A file's place in the cache. Make it before the file is read, in case that grows meanwhile."""
 
-    def seal(facts: object, table: bytes) -> str:
-        return sha256(json.dumps([source, facts]).encode() + table).hexdigest()
+    def __init__(self, folder: Path, path: Path, name: str, settings: Settings) -> None:
+        key = sha256(repr((path.absolute(), name, settings)).encode()).hexdigest()[:32]
+        self.table_path, self.facts_path = (folder / f"{key}{CACHED}{kind}" for kind in ("parquet", "json"))
+        with blaming(name):
+            found = path.stat()
+        self.source = key, found.st_size, found.st_mtime_ns, found.st_ctime_ns, FORMAT_VERSION, _versions()
 
-    with suppress(OSError, ValueError, LookupError, TypeError):
-        table, facts = table_path.read_bytes(), json.loads(facts_path.read_bytes())
-        if facts.pop("seal") == seal(facts, table):
-            whole = pl.read_parquet(table)
-            runs = {tuple(place): whole[start:end][names] for place, start, end, names in facts["runs"]}
-            return Content([Part(**part) for part in facts["parts"]], runs, facts["others"])
+    def _seal(self, facts: object, table: bytes) -> str:
+        return sha256(json.dumps([self.source, facts]).encode() + table).hexdigest()
 
-    content = read()
-    edges = pairwise(accumulate(map(len, content.runs.values()), initial=0))
-    pl.concat(content.runs.values() or [pl.DataFrame()], how="diagonal").write_parquet(parquet := BytesIO())
-    facts = {
-        "format_version": FORMAT_VERSION,
-        "parts": [asdict(part) for part in content.parts],
-        "runs": [(place, *next(edges), run.columns) for place, run in content.runs.items()],
-        "others": content.others,
-    }
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        table_path.write_bytes(parquet.getvalue())
-        facts_path.write_text(json.dumps(facts | {"seal": seal(facts, parquet.getvalue())}))
-    except OSError as error:
-        raise InputError(f"The cache cannot be written in {folder}: {error.strerror}.") from error
-    return content
+    def load(self) -> Content | None:
+        with suppress(OSError, ValueError, LookupError, TypeError):
+            table, facts = self.table_path.read_bytes(), json.loads(self.facts_path.read_bytes())
+            if facts.pop("seal") == self._seal(facts, table):
+                whole = pl.read_parquet(table)
+                readings = [whole[start:end][names] for start, end, names in facts["readings"]]
+                return Content([Part(**part) for part in facts["parts"]], readings, facts["others"])
+        return None
+
+    def store(self, content: Content) -> None:
+        edges = pairwise(accumulate(map(len, content.readings), initial=0))
+        pl.concat(content.readings, how="diagonal").write_parquet(parquet := BytesIO())
+        facts = {
+            "format_version": FORMAT_VERSION,
+            "parts": [vars(part) for part in content.parts],
+            "readings": [(*next(edges), readings.columns) for readings in content.readings],
+            "others": content.others,
+        }
+        folder = self.table_path.parent
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            self.table_path.write_bytes(parquet.getvalue())
+            self.facts_path.write_text(json.dumps(facts | {"seal": self._seal(facts, parquet.getvalue())}))
+        except OSError as error:
+            raise InputError(f"The cache cannot be written in {folder}: {error.strerror}.") from error
 
 
 @cache

@@ -1,14 +1,16 @@
 """Which columns to take from a raw table, and their cells in our names and units."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import polars as pl
 
 from pemlife.arguments import column_setting
 from pemlife.core import FloatArray, InputError
-from pemlife.logs.formats.tables import Table, collected
+from pemlife.logs.formats.tables import Table
 from pemlife.logs.headers import Column, NotALog, listed
 from pemlife.logs.headers.layout import HEAD_ROWS, layout_of
 from pemlife.logs.headers.roles import (
@@ -24,7 +26,7 @@ from pemlife.logs.headers.roles import (
 )
 from pemlife.logs.headers.settings import Settings
 from pemlife.logs.headers.units import KPA, spelling
-from pemlife.logs.values.dates import is_date, is_stamp, stamp_hours
+from pemlife.logs.values.dates import TWO_FIELDS, is_date, is_stamp, stamp_hours
 from pemlife.logs.values.numbers import numbers
 
 Rows = dict[str, np.ndarray]  # by our names, with NaN where a cell holds no number
@@ -128,31 +130,36 @@ def _check(chosen: dict[str, Column], settings: Settings) -> None:
         )
 
 
-def converted(block: pl.LazyFrame, channels: Channels, date_order: str = "") -> pl.DataFrame:
+def converted(cells: pl.LazyFrame, channels: Channels, date_order: str = "") -> pl.LazyFrame:
     """Rows in our names and units. `serial` is text, and so is `stamp`, a date beside an elapsed time."""
-    wanted = channels.columns | {CLOCK_OF + name: clock for name, clock in channels.clocks.items()}
-    positions = sorted({c.position for c in [*wanted.values(), channels.date, channels.stamps] if c})
-    cells = dict(zip(positions, collected(block, positions), strict=True))
+    types = cells.collect_schema().dtypes()
 
-    def values(name: str, column: Column) -> pl.Series | FloatArray:
-        written = cells[column.position]
+    def values(name: str, column: Column) -> pl.Expr:
+        written = pl.nth(column.position)
         if name == "serial":  # Excel gives 123 as 123.0
             return written.cast(pl.String).str.strip_chars().str.strip_suffix(".0")
         if channels.date and column == channels.time:
-            days = cells[channels.date.position].cast(pl.String).str.replace(r" 00:00:00[.0]*$", "")
-            return stamp_hours(days + " " + written.cast(pl.String), channels.date.example, date_order)
+            days = pl.nth(channels.date.position).cast(pl.String).str.replace(r" 00:00:00[.0]*$", "")
+            written, column = days + " " + written.cast(pl.String), channels.date
         if name.startswith(("time_h", "operating_h", CLOCK_OF)) and is_stamp(column.example):
-            return stamp_hours(written, column.example, date_order)
+            parse = partial(stamp_hours, example=column.example, order=date_order)
+            return _parsed(written, parse, cell_by_cell=not re.match(TWO_FIELDS, str(column.example)))
         suffix, scale, offset = column.conversion
-        if not written.dtype.is_numeric():
-            written = pl.Series(numbers(written, channels.mark, column.unit, often_thousands=scale < 1))
+        if not types[column.position].is_numeric():
+            parse = partial(numbers, mark=channels.mark, unit=column.unit, often_thousands=scale < 1)
+            written = _parsed(written, parse)
         if suffix == "a_cm2" and channels.area_cm2:
             scale *= channels.area_cm2
         scaled = written.cast(pl.Float64) if scale == 1 else written.cast(pl.Float64) * scale
         return scaled if offset == 0 else scaled + offset
 
-    stamps = {"stamp": cells[channels.stamps.position]} if channels.stamps else {}
-    return pl.DataFrame({name: values(name, column) for name, column in wanted.items()} | stamps)
+    wanted = channels.columns | {CLOCK_OF + name: clock for name, clock in channels.clocks.items()}
+    stamps = {"stamp": pl.nth(channels.stamps.position)} if channels.stamps else {}
+    return cells.select("^part$", **{name: values(name, column) for name, column in wanted.items()}, **stamps)
+
+
+def _parsed(written: pl.Expr, parse: Callable[[pl.Series], FloatArray], cell_by_cell: bool = True) -> pl.Expr:
+    return written.map_batches(lambda cells: pl.Series(parse(cells)), pl.Float64, is_elementwise=cell_by_cell)
 
 
 def kept(rows: Rows, mask: np.ndarray) -> Rows:

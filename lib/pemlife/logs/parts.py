@@ -40,7 +40,8 @@ def blaming(name: str) -> Iterator[None]:
     except InputError as error:
         if not str(error)[0].islower():  # a whole sentence already
             raise
-        raise type(error)(f"In {name!r}, {error}") from error
+        message = str(error).partition("\n")[0]  # polars adds the expression in which it was raised
+        raise type(error)(f"In {name!r}, {message}") from error
     except UNREADABLE as error:
         reason = getattr(error, "strerror", None) or str(error).partition("\n")[0]
         raise InputError(f"Cannot read {name!r}: {reason}.") from error

@@ -34,7 +34,7 @@ from pemlife.logs.scan import (
 from pemlife.logs.values.numbers import numbers
 
 CURVE_ROLES = ("current", "voltage")
-BOOKKEEPING = ("first_h", "last_h", "rows", "spell", "step_h", "run", "repeated", "serial")
+BOOKKEEPING = ("first_h", "last_h", "hour", "row", "rows", "spell", "step_h", "run", "repeated", "serial")
 CELLS_AGREE = 0.005  # of the stack's voltage
 
 
@@ -75,9 +75,8 @@ def read_log(
 def _scan_rows(source: Source, settings: Settings) -> tuple[Rows, Scan]:
     """Every complete row, on the log's clock."""
 
-    def each_alone(rows: pl.DataFrame) -> pl.DataFrame:
-        own = rows.with_columns(last_h="time_h", rows=1).with_row_index("spell")
-        return own.rename({"time_h": "first_h"})
+    def each_alone(rows: pl.LazyFrame) -> pl.LazyFrame:
+        return rows.with_columns(last_h="time_h", rows=1, spell="row").rename({"time_h": "first_h"})
 
     rows, scan = scan_log(source, replace(settings, whole=True), each_alone)
     return {"time_h": rows["first_h"]} | {name: rows[name] for name in rows if name not in BOOKKEEPING}, scan
@@ -139,7 +138,7 @@ def _curve_chunks(file: File, settings: Settings, notes: list[str]) -> list[pl.D
     curves = [pair for pair in zip(tables, for_table, strict=True) if has_roles(pair[0].columns, pair[1])]
     for table, its_settings in curves or [(tables[0], for_table[0])]:
         channels = choose(table, its_settings)
-        chunks.append(converted(table.whole().lazy(), channels))
+        chunks.append(converted(table.whole().lazy(), channels).collect(engine="in-memory"))
         lacking = [text for role, text in shared.items() if role not in its_settings.headers]
         notes += [f"The curve has no column {text!r}, so its own headers were used." for text in lacking]
         notes += describe(channels)

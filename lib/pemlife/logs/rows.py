@@ -1,42 +1,39 @@
-"""One file's rows, reduced to a small table that owes nothing to the other files.
+"""Each part's rows as a lazy frame, reduced to a small table that owes nothing to the other parts.
 
-A reduction takes one run of rows from `runs_in`. Each row of its result stands for some `rows` from `first_h`
-to `last_h` of one `spell`, with their `step_h`, and says whether they are `repeated`.
+A reduction takes the rows that `with_steps` gives. Each row of its result stands for some `rows` of one
+`spell` of one `part`, from `first_h` to `last_h`. It has their first `row` and `stamp`, their `step_h`, and
+whether they are `repeated`.
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from pemlife.core import FloatArray, InputError
+from pemlife.core import InputError
 from pemlife.logs.channels import Channels, choose, converted, describe
-from pemlife.logs.clock.runs import are_shuffled, runs_in
+from pemlife.logs.clock import NO_TIME_H
+from pemlife.logs.clock.runs import are_shuffled, with_steps
 from pemlife.logs.formats import open_tables
-from pemlife.logs.formats.tables import Table
+from pemlife.logs.formats.tables import Cells, Table
 from pemlife.logs.headers import NotALog
 from pemlife.logs.headers.roles import has_roles, roles_found
 from pemlife.logs.headers.settings import Settings
 from pemlife.logs.parts import File, blaming
 from pemlife.logs.signals import FIRST_ROWS, on_one_clock, on_shared_rows
 from pemlife.logs.values.dates import date_order, ends_with_year, stamp_hours
-from pemlife.parallel import progress
 
-Block = Callable[[], pl.DataFrame]  # so that the thread which reduces rows also parses them
-Reduced = tuple[list[pl.DataFrame], int, FloatArray]  # a block's runs, its count of rows and its `zeros_h`
-Place = tuple[int, int, int]  # of a run in its file: the numbers of its part, its block and itself
-Reduce = Callable[[pl.DataFrame], pl.DataFrame]
+Reduce = Callable[[pl.LazyFrame], pl.LazyFrame]
 
 PHM_OTHERS = re.compile(r"FC\d_(Pola|EIS)")  # beside the parts in PHM 2014's archive, and slow to open
 UNTIMED_ROWS = 10  # a part may hold this many rows and not one time; with more, its clock is misread
 MOST_INCOMPLETE = 0.1  # of the first rows; more may be signals on rows of their own
-THREADS = 2  # polars spreads each block over the cores too
 MAX_VALUES = 400_000_000
 UNCLEAR = "unclear"  # as the order of day and month
 
@@ -50,6 +47,7 @@ class Part:
     """
 
     name: str
+    number: int  # among those of its file
     sheet: str
     names: dict[str, str]
     headers: list[str]
@@ -59,93 +57,109 @@ class Part:
     first_date: str
     time_is_age: bool
     zeros_h: list[float]
-    untimed_rows: int
 
 
 @dataclass(frozen=True)
 class Content:
-    """A file's parts, the reduced rows of their runs, and the names of its other sheets."""
+    """A file's parts, the reduced rows of each, and the names of its other sheets."""
 
     parts: list[Part]
-    runs: dict[Place, pl.DataFrame]
+    readings: list[pl.DataFrame]
     others: list[str]
 
 
-def read_file(file: File, settings: Settings, reduce: Reduce) -> Content:
-    logs, others = _logs_in(file, settings)
-    with blaming(file.name):
+def read_files(files: list[File], settings: Settings, reduce: Reduce) -> list[Content]:
+    """The first file's content, and that of the next ones for as long as they are written like it."""
+    logs, others = _logs_in(files[0], settings)
+    with blaming(files[0].name):
         settings = _with_date_order(settings, logs)
+    contents = defaultdict[int, Content](lambda: Content([], [], others))
+    for number, (table, channels) in enumerate(logs):
+        sheet = f": {table.sheet or number + 1}" if len(logs) > 1 else ""
+        with blaming(files[0].name + sheet):
+            count, cells = 1, table.cells
+            if table.with_like:
+                count, cells = table.with_like(file.item for file in files[1:])
+            readings = _reduced(_rows(cells, table.is_long, channels, settings), reduce, channels, settings)
+        part, by_file = _part(table, number, channels), readings.partition_by("part", as_dict=True)
+        for n, file in enumerate(files[:count]):
+            own = by_file.get((n,), readings.clear())
+            contents[n].parts.append(_named(part, file.name + sheet, own))
+            contents[n].readings.append(own.drop("part", "zero_h", strict=False))
+    return list(contents.values())
+
+
+def read_again(file: File, part: Part, settings: Settings, reduce: Reduce, kept: pl.Expr) -> pl.DataFrame:
+    """Some of a part's rows, reduced as `read_files` did."""
+    logs, _ = _logs_in(file, settings)
+    (table, channels), settings = logs[part.number], _with_date_order(settings, logs)
+    rows = _rows(table.cells, table.is_long, channels, settings).filter(kept)
+    return _reduced(rows, reduce, channels, settings).drop("part", "zero_h", strict=False)
+
+
+def _rows(cells: Cells, is_long: bool, channels: Channels, settings: Settings) -> pl.LazyFrame:
+    """A long table streams, unless rows that lie far apart in it must be paired or sorted."""
+    rows = converted(cells(channels.numeric), channels, settings.date_order)
+    if "part" not in rows.collect_schema():
+        rows = rows.with_columns(part=0)
+    if is_long and not settings.whole:
+        opening = rows.head(FIRST_ROWS).collect()
+        if not (channels.clocks or _are_apart(opening) or are_shuffled(opening["time_h"].to_numpy())):
+            return with_steps(rows.with_row_index("row"))
+
+    most_rows = MAX_VALUES // len(channels.columns)
+    held = rows.head(most_rows + 1).collect(engine="in-memory")
+    if len(held) > most_rows:
+        raise InputError(f"there are over {MAX_VALUES:,} values to hold. Keep fewer columns or rows.")
     parts = []
-    runs: dict[Place, pl.DataFrame] = {}
-    for n, (table, channels) in enumerate(logs):
-        name = f"{file.name}: {table.sheet or n + 1}" if len(logs) > 1 else file.name
-        with blaming(name):
-            work = partial(_reduced, reduce, channels, settings.date_order)
-            blocks = _on_threads(work, _blocks(table, channels, settings))
-            own = {
-                (n, b, r): run for b, (its_runs, _, _) in enumerate(blocks) for r, run in enumerate(its_runs)
-            }
-            untimed_rows = sum(rows for its_runs, rows, _ in blocks if not its_runs)
-            if untimed_rows > UNTIMED_ROWS and not own:
-                raise InputError(f"no cell under {channels.time.header!r} can be read as a time.")
-        part = Part(
-            name=name,
-            sheet=table.sheet,
-            names={ours: column.header for ours, column in channels.columns.items()},
-            headers=[column.header for column in table.columns],
-            notes=list(describe(channels)),
-            layout=channels.layout,
-            first_time=str((channels.date or channels.time).example),
-            first_date=str((channels.stamps or channels.time).example),
-            time_is_age=channels.time_is_age,
-            zeros_h=[float(zero_h) for _, _, zeros_h in blocks for zero_h in zeros_h if np.isfinite(zero_h)],
-            untimed_rows=untimed_rows,
-        )
-        parts.append(part)
-        runs |= own
-    return Content(parts, runs, others)
+    for part in held.partition_by("part") or [held]:
+        if settings.whole or channels.clocks or _are_apart(part):
+            part = on_shared_rows(on_one_clock(part))
+        if are_shuffled(part["time_h"].to_numpy()):
+            part = part.sort("time_h", nulls_last=True, maintain_order=True)
+        parts.append(part.with_row_index("row"))
+    return with_steps(pl.concat(parts, rechunk=True).lazy())
 
 
-def rows_again(file: File, settings: Settings, place: Place) -> pl.DataFrame:
-    """The rows of one run, as `read_file` reduced them."""
-    (part, block, run), (logs, _) = place, _logs_in(file, settings)
-    rows = next(islice(_blocks(*logs[part], _with_date_order(settings, logs)), block, None))()
-    return runs_in(rows.drop("stamp", strict=False))[run]
+def _are_apart(rows: pl.DataFrame) -> bool:
+    """Whether so many of the first rows lack a current or a voltage that these may have rows of their own."""
+    signals = [rows[name][:FIRST_ROWS].to_numpy() for name in ("current_a", "voltage_v") if name in rows]
+    return np.isnan(signals).sum() > MOST_INCOMPLETE * len(signals[0])
 
 
-def _blocks(table: Table, channels: Channels, settings: Settings) -> Iterator[Block]:
-    """Rows that must be paired or sorted can lie far apart in the file, so they come as one block."""
-    blocks = (
-        partial(converted, cells, channels, settings.date_order) for cells in table.cells(channels.numeric)
+def _reduced(rows: pl.LazyFrame, reduce: Reduce, channels: Channels, settings: Settings) -> pl.DataFrame:
+    """`zero_h` is the date at which the elapsed time was 0, by each reading's stamp."""
+    readings = reduce(rows).collect(engine="streaming")
+    if channels.stamps and settings.date_order != UNCLEAR:
+        stamps_h = stamp_hours(readings["stamp"], channels.stamps.example, settings.date_order)
+        readings = readings.with_columns(zero_h=pl.Series(stamps_h) - pl.col("first_h"))
+    return readings.drop("stamp", strict=False)
+
+
+def _part(table: Table, number: int, channels: Channels) -> Part:
+    return Part(
+        name="",
+        number=number,
+        sheet=table.sheet,
+        names={ours: column.header for ours, column in channels.columns.items()},
+        headers=[column.header for column in table.columns],
+        notes=list(describe(channels)),
+        layout=channels.layout,
+        first_time=str((channels.date or channels.time).example),
+        first_date=str((channels.stamps or channels.time).example),
+        time_is_age=channels.time_is_age,
+        zeros_h=[],
     )
-    if (opening := next(blocks, None)) is None:
-        return
-    first = opening()
-    lacking = sum(
-        np.isnan(first[name][:FIRST_ROWS].to_numpy())
-        for name in {"current_a", "voltage_v"} & {*first.columns}
-    )
-    if settings.whole or channels.clocks or are_shuffled(first) or np.mean(lacking) > MOST_INCOMPLETE:
-        yield partial(_held, chain([first], (block() for block in blocks)))
-    else:
-        yield from chain([lambda: first], blocks)
 
 
-def _on_threads(work: Callable[[Block], Reduced], blocks: Iterator[Block]) -> list[Reduced]:
-    if len(first := list(islice(blocks, 2))) < 2:
-        return [work(block) for block in first]
-    from joblib import Parallel, delayed  # slow to import, and most logs are one block
-
-    threads = Parallel(THREADS, "threading", batch_size=1, return_as="generator")
-    return list(progress(threads(map(delayed(work), chain(first, blocks))), "Reading"))
-
-
-def _reduced(reduce: Reduce, channels: Channels, date_order: str, block: Block) -> Reduced:
-    rows, zeros_h = block(), np.empty(0)
-    if channels.stamps and date_order != UNCLEAR:
-        ends = pl.concat([rows.head(1), rows.tail(1)])
-        zeros_h = stamp_hours(ends["stamp"], channels.stamps.example, date_order) - ends["time_h"].to_numpy()
-    return list(map(reduce, runs_in(rows.drop("stamp", strict=False)))), len(rows), zeros_h
+def _named(part: Part, name: str, readings: pl.DataFrame) -> Part:
+    """The part with what is its own, where several files are written alike."""
+    timed = readings["first_h"].to_numpy() > NO_TIME_H
+    if not timed.any() and readings["rows"].sum() > UNTIMED_ROWS:
+        raise InputError(f"In {name!r}, no cell under {part.names['time_h']!r} can be read as a time.")
+    zeros_h = readings["zero_h"].to_numpy()[timed] if "zero_h" in readings else np.empty(0)
+    zeros_h = zeros_h[np.isfinite(zeros_h)]
+    return replace(part, name=name, zeros_h=[*zeros_h[:1].tolist(), *zeros_h[-1:].tolist()])
 
 
 def shared_settings(files: list[File], settings: Settings) -> Settings:
@@ -172,9 +186,8 @@ def _with_date_order(settings: Settings, logs: Iterable[tuple[Table, Channels]])
     if settings.date_order or not ends_with_year(channels.dates.example):
         return settings
     cells = (
-        block.select(date=pl.nth(its_channels.dates.position))
+        its_table.cells(()).select(date=pl.nth(its_channels.dates.position))
         for its_table, its_channels in chain([(table, channels)], logs)
-        for block in its_table.cells(())
     )
     try:
         return replace(settings, date_order=date_order(channels.dates.example, cells))
@@ -211,13 +224,3 @@ def _continued(table: Table, settings: Settings) -> Table:
         return table
     named = zip(table.columns, settings.header, strict=False)
     return replace(table, columns=[replace(c, header=h, name=name, unit=u) for c, (h, name, u) in named])
-
-
-def _held(blocks: Iterable[pl.DataFrame]) -> pl.DataFrame:
-    """All rows in memory, with the signals paired."""
-    held, values = [], 0
-    for block in blocks:
-        held.append(block)
-        if (values := values + block.height * block.width) > MAX_VALUES:
-            raise InputError(f"there are over {MAX_VALUES:,} values to hold. Keep fewer columns or rows.")
-    return on_shared_rows(on_one_clock(pl.concat(held, rechunk=True)))

@@ -2,10 +2,8 @@
 
 import os
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime
-from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
@@ -15,26 +13,18 @@ import polars as pl
 
 from pemlife.arguments import argument, column_setting
 from pemlife.core import Finding, FloatArray, InputError
-from pemlife.logs.cache import cached
+from pemlife.logs.cache import Entry
 from pemlife.logs.channels import Rows, kept
-from pemlife.logs.clock import TICK_H
+from pemlife.logs.clock import TICK_H, hour_of
 from pemlife.logs.clock.joins import MAX_CURRENT_A, MAX_VOLTAGE_V, runs_to_rectify
 from pemlife.logs.clock.laps import Run, span_h
 from pemlife.logs.clock.names import shared_letters
+from pemlife.logs.clock.runs import runs_in
 from pemlife.logs.clock.timeline import UNSET, Timeline, timeline_of
 from pemlife.logs.headers import NotALog, Unrecognised, listed
 from pemlife.logs.headers.settings import Settings
 from pemlife.logs.parts import File, Source, list_parts
-from pemlife.logs.rows import (
-    PHM_OTHERS,
-    THREADS,
-    Content,
-    Part,
-    Reduce,
-    read_file,
-    rows_again,
-    shared_settings,
-)
+from pemlife.logs.rows import PHM_OTHERS, Content, Part, Reduce, read_again, read_files, shared_settings
 from pemlife.logs.signals import FIRST_ROWS, usual_step_h
 from pemlife.logs.values.dates import hours_since
 from pemlife.parallel import progress
@@ -93,9 +83,10 @@ def scan_log(
     contents, passed_over = _read_files(files, settings, reduce, cache)
     parts = [part for _, content in contents for part in content.parts]
     runs = [
-        Run(content.parts[place[0]], file, place, table)
+        Run(part, file, table)
         for file, content in contents
-        for place, table in content.runs.items()
+        for part, readings in zip(content.parts, content.readings, strict=True)
+        for table in runs_in(readings)
     ]
     if not runs:
         check_rows(Scan(), [part.name for part in parts])
@@ -127,27 +118,32 @@ def _read_files(
     files: list[File], settings: Settings, reduce: Reduce, cache: Cache
 ) -> tuple[list[tuple[File, Content]], list[str]]:
     """The files that hold a log, and what was passed over. A file that the user named must hold one."""
-    folder = None if cache is None else Path(cache).expanduser()
-
-    def read(file: File) -> Content | NotALog:
+    entries = {
+        n: Entry(Path(cache).expanduser(), file.item, file.name, settings)
+        for n, file in enumerate(files)
+        if cache is not None and isinstance(file.item, Path)
+    }
+    read = {n: content for n, entry in entries.items() if (content := entry.load())}
+    unread, refusals = [n for n in range(len(files)) if n not in read], {}
+    for place, first in enumerate(progress(unread, "Reading")):
+        if first in read:  # with one before it
+            continue
         try:
-            return cached(folder, file, settings, partial(read_file, file, settings, reduce))
+            new = read_files([files[n] for n in unread[place:]], settings, reduce)
         except NotALog as refusal:
-            if file.found or PHM_OTHERS.match(Path(file.name).name):
-                return refusal
-            raise
-
-    with ThreadPoolExecutor(THREADS) as pool:
-        results = list(
-            progress(pool.map(read, files), "Reading", len(files)) if files[1:] else map(read, files)
-        )
-    contents = [(file, got) for file, got in zip(files, results, strict=True) if isinstance(got, Content)]
-    refusals = {file.name: got for file, got in zip(files, results, strict=True) if isinstance(got, NotALog)}
+            if not files[first].found and not PHM_OTHERS.match(Path(files[first].name).name):
+                raise
+            refusals[files[first].name], new = refusal, []
+        for n, content in zip(unread[place:], new, strict=False):
+            read[n] = content
+            if n in entries:
+                entries[n].store(content)
+    contents = [(files[n], read[n]) for n in sorted(read)]
     if not contents:
         raise next(iter(refusals.values()))
-    for name, refusal in refusals.items():
-        if isinstance(refusal, Unrecognised) and shared_letters(name) == shared_letters(contents[0][0].name):
-            raise refusal  # its name makes it one of the parts
+    for name, why in refusals.items():
+        if isinstance(why, Unrecognised) and shared_letters(name) == shared_letters(contents[0][0].name):
+            raise why  # its name makes it one of the parts
     return contents, [*refusals, *(name for _, content in contents for name in content.others)]
 
 
@@ -179,8 +175,15 @@ def _up_to(until_h: float, timeline: Timeline, settings: Settings, reduce: Reduc
         elif run.first_h <= limit_h and -own_limit_h % 1 < 2 * TICK_H:
             runs.append(replace(run, table=run.table.filter(pl.col("first_h") <= own_limit_h)))
         elif run.first_h <= limit_h:
-            rows = rows_again(run.file, settings, run.place)
-            runs.append(replace(run, table=reduce(rows.filter(pl.col("time_h") <= own_limit_h))))
+            last_spell = run.table.filter(pl.col("first_h") <= own_limit_h)["spell"][-1]
+            first_row, rows = (
+                run.table["row"][0],
+                run.table.filter(pl.col("spell") <= last_spell)["rows"].sum(),
+            )
+            in_run = pl.col("row").is_between(first_row, first_row + rows, "left")
+            kept_rows = in_run & (pl.col("time_h") <= own_limit_h)
+            readings = read_again(run.file, run.part, settings, reduce, kept_rows)
+            runs += [replace(run, table=table) for table in runs_in(readings)]
     if not runs:
         raise InputError(
             f"The log has no usable row up to {argument('until_h', until_h)} h. "
@@ -216,6 +219,7 @@ def _joined(timeline: Timeline) -> Rows:
         serial = pl.col("serial")
         table = table.with_columns(serial.first().over(serial.str.replace(r"^0+(\d+)$", "$1")))
     rows = {column.name: column.to_numpy() for column in table}
+    rows["hour"] = hour_of(rows["first_h"])  # of the part's own clock
     rows["run"] = run = np.repeat(np.arange(len(runs)), [len(run.table) for run in runs])
     ages = ("operating_h", "first_counter_h", "last_counter_h") if runs[0].part.time_is_age else ()
     for name in {"first_h", "last_h", "hour", *ages} & set(rows):
@@ -257,11 +261,12 @@ def _unwanted_stacks(serials: np.ndarray, swaps: bool) -> list[str]:
 
 
 def _without_repeats(rows: Rows, runs: list[Run], scan: Scan) -> Rows:
-    """Leave out rows that repeat the time before them, and spells that lie within those of another run."""
+    """Leave out rows that repeat the time before them, and spells that lie within others."""
     # Two exports of one row can round its time differently, by up to a millionth of an hour.
     slack_h, repeated = np.clip(usual_step_h(rows["step_h"]) / 10, TICK_H, 1e-6), rows["repeated"]
     spans_h = sorted((run.first_h, run.last_h) for run in runs)
-    if any(later[0] < earlier[1] + slack_h for earlier, later in pairwise(spans_h)):
+    runs_overlap = any(later[0] < earlier[1] + slack_h for earlier, later in pairwise(spans_h))
+    if runs_overlap or (rows["step_h"] < 0).any():
         table = pd.DataFrame({name: rows[name] for name in ("run", "spell", "first_h", "last_h")})
         grouped = table.groupby(["run", "spell"], sort=False)
         first_h, last_h = grouped["first_h"].min().to_numpy(), grouped["last_h"].max().to_numpy()
@@ -295,7 +300,6 @@ def _describe(scan: Scan, rows: Rows, timeline: Timeline, passed_over: list[str]
         timeline.findings,
     )
     scan.names = {name: header for part in parts for name, header in part.names.items()}
-    scan.left_out[EMPTY] += sum(part.untimed_rows for part in parts)
     if scan.findings:
         scan.left_out[UNSET] = timeline.unset_rows
     notes = [note for part in parts for note in part.notes]

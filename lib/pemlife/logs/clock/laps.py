@@ -11,7 +11,7 @@ from pemlife.arguments import column_setting
 from pemlife.core import InputError
 from pemlife.logs.clock import CALENDAR_H
 from pemlife.logs.parts import File
-from pemlife.logs.rows import Part, Place
+from pemlife.logs.rows import Part
 from pemlife.logs.signals import usual_step_h
 from pemlife.logs.values.dates import is_date, is_stamp
 
@@ -28,13 +28,12 @@ class Run:
 
     part: Part
     file: File
-    place: Place
     table: pl.DataFrame
     offset_h: float = 0.0
     written_h: tuple[float, float] = field(init=False)
 
     def __post_init__(self) -> None:
-        self.written_h = self.table["first_h"].to_numpy()[0], self.table["last_h"].to_numpy().max()
+        self.written_h = self.table["first_h"].to_numpy().min(), self.table["last_h"].to_numpy().max()
 
     @property
     def first_h(self) -> float:

@@ -1,4 +1,4 @@
-"""Rows cut into runs: stretches in which their clock goes forward."""
+"""A part's rows with the steps of their clock, and then in runs: stretches in which it goes forward."""
 
 from itertools import pairwise
 
@@ -6,58 +6,67 @@ import numpy as np
 import polars as pl
 
 from pemlife.core import FloatArray
-from pemlife.logs.clock import CALENDAR_H, JUMP_H, TICK_H
+from pemlife.logs.clock import CALENDAR_H, JUMP_H, NO_TIME_H, TICK_H
 
 STRAY_H = 24
 CONFIRMING_ROWS = 4  # a clock has gone back only if it stays there; one stray time is no restart
+VALUES = pl.col("^(current_a|voltage_v)$")
 
 
-def are_shuffled(rows: pl.DataFrame) -> bool:
-    return bool(np.count_nonzero(np.diff(rows["time_h"].to_numpy()) < 0) > max(len(rows) / 4, 1))
+def are_shuffled(time_h: FloatArray) -> bool:
+    return bool(np.count_nonzero(np.diff(time_h) < 0) > max(len(time_h) / 4, 1))
 
 
-def runs_in(rows: pl.DataFrame) -> list[pl.DataFrame]:
-    """Cut rows where their clock jumps or goes back. They gain `step_h` and `repeated`."""
-    steps_h = np.diff(rows["time_h"].to_numpy())
-    if len(steps_h) and 0 <= steps_h.min() <= steps_h.max() <= JUMP_H:  # as in nearly every block
-        return [_with_steps(rows)]
-    if are_shuffled(rows):
-        rows = rows.sort("time_h", nulls_last=True, maintain_order=True)
-    time_h = _without_strays(rows["time_h"].to_numpy())
-    if not (timed := np.isfinite(time_h)).any():
+def with_steps(rows: pl.LazyFrame) -> pl.LazyFrame:
+    """Rows gain `step_h`, and say whether they are `repeated`. `row` counts them from 0 in each part.
+
+    A row without a time borrows the one before and loses its values, so that it is counted in place.
+    """
+    time_h, opens_part = pl.col("time_h"), pl.col("row") == 0
+    borrowed_h = pl.when(time_h.is_finite()).then(time_h).when(opens_part).then(NO_TIME_H).forward_fill()
+    rows = rows.with_columns(pl.when(time_h.is_finite()).then(VALUES.fill_nan(None)), time_h=borrowed_h)
+    rows = rows.with_columns(step_h=pl.when(~opens_part).then(time_h.diff()))
+    repeated = (pl.col("step_h").abs() < TICK_H) & pl.col("current_a").shift().is_not_null()
+    return rows.with_columns(repeated=repeated.fill_null(False))
+
+
+def runs_in(readings: pl.DataFrame) -> list[pl.DataFrame]:
+    """Cut a part's reduced rows where their clock jumps, or goes back and stays there."""
+    if readings.is_empty():
         return []
-    # A row without a time borrows its neighbour's and loses its values, so that it is counted in place.
-    time_h = time_h[np.maximum.accumulate(np.where(timed, np.arange(len(timed)), timed.argmax()))]
-    rows = rows.with_columns(
-        pl.col("^(current_a|voltage_v)$") * np.where(timed, 1, np.nan), time_h=time_h, timed=timed
-    )
-    jumps = np.flatnonzero((np.diff(time_h) < 0) | (np.diff(time_h) > JUMP_H)) + 1
-    cuts = [at for at in jumps if _breaks(time_h[:at], time_h[at:])]
-    runs = (rows[start:end] for start, end in pairwise([0, *cuts, len(rows)]))
-    return [
-        _with_steps(run.sort("time_h", ~pl.col("timed"), maintain_order=True).drop("timed")) for run in runs
-    ]
+    opens = np.flatnonzero(np.diff(readings["spell"].to_numpy(), prepend=-1))
+    first_h = np.minimum.reduceat(readings["first_h"].to_numpy(), opens)
+    last_h = np.maximum.reduceat(readings["last_h"].to_numpy(), opens)
+    timed = (first_h > NO_TIME_H) & ~_are_strays(first_h, last_h)
+    if not timed.any():
+        return []
+    if not timed.all():  # as in `with_steps`
+        before = np.maximum.accumulate(np.where(timed, np.arange(len(timed)), -1))
+        borrowed_h = np.where(before < 0, first_h[timed.argmax()], last_h[before])
+        first_h, last_h = np.where(timed, first_h, borrowed_h), np.where(timed, last_h, borrowed_h)
+        in_spell = np.diff(opens, append=len(readings))
+        is_timed, its_h = pl.Series(timed.repeat(in_spell)), pl.Series(first_h.repeat(in_spell))
+        times_h = pl.when(is_timed).then(pl.col("first_h", "last_h")).otherwise(its_h)
+        readings = readings.with_columns(times_h, pl.when(is_timed).then(VALUES))
+    cuts = opens[1:][_breaks(first_h, last_h, np.add.reduceat(readings["rows"].to_numpy(), opens))]
+    return [readings[start:end] for start, end in pairwise([0, *cuts, len(readings)])]
 
 
-def _with_steps(run: pl.DataFrame) -> pl.DataFrame:
-    step_h = np.diff(run["time_h"].to_numpy(), prepend=np.nan)
-    follows_an_empty_row = np.isnan(np.roll(run["current_a"].to_numpy(), 1))
-    return run.with_columns(
-        step_h=pl.Series(step_h, nan_to_null=True), repeated=(step_h < TICK_H) & ~follows_an_empty_row
-    )
+def _breaks(first_h: FloatArray, last_h: FloatArray, rows: np.ndarray) -> np.ndarray:
+    """Between each spell and the next: whether the clock jumps, or goes back and stays there."""
+    rows_so_far = np.cumsum(rows)
+    later = np.searchsorted(rows_so_far, rows_so_far[:-1] + CONFIRMING_ROWS).clip(max=len(rows) - 1)
+    earlier = np.searchsorted(rows_so_far, rows_so_far[:-1] - CONFIRMING_ROWS, "right")
+    step_h = first_h[1:] - last_h[:-1]
+    stays_back, was_ahead = first_h[later] < last_h[:-1], first_h[1:] < last_h[earlier]
+    restarts = (step_h < 0) & stays_back & was_ahead
+    return restarts | (np.abs(step_h) > JUMP_H)
 
 
-def _breaks(before_h: FloatArray, after_h: FloatArray) -> bool:
-    """Whether the clock jumps between these rows, or goes back and stays there."""
-    stays_back = after_h[:CONFIRMING_ROWS][-1] < before_h[-1]
-    was_ahead = after_h[0] < before_h[-CONFIRMING_ROWS:][0]
-    return bool((stays_back and was_ahead) or abs(after_h[0] - before_h[-1]) > JUMP_H)
-
-
-def _without_strays(time_h: FloatArray) -> FloatArray:
+def _are_strays(first_h: FloatArray, last_h: FloatArray) -> np.ndarray:
     """A lone time that lies days from its neighbours is a garbled cell, unless it is a date years away."""
-    before_h, own_h, after_h = time_h[:-2], time_h[1:-1], time_h[2:]
+    before_h, own_h, after_h = last_h[:-2], first_h[1:-1], first_h[2:]
     away_h = np.abs(own_h - before_h)
-    stray = (before_h < after_h) & (away_h > STRAY_H + after_h - before_h)
+    stray = (own_h == last_h[1:-1]) & (before_h < after_h) & (away_h > STRAY_H + after_h - before_h)
     stray &= (before_h < CALENDAR_H) | (away_h < JUMP_H)
-    return np.where(np.r_[False, stray, False][: len(time_h)], np.nan, time_h)
+    return np.r_[False, stray, False][: len(first_h)]

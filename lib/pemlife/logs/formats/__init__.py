@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -61,7 +62,7 @@ def open_tables(item: Path | pd.DataFrame, settings: Settings) -> list[Table]:
 
 
 def _parquet(path: Path, settings: Settings) -> list[Table]:
-    return [typed_table(pl.scan_parquet(path, glob=False), settings)]
+    return [replace(typed_table(pl.scan_parquet(path, glob=False), settings), is_long=True)]
 
 
 def _json(path: Path, settings: Settings) -> list[Table]:

@@ -1,4 +1,4 @@
-"""The raw table that every format gives: its columns, and their cells as lazy frames."""
+"""The raw table that every format gives: its columns, and their cells as a lazy frame."""
 
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
@@ -16,34 +16,30 @@ from pemlife.logs.headers.layout import HEAD_ROWS, Header, Row, find_header
 from pemlife.logs.headers.settings import Settings
 from pemlife.logs.values.numbers import decimal_mark, is_number
 
-BLOCK_ROWS = 2**18
+Cells = Callable[[Collection[int]], pl.LazyFrame]
+
 EXPORT = "Export its time, current and voltage as CSV."
 SUMMARY = r"(?i)^\W*(totals?|sum|mean|average|avg|median|min|minimum|max|maximum|std|stdev|count)\W*$"
 
 
 @dataclass(frozen=True)
 class Table:
-    """`cells(numeric)` yields the rows in blocks that fit in memory, with the columns in order.
+    """`cells(numeric)` has the columns in order. Those at the `numeric` positions may come as numbers.
 
-    Those at the `numeric` positions may come as numbers. `mark` is the decimal mark, if it is known.
+    `mark` is the decimal mark, if it is known. A table that `is_long` may not fit in memory. A short text
+    file's `with_like` takes the files after it, and gives the count and the cells of all that are written
+    like it, each row with the number of its file as `part`.
     """
 
     columns: list[Column]
     mark: str
-    cells: Callable[[Collection[int]], Iterator[pl.LazyFrame]]
+    cells: Cells
     sheet: str = ""
+    is_long: bool = False
+    with_like: Callable[[Iterable[object]], tuple[int, Cells]] | None = None
 
     def whole(self) -> pl.DataFrame:
-        blocks = [collected(block, range(len(self.columns))) for block in self.cells(())]
-        return pl.concat(blocks or [pl.DataFrame({str(column.position): [] for column in self.columns})])
-
-
-def collected(block: pl.LazyFrame, positions: Iterable[int]) -> pl.DataFrame:
-    """These columns. Where a block marks which rows are `sound`, the others come out empty."""
-    cells = block.select(pl.nth(list(positions)), "^sound$").collect(engine="in-memory")
-    if "sound" in cells and not cells["sound"].all():
-        cells = cells.select(pl.when("sound").then(pl.all()))
-    return cells.drop("sound", strict=False)
+        return self.cells(()).select(pl.nth(range(len(self.columns)))).collect()
 
 
 @contextmanager
@@ -76,8 +72,8 @@ def rows_table(rows: Sequence[Row], settings: Settings, sheet: str = "") -> Tabl
     data = [row for row in rows[header.data_row :] if _holds_values(row)]
     mark = mark_of(data, settings)
 
-    def cells(_: Collection[int]) -> Iterator[pl.LazyFrame]:
-        yield pl.LazyFrame(
+    def cells(_: Collection[int]) -> pl.LazyFrame:
+        return pl.LazyFrame(
             {str(n): series_of((row[n] for row in data), mark) for n in range(len(header.columns))}
         )
 
@@ -99,13 +95,8 @@ def typed_table(frame: pl.LazyFrame, settings: Settings, names: Sequence[str] = 
     """A table from typed columns. `names` may repeat, which those of a frame may not."""
     head = frame.head(100).collect().fill_nan(None)
     header = _header_of(names or head.columns, [*head.rows()], settings)
-
-    def cells(_: Collection[int]) -> Iterator[pl.LazyFrame]:
-        starts = range(header.data_row, frame.select(pl.len()).collect().item(), BLOCK_ROWS)
-        numbered = frame.rename({name: str(n) for n, name in enumerate(head.columns)})
-        return (numbered.slice(start, BLOCK_ROWS) for start in starts)
-
-    return Table(header.columns, mark_of(head.rows(), settings), cells, sheet)
+    cells = frame.rename({name: str(n) for n, name in enumerate(head.columns)}).slice(header.data_row)
+    return Table(header.columns, mark_of(head.rows(), settings), lambda _: cells, sheet)
 
 
 def signals_table(signals: Sequence[tuple[str, Any]], settings: Settings, sheet: str = "") -> Table:

@@ -1,46 +1,36 @@
-"""A text file of any size: its encoding and its header from the first lines, and its rows in blocks."""
+"""Text files as lazy frames.
 
-import csv
+polars streams a long file from where it lies. Text that it would misread is mended on the way into a copy.
+"""
+
 import gzip
 import re
+import zlib
 from codecs import BOM_UTF8
 from collections.abc import Callable, Collection, Iterable, Iterator
-from dataclasses import dataclass
-from functools import lru_cache, partial
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any
 
 import numpy as np
 import polars as pl
-from charset_normalizer import from_bytes
 
-from pemlife.logs.formats.tables import EXPORT, SUMMARY, Table, mark_of
+from pemlife.logs.formats.dialect import Dialect, dialect_of, encoding_of, split
+from pemlife.logs.formats.tables import EXPORT, SUMMARY, Cells, Table
 from pemlife.logs.headers import NotALog
-from pemlife.logs.headers.layout import HEAD_ROWS, Header, find_header
 from pemlife.logs.headers.settings import Settings
+from pemlife.logs.values.dates import zone_of
 from pemlife.logs.values.numbers import are_plain
 
-Blocks = Callable[
-    [int, bytes], Iterator[bytes]
-]  # whole lines in UTF-8 from a line on, each block under a header
+Blocks = Callable[[Path, int], Iterator[bytes]]  # of a file from a line on: whole lines, in UTF-8
 
 HEAD_BYTES, TAIL_BYTES, BLOCK_BYTES = 2**17, 2**12, 2**24
-ENCODINGS = ["utf_8", "utf_16", "cp1252", "gb18030"]
 MOST_NULS = 0.1  # as a share of the first characters; a logger may leave a few in a comment
-DELIMITERS = "\t;|,"  # a comma last, since it may be the decimal mark
+OPENS_PART = "\x1e"  # ASCII's record separator, in the spare cell of a line before each file
 # Each is indented below a line such as "CURVE TABLE 600". OCVCURVE is the rest before a test.
 GAMRY_TABLE = re.compile(r"(?m)^(?!OCVCURVE)\w+\tTABLE.*\n((?:\t.*\n?)+)")
-
-
-@dataclass(frozen=True)
-class Dialect:
-    """How the `rows` under a header are written. They begin at `data_line`, and these are the first."""
-
-    header: Header
-    rows: list[list[str]]
-    data_line: int
-    delimiter: str
-    mark: str
 
 
 def read_text(path: Path, settings: Settings) -> list[Table]:
@@ -49,60 +39,155 @@ def read_text(path: Path, settings: Settings) -> list[Table]:
         top = file.read(HEAD_BYTES) + file.readline(HEAD_BYTES)
     encoding = encoding_of(top)
     head = top.decode(encoding, "replace").removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-    # Most files need no decoding: they have line feeds, and all that is not ASCII is in their header.
-    in_utf_8 = encoding == "utf_8" or (encoding != "utf_16" and top[len(top) // 2 :].isascii())
-    blocks = partial(_blocks, path, None if in_utf_8 and top.count(b"\r") <= top.count(b"\n") else encoding)
     if head[:2000].count("\0") > MOST_NULS * len(head[:2000]):
         raise NotALog(f"there is neither text nor a binary format that can be read. {EXPORT}")
     if head.startswith("EXPLAIN"):
-        return [
-            table_in(body, settings)
-            for body in GAMRY_TABLE.findall(b"".join(_blocks(path, encoding, 0, b"")).decode())
-        ]
-    if not re.search(r"[\t;|,]", head[-500:]):
-        return [
-            _table(_tabbed(head.encode()).decode(), lambda *place: map(_tabbed, blocks(*place)), settings)
-        ]
-    return [_table(head, blocks, settings)]
+        whole = b"".join(_blocks(path, 0, encoding)).decode()
+        return [table_in(body, settings) for body in GAMRY_TABLE.findall(whole)]
+
+    # Most files need no decoding: they have line feeds, and all that is not ASCII is in their header.
+    in_utf_8 = encoding == "utf_8" or (encoding != "utf_16" and top[len(top) // 2 :].isascii())
+    needs_decoding = not in_utf_8 or top.count(b"\r") > top.count(b"\n")
+    spaced = not re.search(r"[\t;|,]", head[-500:])
+    blocks = partial(_blocks, encoding=encoding if needs_decoding else None, spaced=spaced)
+    dialect = dialect_of(_tabbed(head.encode()).decode() if spaced else head, settings)
+    as_it_lies = not (needs_decoding or spaced or path.suffix.lower() == ".gz")
+    is_short = path.stat().st_size <= BLOCK_BYTES
+
+    def cells(numeric: Collection[int]) -> pl.LazyFrame:
+        if is_short:
+            return _in_memory([b"".join(blocks(path, dialect.data_line))], dialect, numeric)
+        if as_it_lies and (tails := _tails_unless_quoted(path, dialect.data_line)):
+            return _scanned(path, dialect.data_line, tails, dialect, numeric)
+        return _copied(blocks(path, dialect.data_line), dialect, numeric)
+
+    with_like = partial(_with_like, path, dialect, blocks) if is_short else None
+    return [Table(dialect.header.columns, dialect.mark, cells, is_long=not is_short, with_like=with_like)]
 
 
 def table_in(text: str, settings: Settings) -> Table:
-    return _table(text, lambda line, header: iter([header + text.split("\n", line)[-1].encode()]), settings)
-
-
-def encoding_of(top: bytes) -> str:
-    """The encoding of a file's first bytes, in which a lone "°C" or "Ω" may be all that is not ASCII."""
-    return _encoding(b"\n".join([line for line in top.splitlines() if not line.isascii()][:HEAD_ROWS]))
-
-
-@lru_cache(maxsize=8)  # the parts of a log share their header
-def _encoding(lines: bytes) -> str:
-    # The library tells Chinese from Windows-1252 by eight letters or more. Blanks keep one sign from
-    # counting as noise, and complete the last pair of bytes in UTF-16.
-    sample = 8 * (lines + b" " * (2000 + len(lines) % 2))
-    match = from_bytes(
-        sample, chunk_size=len(sample), cp_isolation=ENCODINGS, threshold=1, language_threshold=1
-    ).best()
-    if match is None:
-        raise NotALog(
-            "the file is not text in UTF-8, Windows-1252, GB18030, or UTF-16 with a byte-order mark."
-        )
-    return match.encoding
+    dialect = dialect_of(text, settings)
+    body = text.split("\n", dialect.data_line)[-1].encode()
+    return Table(dialect.header.columns, dialect.mark, partial(_in_memory, [body], dialect))
 
 
 def _opened(path: Path, mode: str, **options: Any) -> Any:
     return gzip.open(path, mode, **options) if path.suffix.lower() == ".gz" else path.open(mode, **options)
 
 
-def _blocks(path: Path, encoding: str | None, first_line: int, header: bytes) -> Iterator[bytes]:
+def _blocks(path: Path, first_line: int, encoding: str | None, spaced: bool = False) -> Iterator[bytes]:
     with (
         _opened(path, "rt", encoding=encoding, errors="replace") if encoding else _opened(path, "rb") as file
     ):
         for _ in range(first_line):
             file.readline()
+        quote = '"' if encoding else b'"'
+        while block := file.read(BLOCK_BYTES) + file.readline(BLOCK_BYTES):
+            if quote in block[-TAIL_BYTES:] and block.count(quote) % 2:  # it may end inside a quoted cell
+                block += file.readline(BLOCK_BYTES)
+            block = (block.encode() if encoding else block).removeprefix(BOM_UTF8)
+            yield _tabbed(block) if spaced else block
+
+
+def _tails_unless_quoted(path: Path, first_line: int) -> list[bytes]:
+    """The end of each block of a file, or none if its rows hold a quote."""
+    tails = []
+    with path.open("rb") as file:
+        for _ in range(first_line):
+            file.readline()
         while block := file.read(BLOCK_BYTES):
-            pieces = [piece.encode() if encoding else piece for piece in (block, file.readline(BLOCK_BYTES))]
-            yield b"".join([header, pieces[0].removeprefix(BOM_UTF8), pieces[1]])
+            tails.append(block[-TAIL_BYTES:] + file.readline(BLOCK_BYTES))
+            if b'"' in block or b'"' in tails[-1]:
+                return []
+    return tails
+
+
+def _with_like(first: Path, dialect: Dialect, blocks: Blocks, later: Iterable[object]) -> tuple[int, Cells]:
+    """The count and the cells of a short file and of the next ones that are written like it."""
+
+    def style_and_body(path: Path) -> tuple[object, bytes]:
+        text = b"".join(blocks(path, dialect.header_line))
+        *header, body = text.split(b"\n", dialect.data_line - dialect.header_line)
+        opening = body[:TAIL_BYTES].decode(errors="replace")
+        first_row = opening.partition("\n")[0].split(dialect.delimiter)
+        marks = [mark in opening for mark in ".,:/"]
+        zones = [zone_of(cell.strip('"\r')) for cell in first_row if ":" in cell]
+        return (header, len(first_row), marks, zones), body
+
+    style, body = style_and_body(first)
+    bodies, size = [body], len(body)
+    with suppress(OSError, EOFError, zlib.error, UnicodeError):  # then it is read, or refused, by itself
+        for path in later:
+            if not isinstance(path, Path) or path.suffix != first.suffix:
+                break
+            if size + path.stat().st_size > BLOCK_BYTES:
+                break
+            its_style, body = style_and_body(path)
+            if its_style != style:
+                break
+            bodies.append(body)
+            size += len(body)
+    return len(bodies), partial(_in_memory, bodies, dialect)
+
+
+def _in_memory(bodies: list[bytes], dialect: Dialect, numeric: Collection[int]) -> pl.LazyFrame:
+    """Short texts are parsed as one, since a query costs as much as some ten thousand rows."""
+    opener = f"{dialect.delimiter * len(dialect.header.columns)}{OPENS_PART}\n".encode()
+    pieces, tails = [], []
+    for body in bodies:
+        pieces += [opener, mended := _without_lone_quotes(body, dialect)]
+        tails.append(mended[-TAIL_BYTES:])
+        if body and not body.endswith(b"\n"):
+            pieces.append(b"\n")
+    cells = _scanned(b"".join(pieces), 0, tails, dialect, numeric)
+    return cells.with_columns(part=pl.col("opens_part").cum_sum() - 1).remove("opens_part")
+
+
+def _copied(blocks: Iterable[bytes], dialect: Dialect, numeric: Collection[int]) -> pl.LazyFrame:
+    """The copy has no name on disk, and lasts as long as the frame."""
+    tails = []
+    with TemporaryFile() as copy:
+        for block in blocks:
+            copy.write(mended := _without_lone_quotes(block, dialect))
+            tails.append(mended[-TAIL_BYTES:])
+        copy.seek(0)
+        return _scanned(copy, 0, tails, dialect, numeric)
+
+
+def _scanned(
+    source: Any, first_line: int, tails: list[bytes], dialect: Dialect, numeric: Collection[int]
+) -> pl.LazyFrame:
+    """polars parses those `numeric` columns that hold plain numbers in the first rows and in all `tails`.
+
+    A row of means comes out empty. So does one with a cell too many, whose values may have slipped.
+    """
+    last_lines = (tail.decode(errors="replace").splitlines()[1:][-10:] for tail in tails)
+    last_rows = [row for lines in last_lines for row in split(lines, dialect.delimiter)[0]]
+    rows, width = dialect.rows[::20] + last_rows, len(dialect.header.columns)
+    widest = max([width, *map(len, rows)])
+    schema: dict[str, Any] = dict.fromkeys(map(str, range(widest + 1)), pl.String)
+    for n in numeric if dialect.mark not in ("", dialect.delimiter) else ():
+        if are_plain([row[n] for row in rows if n < len(row)], dialect.mark):
+            schema[str(n)] = pl.Float64
+    spare_cell = pl.nth(width).str.strip_chars().fill_null("")
+    sound = spare_cell == ""
+    if 0 not in numeric and any(re.match(SUMMARY, row[0]) for row in last_rows if row):
+        sound &= ~pl.nth(0).str.contains(SUMMARY).fill_null(False)
+    cells = pl.scan_csv(
+        source,
+        glob=False,
+        skip_lines=first_line,
+        has_header=False,
+        schema=schema,
+        missing_columns="insert",
+        separator=dialect.delimiter,
+        decimal_comma=dialect.mark == "," != dialect.delimiter,
+        quote_char=None if isinstance(source, Path) else '"',
+        encoding="utf8-lossy",
+        truncate_ragged_lines=True,
+        ignore_errors=True,
+    )
+    return cells.select(pl.when(sound).then(pl.nth(range(width))), opens_part=spare_cell == OPENS_PART)
 
 
 def _tabbed(block: bytes) -> bytes:
@@ -115,80 +200,14 @@ def _tabbed(block: bytes) -> bytes:
     return codes.tobytes()
 
 
-def _split(lines: Iterable[str], delimiter: str) -> tuple[list[list[str]], list[int]]:
-    """The cells of each row, and the line on which it starts: a quoted cell may span several."""
-    reader = csv.reader((f"{line}\n" for line in lines), delimiter=delimiter, skipinitialspace=True)
-    rows, starts = [], [0]
-    for row in reader:
-        rows.append(row)
-        starts.append(reader.line_num)
-    return rows, starts
-
-
-def _dialect(head: str, settings: Settings) -> Dialect:
-    """By the delimiter that gives the best header. EC-Lab says how many lines come before its own."""
-    ec_lab = re.search(r"Nb header lines *: *(\d+)", head[:200])
-    skipped = int(ec_lab[1]) - 1 if ec_lab else 0
-    lines = head.removesuffix("\n").split("\n", skipped + HEAD_ROWS)[skipped : skipped + HEAD_ROWS]
-    uses = {d: sum(d in line for line in lines[-20:]) for d in DELIMITERS}
-    tried = {d: _split(lines, d) for d in DELIMITERS if uses[d] >= max(uses.values()) / 2}
-    headers = {d: find_header(rows, settings) for d, (rows, _) in tried.items()}
-    delimiter = max(headers, key=lambda d: headers[d].fit)
-    header, (rows, line_of_row) = headers[delimiter], tried[delimiter]
-    rows = rows[header.data_row :]
-    mark = mark_of(rows, settings) or ("." if delimiter == "," else "")
-    return Dialect(header, rows, skipped + line_of_row[header.data_row], delimiter, mark)
-
-
-def _table(head: str, blocks: Blocks, settings: Settings) -> Table:
-    dialect = _dialect(head, settings)
-
-    def cells(numeric: Collection[int]) -> Iterator[pl.LazyFrame]:
-        # polars does not count the cells that it skips, so our header has one name to spare.
-        names = [str(n) for n in range(len(dialect.header.columns) + 1)]
-        header = f"{dialect.delimiter.join(names)}\n".encode()
-        return (_scanned(block, dialect, numeric) for block in blocks(dialect.data_line, header))
-
-    return Table(dialect.header.columns, dialect.mark, cells)
-
-
-def _scanned(block: bytes, dialect: Dialect, numeric: Collection[int]) -> pl.LazyFrame:
-    """polars parses those `numeric` columns whose first and last cells are plain numbers. The rest is text.
-
-    A row of means is not `sound`, nor is one with a cell too many, whose values may have slipped.
-    """
-    width = len(dialect.header.columns)
-    if quoted := b'"' in block:
-        block = _without_lone_quotes(block, dialect.delimiter.encode(), width)
-    last_rows, _ = _split(
-        block[-TAIL_BYTES:].decode(errors="replace").splitlines()[1:][-10:], dialect.delimiter
-    )
-    rows = dialect.rows[::20] + last_rows
-    schema: dict[str, Any] = dict.fromkeys(map(str, range(width + 1)), pl.String)
-    for n in numeric if dialect.mark not in ("", dialect.delimiter) else ():
-        if are_plain([row[n] for row in rows if n < len(row)], dialect.mark):
-            schema[str(n)] = pl.Float64
-    sound = pl.nth(width).str.strip_chars().fill_null("") == ""
-    if 0 not in numeric and any(re.match(SUMMARY, row[0]) for row in last_rows if row):
-        sound &= ~pl.nth(0).str.contains(SUMMARY).fill_null(False)
-    cells = pl.scan_csv(
-        block,
-        separator=dialect.delimiter,
-        decimal_comma=dialect.mark == "," != dialect.delimiter,
-        quote_char='"' if quoted else None,
-        encoding="utf8-lossy",
-        schema=schema,
-        truncate_ragged_lines=True,
-        ignore_errors=True,
-    )
-    return cells.with_columns(sound=sound)
-
-
-def _without_lone_quotes(block: bytes, delimiter: bytes, width: int) -> bytes:
+def _without_lone_quotes(block: bytes, dialect: Dialect) -> bytes:
     """A ditto mark, or a line cut short, would open a cell that swallows all rows up to the next quote.
 
     Two lines with an odd count of quotes enclose one cell only if they hold less than two rows between them.
     """
+    if b'"' not in block:
+        return block
+    delimiter, width = dialect.delimiter.encode(), len(dialect.header.columns)
     block = block.replace(delimiter + b' "', delimiter + b'"')
     codes = np.frombuffer(block, np.uint8)
     edges = np.r_[0, np.flatnonzero(codes == ord("\n")) + 1, len(block)]

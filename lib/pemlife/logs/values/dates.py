@@ -43,6 +43,7 @@ ZONE_NAME = r"(:\d\d[^-+]*[-+]\d\d:?\d\d) ?[(\[]?[A-Z].*$"
 FRACTION = r"(:\d\d:\d\d)[,:](\d)"  # of a second, set off by another sign than a point
 DATE = rf"{YEAR_FIRST}|{YEAR_LAST}(\b|_)|{WORDED}|^\d{{8}}[T _]\d|^20\d\d[01]\d{{9}}$"
 DURATION = r"^(?:(\d+)(?: ?days?,? |d |\.))?(\d+):(\d\d):(\d\d(?:\.\d+)?) ?([AaPp])?[Mm]?$"
+TWO_FIELDS = r"^\s*\d+:\d\d([.,]\d+)?\s*$"  # only the whole column shows whether that is h:mm or m:ss
 # What becomes which strptime code, in this order.
 FIELD_CODES = (
     (r"(?i)(:\d\d(?:\.\d+)? ?)[ap]m\b", r"\1%p"),  # 10:15 PM
@@ -94,7 +95,7 @@ def date_order(example: Any, tables: Iterable[pl.LazyFrame]) -> str:
         text = text.str.replace(TIME_FIRST, "$2")
     unclear: set[str] = set()
     for table in chain([pl.LazyFrame({"date": [str(example)]})], tables):
-        for day in table.select(text.str.head(10)).unique().collect()["date"].sort():
+        for day in table.select(text.str.head(10)).unique().collect(engine="streaming")["date"].sort():
             if not (date := re.match(YEAR_LAST, day or "")):
                 continue
             first, mark, second, year = date.groups()
@@ -130,7 +131,7 @@ def stamp_hours(cells: pl.Series, example: Any, order: str) -> FloatArray:
 
 
 def _clock_hours(text: pl.Series) -> FloatArray:
-    short = text.head(1000).str.contains(r"^\d+:\d\d([.,]\d+)?$").fill_null(False)
+    short = text.head(1000).str.contains(TWO_FIELDS).fill_null(False)
     if short.sum() > len(short) / 2:
         first = text.str.extract(r"^(\d+):").cast(pl.Float64, strict=False).to_numpy()
         if np.nanmax(first) < 24 and (np.diff(first) < -20).any():  # only hours start again after 23
