@@ -8,7 +8,9 @@ from pemlife.forecast.backtest import backtest
 from pemlife.forecast.history import PATHS, Forecast, History
 from pemlife.forecast.life import end_of_life_h, remaining_life
 from pemlife.forecast.scores import covered
-from pemlife.logs.simulate import Life, simulate_rough_life
+from pemlife.logs.simulate import Life
+
+from ..rough_life import simulate_rough_life
 
 
 def other_life(seed):

@@ -11,8 +11,10 @@ from pemlife.core import InputError
 from pemlife.health.causes import COOLANT_INLET, OWN_TEMPERATURE, causes_among
 from pemlife.health.rplr import indicator
 from pemlife.logs.read import read_log
-from pemlife.logs.simulate import constant_load_log, simulate_life, simulate_rough_life
+from pemlife.logs.simulate import constant_load_log, simulate_life
 from pemlife.logs.simulate_bench import Bench, simulate_bench
+
+from ..rough_life import simulate_rough_life
 
 PATTERNS = [
     {},

@@ -1,7 +1,8 @@
 """Which sensors may correct the voltage, and what physics allows each of them to be worth.
 
 Only causes correct. The ranges are those of ZSW's GenStack up to 1 A/cm², with some margin: up to 1.6 mV/K
-either way, and 30 to 95 mV for an e-fold rise of both pressures.
+either way, and 30 to 95 mV for an e-fold rise of both pressures. Those for humidity, flow, gas temperature
+and the weather are our assumptions.
 """
 
 import re
@@ -94,7 +95,7 @@ def _role(suffix: str, words: set[str]) -> tuple[str, Cause] | None:
         return f"{gas} pressure", OUTLET_PRESSURE if "outlet" in words else at_inlet
     if suffix == "c" and not words & {"air", "fuel", "dew"}:
         return "stack temperature", COOLANT_INLET if "inlet" in words else OWN_TEMPERATURE
-    if "outlet" in words:
+    if "outlet" in words:  # a loss makes heat, so what leaves the stack is an effect
         return None
     if suffix == "c":
         return f"{gas} {'dew point' if 'dew' in words else 'temperature'}", GAS_TEMPERATURE

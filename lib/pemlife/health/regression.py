@@ -12,6 +12,7 @@ between hours up to four days apart. A correction must prove itself, in one of t
 """
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -25,6 +26,8 @@ from pemlife.health.robust import (
     LEAST_NOISE,
     SEVERAL,
     Estimate,
+    cauchy_weights,
+    median,
     robust_fit,
     running_median,
     spread,
@@ -45,6 +48,8 @@ from pemlife.health.terms import (
 )
 from pemlife.health.ties import ties_to_rated
 
+OUTLIER_SPREADS = 2.4  # where Cauchy's weight halves; it keeps 95 % of the efficiency on normal noise
+REWEIGHTINGS = 6
 LEVEL_H = 8  # on each side of a change
 # Standard errors by which the voltage may fall short of a change's effect. A shortfall may be damage, so it
 # is allowed half as much as an excess.
@@ -163,11 +168,29 @@ def _fit_swings(model: Model) -> Estimate:
     least_move = SAME_LOAD if hours.load_swings else LOAD_CHANGE / 2
     still[np.abs(design[:, 0]) < least_move, : len(CURVE)] = True
     assumed, learnt = model.priors["typical"].to_numpy(), swings & (noise > 0)
+    moving, precision_of = design * ~still, partial(_precision, trust, groups)
     for _ in range(1 + learnt.any()):  # a sensor's small moves have the effect that its large ones showed
         left = observed - (design * still) @ assumed
-        estimate = robust_fit(design * ~still, left, trust, groups, model.prior)
+        first = precision_of(left - moving @ model.prior.mean)
+        estimate = robust_fit(moving, left, model.prior, precision_of, first, REWEIGHTINGS)
         assumed = np.where(learnt, estimate.mean, assumed)
     return estimate
+
+
+def _precision(trust: FloatArray, groups: list[tuple[int, float]], residuals: FloatArray) -> FloatArray:
+    """The precision of differences that come in groups, each with its own noise.
+
+    A group is its number of rows, and how many of them overlap. Those share whatever noise the last group
+    without overlap does not have, and count as one for that part.
+    """
+    precision, first, own = trust.astype(float), 0, 0.0
+    for count, overlap in (group for group in groups if group[0]):
+        rows, first = slice(first, first + count), first + count
+        noise = max(1.4826 * median(np.abs(residuals[rows])), LEAST_NOISE)
+        own = noise**2 if overlap == 1 else own
+        variance = noise**2 + (overlap - 1) * max(noise**2 - own, 0)
+        precision[rows] *= cauchy_weights(residuals[rows], OUTLIER_SPREADS * noise) / variance
+    return precision
 
 
 def _routine(model: Model, estimate: Estimate) -> Routine:

@@ -1,5 +1,6 @@
 """Statistics that a few wild values do not move, and stretches of like values."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,8 +10,6 @@ from numpy.typing import ArrayLike
 from pemlife.core import FloatArray
 
 LEAST_NOISE = 2e-5  # of a voltage: no model here is better than that
-OUTLIER_SPREADS = 2.4  # where Cauchy's weight halves; it keeps 95 % of the efficiency on normal noise
-REWEIGHTINGS = 6
 DAY = 24  # hours
 SEVERAL = 3  # times, for something to be no accident
 FEW = 5  # values that make a median
@@ -109,29 +108,24 @@ class Estimate:
         )
 
 
+def cauchy_weights(residuals: FloatArray, half_at: float | FloatArray) -> FloatArray:
+    """w = 1 / (1 + (r / k)²): a residual of the size `half_at` counts half."""
+    return 1 / (1 + (residuals / half_at) ** 2)
+
+
 def robust_fit(
     design: FloatArray,
     observed: FloatArray,
-    trust: FloatArray,
-    groups: list[tuple[int, float]],
     prior: Estimate,
+    precision_of: Callable[[FloatArray], FloatArray],
+    first_precision: FloatArray,
+    rounds: int,
 ) -> Estimate:
-    """Bayesian least squares with Cauchy's weights, on rows that come in groups, each with its own noise.
-
-    A group is its number of rows, and how many of them overlap. Those share whatever noise the last group
-    without overlap does not have, and count as one for that part.
-    """
-    prior_precision, estimate = np.diag(1 / np.diag(prior.covariance)), prior
-    precision = np.zeros(len(observed))
-    for _ in range(REWEIGHTINGS):
-        residual, first, own = observed - design @ estimate.mean, 0, 0.0
-        for count, overlap in (group for group in groups if group[0]):
-            rows, first = slice(first, first + count), first + count
-            variance = max(1.4826 * median(np.abs(residual[rows])), LEAST_NOISE) ** 2
-            own = variance if overlap == 1 else own
-            cauchy = 1 / (1 + residual[rows] ** 2 / (OUTLIER_SPREADS**2 * variance))
-            precision[rows] = trust[rows] * cauchy / (variance + (overlap - 1) * max(variance - own, 0))
+    """Bayesian least squares, fitted again with the precision that each row's residual earns it."""
+    prior_precision, precision = np.diag(1 / np.diag(prior.covariance)), first_precision
+    for _ in range(rounds):
         weighted = design.T * precision
         covariance = np.linalg.inv(weighted @ design + prior_precision)
-        estimate = Estimate(covariance @ (weighted @ observed + prior_precision @ prior.mean), covariance)
-    return estimate
+        mean = covariance @ (weighted @ observed + prior_precision @ prior.mean)
+        precision = precision_of(observed - design @ mean)
+    return Estimate(mean, covariance)

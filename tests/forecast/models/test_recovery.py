@@ -10,9 +10,11 @@ from pemlife.forecast.life import remaining_life
 from pemlife.forecast.models.recovery import fit_recovery
 from pemlife.forecast.models.recovery.regression import noise_covariance
 from pemlife.forecast.models.recovery.trend import stretches_of
-from pemlife.logs.simulate import coloured_noise, simulate_rough_life
+from pemlife.logs.simulate import coloured_noise
 from pemlife.metrics import rmse
 from pemlife.studies.scorecard import stack_record
+
+from ...rough_life import simulate_rough_life
 
 TIME_H = np.arange(1200) + 0.5
 NOISE = 3e-4 * np.random.default_rng(0).normal(size=len(TIME_H))

@@ -62,7 +62,7 @@ def future_rates_per_h(
         least = least * surprise
     rates += settled * np.maximum(least - rates, 0)
 
-    # A knee to come about doubles the rate.
+    # A knee to come about doubles the rate. One path in eight meets one while a grown stack's age doubles.
     knee_h = grown_h * rng.permutation(np.linspace(1, 0.01, PATHS)) ** (-1 / settings.knee_rate)
     past_the_knee = np.clip((time_h[1:] - knee_h[:, None]) / np.diff(time_h), 0, 1)
     added = np.maximum(rates, usual) * np.exp(SIZE_SPREAD * mirrored(rng, 1))

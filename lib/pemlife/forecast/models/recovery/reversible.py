@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from pemlife.core import FloatArray
 from pemlife.forecast.history import History
 from pemlife.forecast.stops import usual_run_h
-from pemlife.health.robust import median, spread
+from pemlife.health.robust import Estimate, cauchy_weights, median, robust_fit, spread
 
 TINY = 1e-6  # of RPLR: below any bench's resolution, and keeps a flawless line solvable
 MOST_VALUES = 3000  # the recoveries of a longer history are fitted on a sample
@@ -51,9 +51,9 @@ def fade_time_h(history: History, starts_h: FloatArray) -> float:
 
 
 def robust_weights(residuals: FloatArray) -> FloatArray:
-    """w = 1 / (1 + (r / k·σ)²), with a smaller k below the fit than above it."""
+    """Cauchy's weights, which fall sooner below the fit than above it."""
     half_at = max(spread(residuals), TINY) * np.where(residuals < 0, BELOW_SPREADS, ABOVE_SPREADS)
-    return 1 / (1 + (residuals / half_at) ** 2)
+    return cauchy_weights(residuals, half_at)
 
 
 def fit_recoveries(
@@ -80,14 +80,20 @@ def fit_recoveries(
         expected[:3] = theirs.mean(axis=0)
         prior[:3] = np.hypot(theirs.std(axis=0), RECOVERY_SCATTER * abs(expected[0]) + TINY)
 
-    weights, noise = np.ones(len(rows)), scatter
-    for _ in range(ROUNDS):
-        weighted = columns.T * weights
-        ridge = noise**2 * max(weights.sum() / INDEPENDENT_VALUES, 1) / prior**2
-        sizes = np.linalg.solve(weighted @ columns + np.diag(ridge), weighted @ rplr + ridge * expected)
-        residuals = rplr - columns @ sizes
-        weights, noise = robust_weights(residuals), max(spread(residuals), TINY)
+    first = _precision(np.ones(len(rows)), scatter)
+    sizes = robust_fit(
+        columns,
+        rplr,
+        Estimate(expected, np.diag(prior**2)),
+        lambda residuals: _precision(robust_weights(residuals), max(spread(residuals), TINY)),
+        first,
+        ROUNDS,
+    ).mean
     return Recoveries(starts_h, fade_h, sizes[:3]), history.rplr - all_columns @ sizes
+
+
+def _precision(weights: FloatArray, noise: float) -> FloatArray:
+    return weights / noise**2 / max(weights.sum() / INDEPENDENT_VALUES, 1)
 
 
 def healed_dips(time_h: FloatArray, level: FloatArray, noise: float) -> np.ndarray:
