@@ -22,7 +22,6 @@ dependencies:
   - papermill>=2.6
   - polars>=1.44.2
   - pooch>=1.8.1
-  - psutil>=5.9
   - pytorch-cpu>=2.5
   - pyyaml>=6.0
   - pyzmq>=25
@@ -38,6 +37,7 @@ dependencies:
   - mypy>=1.13
   - nbval>=0.11
   - openpyxl>=3.1
+  - psutil>=5.9
   - pyarrow>=17
   - pytest>=8.4
   - pytest-xdist>=3.8

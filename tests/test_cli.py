@@ -145,11 +145,12 @@ def test_the_guard_on_inputs_knows_every_table_that_a_command_writes(desk, line)
     assert set() < tables <= set(import_module(f"pemlife.commands.{line.split()[0]}").WRITTEN)
 
 
-def test_lack_of_memory_is_a_message_and_other_faults_are_not_taken_for_it(desk, monkeypatch):
+@pytest.mark.parametrize(
+    "error", [MemoryError(), RuntimeError("can't start new thread"), ImportError("failed to map segment")]
+)
+def test_lack_of_memory_is_a_message_and_other_faults_are_not_taken_for_it(desk, monkeypatch, error):
     monkeypatch.setattr(
-        forecast,
-        "run",
-        create_autospec(forecast.run, side_effect=[MemoryError(), RuntimeError("a fault of ours")]),
+        forecast, "run", create_autospec(forecast.run, side_effect=[error, RuntimeError("a fault of ours")])
     )
     result = pemlife(f"{FORECAST} --out results")
     assert result.exit_code == 2 and "not enough memory" in result.stderr

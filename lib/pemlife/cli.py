@@ -5,6 +5,7 @@ Only the module of the command in use is imported, so `pemlife --help` loads not
 
 import io
 import os
+import re
 import signal
 import sys
 from importlib import import_module
@@ -28,6 +29,8 @@ Examples:
   pemlife forecast bench.csv --loss 5,10 --out results
   pemlife run 09_your_stack -p log bench.csv
   pemlife curves --help"""
+# How Python, the loader, torch and polars say that memory, or room for a thread's stack, has run out.
+NO_MEMORY = re.compile(r"MemoryError|allocate memory|map segment|new thread|spawn.* thread|been poisoned")
 
 
 class Commands(TyperGroup):
@@ -46,8 +49,11 @@ class Commands(TyperGroup):
         except KeyboardInterrupt:
             typer.echo("\npemlife: interrupted.", err=True)
             raise typer.Exit(130) from None
-        except MemoryError:
-            typer.echo("pemlife: there is not enough memory.", err=True)
+        except BaseException as error:  # a panic in polars is no Exception
+            if not NO_MEMORY.search(f"{type(error).__name__}: {error}"):
+                raise
+            advice = "Close other programs, or raise the limit of this job (ulimit -v)."
+            typer.echo(f"pemlife: there is not enough memory. {advice}", err=True)
             raise typer.Exit(2) from None
 
 

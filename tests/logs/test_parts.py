@@ -193,6 +193,14 @@ def test_parts_written_in_different_ways(tmp_path):
     assert "not logs: 'raw.mpr'" in " ".join(log.notes)
 
 
+def test_a_part_with_a_header_keeps_its_units_after_one_without(tmp_path):
+    one, two, three, four = quarters(restart=False)
+    in_mv = (three * [1, 1, 1000]).rename(columns={"Voltage (V)": "Voltage (mV)"})
+    assert_clean(
+        read_log(folder_of(tmp_path, "1234", [one, two.to_csv(index=False, header=False), in_mv, four]))
+    )
+
+
 def test_a_damaged_part_is_refused_by_its_own_name(tmp_path):
     for n, part in enumerate(quarters(restart=False)):
         content = gzip.compress(part.to_csv(index=False).encode())
@@ -267,6 +275,12 @@ def test_a_serial_number_that_loses_its_zeros_is_the_same_stack(tmp_path):
         part.assign(SN=sn) for part, sn in zip(quarters(restart=False), ["007", "007", "7", "7"], strict=True)
     ]
     assert set(gather(folder_of(tmp_path, "1234", parts)).table["serial"]) == {"007"}
+
+
+def test_other_spellings_and_placeholders_are_no_other_stack_and_another_digit_is():
+    assert_clean(read_log(PLAIN.assign(SN=np.repeat(["FC-12", "fc12", "unknown", "FC 12"], 100))))
+    with pytest.raises(InputError, match="several stacks: 'FC-12', 'FC-120'"):
+        read_log(PLAIN.assign(SN=np.repeat(["FC-12", "FC-120"], 200)))
 
 
 def test_a_new_column_does_not_take_the_place_of_one_that_is_still_there():

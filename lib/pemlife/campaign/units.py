@@ -16,8 +16,9 @@ from pemlife.forecast.outlook import history_of
 from pemlife.forecast.timeline import WEEK_H
 from pemlife.health.readings import EndsEarlier, Readings
 from pemlife.health.rplr import Indicator
-from pemlife.health.serials import before, joined, serial_key, spells_of, swap_finding
+from pemlife.health.serials import before, joined, spells_of, swap_finding
 from pemlife.logs.parts import Source
+from pemlife.logs.serials import serial_key
 from pemlife.logs.values.dates import hours_since
 
 

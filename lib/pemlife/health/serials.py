@@ -9,18 +9,10 @@ import pandas as pd
 
 from pemlife.core import Finding
 from pemlife.health.readings import Readings
-from pemlife.logs.scan import TURNS
 
 COUNTER = ("first_counter_h", "last_counter_h")
 TIMES = ("hour", "first_h", "last_h")
-PLACEHOLDERS = ("unknown", "none", "null", "nan", "na")
 METER_SLACK_H = 1.0  # a meter may count whole hours
-
-
-def serial_key(serial: str) -> str:
-    """The same for each way of writing a serial, as Excel and people do, and empty for a placeholder."""
-    key = "".join(filter(str.isalnum, serial.casefold())).lstrip("0")
-    return "" if key in PLACEHOLDERS else key
 
 
 def spells_of(readings: Readings) -> list[tuple[str, Readings]]:
@@ -31,13 +23,8 @@ def spells_of(readings: Readings) -> list[tuple[str, Readings]]:
     table = readings.table
     if "serial" not in table:
         return [("", readings)]
-    written = table["serial"].drop_duplicates()
-    keys = written.map(serial_key)
-    first_spelling = written.groupby(keys).transform("first").where(keys != "")
-    serial = table["serial"].map(dict(zip(written, first_spelling, strict=True))).ffill().bfill().fillna("")
+    serial = table["serial"].where(table["serial"] != "").ffill().bfill().fillna("")
     number = serial.ne(serial.shift()).cumsum().to_numpy()
-    if number[-1] > TURNS * serial.nunique():  # the reader lets that pass only if told that it is one stack
-        return [("", readings)]
     spells = []
     for each in np.unique(number):
         spell = _rows(readings, number == each)

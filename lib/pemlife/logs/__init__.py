@@ -7,7 +7,7 @@ From a file to rows, in order:
     headers    which column is which, and in what unit
     values     cells as numbers and hours
     channels   a table's columns in our names and units; `signals` pairs those that share no rows
-    rows       each file reduced by itself, a block at a time; `cache` keeps the result
+    rows       each part as a lazy frame, reduced by itself; `cache` keeps the result
     clock      all parts in order on one clock
     scan       the reduced parts joined, up to an origin
     read       `read_log`, `read_duty` and `read_curve`

@@ -35,6 +35,7 @@ from pemlife.logs.values.numbers import numbers
 
 CURVE_ROLES = ("current", "voltage")
 BOOKKEEPING = ("first_h", "last_h", "hour", "row", "rows", "spell", "step_h", "run", "repeated", "serial")
+SHORTEST_GAP_H = 0.25
 CELLS_AGREE = 0.005  # of the stack's voltage
 
 
@@ -169,9 +170,9 @@ def _log(rows: Rows, notes: list[str]) -> Log:
 
 def _gaps(time_h: FloatArray) -> str:
     steps_h = np.diff(time_h, append=time_h[-1])
-    gaps_h = steps_h[steps_h > max(3 * np.quantile(steps_h[:100_000], 0.9, method="lower"), 0.25)]
-    if not len(gaps_h):
-        return "There are no gaps."
+    longest_step_h = max(3 * np.quantile(steps_h[:100_000], 0.9, method="lower"), SHORTEST_GAP_H)
+    if not len(gaps_h := steps_h[steps_h > longest_step_h]):
+        return f"There are no gaps of over {longest_step_h:.3g} h."
     return (
         f"Gaps: {len(gaps_h):,}, {gaps_h.sum():,.1f} h in all; "
         f"the longest is {gaps_h.max():,.1f} h, from {time_h[steps_h.argmax()]:,.1f} h."

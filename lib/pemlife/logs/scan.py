@@ -25,6 +25,7 @@ from pemlife.logs.headers import NotALog, Unrecognised, listed
 from pemlife.logs.headers.settings import Settings
 from pemlife.logs.parts import File, Source, list_parts
 from pemlife.logs.rows import PHM_OTHERS, Content, Part, Reduce, read_again, read_files, shared_settings
+from pemlife.logs.serials import first_spellings, take_turns
 from pemlife.logs.signals import FIRST_ROWS, usual_step_h
 from pemlife.logs.values.dates import hours_since
 from pemlife.parallel import progress
@@ -36,7 +37,6 @@ LOG_ROLES = ("time", "current", "voltage")
 EMPTY = "with an empty or unreadable cell"
 IMPOSSIBLE = f"with over {MAX_CURRENT_A:,} A or {MAX_VOLTAGE_V:,} V"
 REPEATED = "that repeat an earlier time"
-TURNS = 3  # a stack that comes back this often runs beside the others
 UNREAD_A = -9999.0  # a code that the screen knows
 FLIPPED = "The current is negative under load, so its sign was changed."
 
@@ -99,7 +99,8 @@ def scan_log(
 
     _check_same_columns([run.part for run in timeline.runs])
     rows = usable(_joined(timeline), scan, settings.whole)
-    if "serial" in rows and (stacks := _unwanted_stacks(rows["serial"], swaps)):
+    stacks = sorted(set(rows.get("serial", ())) - {""})
+    if len(stacks) > 1 and (not swaps or take_turns(rows["serial"])):
         if not settings.clock:
             header = next(part.names["serial"] for part in parts if "serial" in part.names)
             raise InputError(
@@ -212,12 +213,11 @@ def _joined(timeline: Timeline) -> Rows:
         timeline.notes.append(
             f"The load has both signs, so the current in {listed(names, 6)} was made positive."
         )
-    table = pl.concat([run.table for run in runs], how="diagonal_relaxed").with_columns(
-        pl.col("^serial$").fill_null("")
-    )
-    if "serial" in table:  # a spreadsheet saves 007 as 7
-        serial = pl.col("serial")
-        table = table.with_columns(serial.first().over(serial.str.replace(r"^0+(\d+)$", "$1")))
+    table = pl.concat([run.table for run in runs], how="diagonal_relaxed")
+    if "serial" in table:
+        written = table["serial"].fill_null("")
+        spellings = first_spellings(written.unique(maintain_order=True).to_list())
+        table = table.with_columns(written.replace(spellings))
     rows = {column.name: column.to_numpy() for column in table}
     rows["hour"] = hour_of(rows["first_h"])  # of the part's own clock
     rows["run"] = run = np.repeat(np.arange(len(runs)), [len(run.table) for run in runs])
@@ -251,13 +251,6 @@ def usable(rows: Rows, scan: Scan, complete: bool = True) -> Rows:
     scan.left_out[EMPTY] += int(count[dropped].sum())
     marked = {name: np.where(wild_v, np.nan, rows[name]) for name in ("voltage_v", "low_v", "high_v")}
     return kept(rows | marked | {"current_a": np.where(empty | wild_a, UNREAD_A, current_a)}, ~dropped)
-
-
-def _unwanted_stacks(serials: np.ndarray, swaps: bool) -> list[str]:
-    """The stacks, if there are several, unless they may be `swaps` and do not keep taking turns."""
-    named = serials[serials != ""]
-    stacks, changes = sorted(set(named)), np.sum(named[1:] != named[:-1])
-    return [] if len(stacks) < 2 or (swaps and changes < TURNS * len(stacks)) else stacks
 
 
 def _without_repeats(rows: Rows, runs: list[Run], scan: Scan) -> Rows:

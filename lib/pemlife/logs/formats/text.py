@@ -22,7 +22,7 @@ from pemlife.logs.formats.tables import EXPORT, SUMMARY, Cells, Table
 from pemlife.logs.headers import NotALog
 from pemlife.logs.headers.settings import Settings
 from pemlife.logs.values.dates import zone_of
-from pemlife.logs.values.numbers import are_plain
+from pemlife.logs.values.numbers import are_plain, is_number
 
 Blocks = Callable[[Path, int], Iterator[bytes]]  # of a file from a line on: whole lines, in UTF-8
 
@@ -112,7 +112,7 @@ def _with_like(first: Path, dialect: Dialect, blocks: Blocks, later: Iterable[ob
         first_row = opening.partition("\n")[0].split(dialect.delimiter)
         marks = [mark in opening for mark in ".,:/"]
         zones = [zone_of(cell.strip('"\r')) for cell in first_row if ":" in cell]
-        return (header, len(first_row), marks, zones), body
+        return (header, len(first_row), any(map(is_number, first_row)), marks, zones), body
 
     style, body = style_and_body(first)
     bodies, size = [body], len(body)
