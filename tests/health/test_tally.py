@@ -81,6 +81,9 @@ ODDITIES = {
     "a lone quote": lambda part: part.assign(
         current_a=part["current_a"].astype(object).mask(part.index == part.index[-1], '"')
     ),
+    "no current at first": lambda part: part.assign(
+        current_a=part["current_a"].mask(part.index < part.index[2]) / 7
+    ),
     "newest first": lambda part: part[::-1],
     "no rows": lambda part: part[:0],
     "no current": lambda part: part.assign(current_a=part["current_a"].mask(part.index > part.index[0])),

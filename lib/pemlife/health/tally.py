@@ -4,7 +4,8 @@ A reading is the mean of the rows that share an hour, a spell of running, a narr
 narrow band of voltage. So a spike or a sentinel never mixes with sound rows: it is a reading of its own.
 """
 
-import numpy as np
+from math import log, nan
+
 import polars as pl
 
 from pemlife.logs.clock import TICK_H
@@ -14,16 +15,14 @@ PAUSE_H = 0.05  # three minutes without load end a spell of running
 JITTER_H = 10 / 3600  # rows that are out of order by less stay in their spell
 LOAD_CHANGE = 0.05  # of the current: a smaller move is noise or ripple
 CURRENT_BAND, VOLTAGE_BAND = 0.09, 0.022  # their width, as a share of the value
-BANDS = 1000  # more than any current or voltage takes
+IDLE_BANDS = round(-log(IDLE_SHARE) / CURRENT_BAND)  # below the top load
+BANDS = 10_000  # more than any current or voltage takes
 NO_CURRENT_A, NO_VOLTAGE_V = 0.005, 0.2  # all that is smaller is one band
-LARGEST = 10_000  # and so is all that is larger
 # What a working channel can read, by the end of its name. Loose ones read 0 V, −999 or 65535.
 POSSIBLE = {"v": (0.05, 2.7), "c": (-60, 200), "kpa": (-100, 900), "percent": (-5, 120)}
 ANY_SENSOR = (-900, 9000)
-NO_CHANNELS = (
-    *("part", "row", "time_h", "step_h", "repeated"),
-    *("current_a", "voltage_v", "operating_h", "serial", "stamp"),
-)
+BOOKKEEPING = ("part", "row", "time_h", "step_h", "repeated")
+NO_CHANNELS = (*BOOKKEEPING, "current_a", "voltage_v", "operating_h", "serial", "stamp")
 
 
 def tally(rows: pl.LazyFrame) -> pl.LazyFrame:
@@ -34,6 +33,7 @@ def tally(rows: pl.LazyFrame) -> pl.LazyFrame:
         *map(_possible, channels),
         current_band=_band(pl.col("current_a"), CURRENT_BAND, NO_CURRENT_A),
         voltage_band=_band(pl.col("voltage_v"), VOLTAGE_BAND, NO_VOLTAGE_V),
+        opens_hour=_opens_hour(pl.col("time_h"), pl.col("step_h")),
     )
     # One number groups twice as fast as five columns.
     reading = pl.col("spell").cast(pl.Int64)
@@ -41,7 +41,7 @@ def tally(rows: pl.LazyFrame) -> pl.LazyFrame:
         reading = reading * BANDS + pl.col(band).fill_null(BANDS // 2 - 1)
     reading = 4 * reading + 2 * pl.col("loaded") + pl.col("repeated")
     return (
-        _with_spells_and_swings(rows)
+        _with_spells(_with_swings(rows))
         .group_by(reading.alias("reading"), "^serial$")
         .agg(
             pl.first("part", "row", "spell", "repeated", "^stamp$"),
@@ -65,7 +65,7 @@ def tally(rows: pl.LazyFrame) -> pl.LazyFrame:
 def _band(values: pl.Expr, width: float, least: float) -> pl.Expr:
     """Steps on a logarithmic scale, outwards from `least` with the value's sign."""
     values = values.cast(pl.Float32)
-    steps = ((values.abs().clip(least, LARGEST) / least).log() / width).ceil()
+    steps = (pl.max_horizontal(values.abs() / least, 1).log() / width).ceil()
     return (steps * values.sign()).cast(pl.Int16, strict=False)
 
 
@@ -78,28 +78,34 @@ def _mean(values: pl.Expr) -> pl.Expr:
     return _rounded(values).mean().clip(values.min(), values.max())
 
 
-def _with_spells_and_swings(rows: pl.LazyFrame) -> pl.LazyFrame:
-    """Each row's spell of running, whether it is under load, and the change of load that leads into it.
+def _opens_hour(time_h: pl.Expr, step_h: pl.Expr) -> pl.Expr:
+    """An hour knows nothing of the rows before it. One also opens with a part, or at a step back."""
+    before_h = time_h - step_h
+    return (((time_h + TICK_H).floor() > before_h + TICK_H) | (step_h < -JITTER_H)).fill_null(True)
 
-    A spell opens with each hour, and when the load is back from a pause. An hour knows nothing of the last.
+
+def _with_swings(rows: pl.LazyFrame) -> pl.LazyFrame:
+    """The change of load that leads into each row.
+
+    It counts from where the current entered its last band, so that a ramp adds up and ripple does not.
     """
-    time_h, step_h, current_a = pl.col("time_h"), pl.col("step_h"), pl.col("current_a")
-    hour, band = (time_h + TICK_H).floor(), pl.col("current_band")
-    opens_hour = (hour > time_h - step_h + TICK_H) | (step_h < -JITTER_H)
-    rows = rows.with_columns(opens_hour=opens_hour.fill_null(True))
-
-    # With the hours counted into them, running maxima start afresh in each hour.
-    hours = pl.col("opens_hour").cum_sum().cast(pl.Int64)
-    entered_a = pl.when(pl.col("opens_hour") | band.ne_missing(band.shift())).then(current_a).forward_fill()
-    rows = rows.with_columns(hours=hours, entered_a=entered_a)
-    size, move_a = pl.col("hours") * BANDS + band.abs(), pl.col("entered_a").diff().abs()
-    is_change = ~pl.col("opens_hour") & (move_a > LOAD_CHANGE * current_a.abs())
-    rows = rows.with_columns(
-        loaded=(size > size.cum_max() + np.log(IDLE_SHARE) / CURRENT_BAND).fill_null(False),
-        swing_a=pl.when(is_change).then(_rounded(move_a)).otherwise(0),
+    band, current_a, move_a = pl.col("current_band"), pl.col("current_a"), pl.col("move_a")
+    enters_band = (pl.col("opens_hour") | band.ne_missing(band.shift())) & band.is_not_null()
+    entered_a = pl.when(enters_band).then(current_a).when("opens_hour").then(nan).forward_fill()
+    is_change = ~pl.col("opens_hour") & move_a.is_finite() & (move_a > LOAD_CHANGE * current_a.abs())
+    return rows.with_columns(move_a=entered_a.diff().abs()).with_columns(
+        swing_a=pl.when(is_change).then(_rounded(move_a))
     )
-    last_loaded_h = (2 * pl.col("hours") + (time_h - hour) * pl.col("loaded")).cum_max()
-    return rows.with_columns(spell=(last_loaded_h.diff() > PAUSE_H).fill_null(True).cum_sum())
+
+
+def _with_spells(rows: pl.LazyFrame) -> pl.LazyFrame:
+    """Whether each row is `loaded`, and its `spell`, which opens with an hour or after a pause."""
+    opens_hour, size = pl.col("opens_hour"), pl.col("size")
+    # With the hours counted into the band, its running maximum is the top load of this hour so far.
+    rows = rows.with_columns(size=opens_hour.cum_sum().cast(pl.Int64) * BANDS + pl.col("current_band").abs())
+    rows = rows.with_columns(loaded=(size.cum_max() - size < IDLE_BANDS).fill_null(False))
+    last_loaded_h = pl.when(pl.col("loaded") | opens_hour).then("time_h").forward_fill()
+    return rows.with_columns(spell=(opens_hour | (last_loaded_h.diff() > PAUSE_H)).cum_sum())
 
 
 def _possible(name: str) -> pl.Expr:

@@ -24,10 +24,10 @@ def with_steps(rows: pl.LazyFrame) -> pl.LazyFrame:
     """
     time_h, opens_part = pl.col("time_h"), pl.col("row") == 0
     borrowed_h = pl.when(time_h.is_finite()).then(time_h).when(opens_part).then(NO_TIME_H).forward_fill()
-    rows = rows.with_columns(pl.when(time_h.is_finite()).then(VALUES.fill_nan(None)), time_h=borrowed_h)
-    rows = rows.with_columns(step_h=pl.when(~opens_part).then(time_h.diff()))
-    repeated = (pl.col("step_h").abs() < TICK_H) & pl.col("current_a").shift().is_not_null()
-    return rows.with_columns(repeated=repeated.fill_null(False))
+    rows = rows.with_columns(pl.when(time_h.is_finite()).then(VALUES), time_h=borrowed_h)
+    rows = rows.with_columns(step_h=time_h.diff(), repeated=pl.col("current_a").is_finite().shift())
+    step_h = pl.when(~opens_part).then("step_h")
+    return rows.with_columns(step_h, repeated=(pl.col("repeated") & (step_h.abs() < TICK_H)).fill_null(False))
 
 
 def runs_in(readings: pl.DataFrame) -> list[pl.DataFrame]:

@@ -26,7 +26,7 @@ from pemlife.logs.values.numbers import are_plain, is_number
 
 Blocks = Callable[[Path, int], Iterator[bytes]]  # of a file from a line on: whole lines, in UTF-8
 
-HEAD_BYTES, TAIL_BYTES, BLOCK_BYTES = 2**17, 2**12, 2**24
+HEAD_BYTES, TAIL_BYTES, BLOCK_BYTES = 2**17, 2**12, 2**25
 MOST_NULS = 0.1  # as a share of the first characters; a logger may leave a few in a comment
 OPENS_PART = "\x1e"  # ASCII's record separator, in the spare cell of a line before each file
 # Each is indented below a line such as "CURVE TABLE 600". OCVCURVE is the rest before a test.
@@ -95,7 +95,7 @@ def _tails_unless_quoted(path: Path, first_line: int) -> list[bytes]:
     with path.open("rb") as file:
         for _ in range(first_line):
             file.readline()
-        while block := file.read(BLOCK_BYTES):
+        while block := file.read(BLOCK_BYTES // 8):
             tails.append(block[-TAIL_BYTES:] + file.readline(BLOCK_BYTES))
             if b'"' in block or b'"' in tails[-1]:
                 return []
@@ -169,8 +169,7 @@ def _scanned(
     for n in numeric if dialect.mark not in ("", dialect.delimiter) else ():
         if are_plain([row[n] for row in rows if n < len(row)], dialect.mark):
             schema[str(n)] = pl.Float64
-    spare_cell = pl.nth(width).str.strip_chars().fill_null("")
-    sound = spare_cell == ""
+    sound = ~pl.nth(width).str.contains(r"\S").fill_null(False)
     if 0 not in numeric and any(re.match(SUMMARY, row[0]) for row in last_rows if row):
         sound &= ~pl.nth(0).str.contains(SUMMARY).fill_null(False)
     cells = pl.scan_csv(
@@ -187,7 +186,10 @@ def _scanned(
         truncate_ragged_lines=True,
         ignore_errors=True,
     )
-    return cells.select(pl.when(sound).then(pl.nth(range(width))), opens_part=spare_cell == OPENS_PART)
+    opens_part = pl.nth(width).eq_missing(OPENS_PART)
+    return cells.with_columns(sound=sound).select(
+        pl.when("sound").then(pl.nth(range(width))), opens_part=opens_part
+    )
 
 
 def _tabbed(block: bytes) -> bytes:
