@@ -196,7 +196,7 @@ def _histories(
     # Parts of two hours on the log's clock may make up one operating hour.
     weights = np.interp(hourly.time_h, duty.time_h, duty.running_h)
     shares = weights / np.bincount(row_hour, weights)[row_hour]
-    rplr, step, doubt = (
+    rplr, step, uncertainty = (
         np.bincount(row_hour, shares * hourly[name]).astype(float) for name in ("rplr", "step", "doubt")
     )
     given_h = None
@@ -208,7 +208,7 @@ def _histories(
         origin_h=indicator.operating_h,
         stops_h=given_h,
         starts_h=tuple(clock.operating_h(indicator.starts_h).tolist()),
-        rate_uncertainty_per_h=abs(float(np.polyfit(hours, doubt, 1)[0])) if len(hours) > 1 else 0.0,
+        rate_uncertainty_per_h=abs(float(np.polyfit(hours, uncertainty, 1)[0])) if len(hours) > 1 else 0.0,
         duty=duty.assign(time_h=clock.operating_h(duty.time_h)),
     )
     return replace(measured, rplr=rplr + (step[-1] - step)), measured
@@ -346,10 +346,10 @@ def _furthest_h(history: History, clock: Timeline, horizon_h: float | None) -> f
 
 def _with_uncertain_level(forecast: Forecast, indicator: Indicator, seed: int) -> Forecast:
     """Shift each path by a draw of how wrong the corrections for load and conditions may now be."""
-    doubt = indicator.hourly.doubt.tail(24).median()
-    if doubt == 0:
+    uncertainty = indicator.hourly.doubt.tail(24).median()
+    if uncertainty == 0:
         return forecast
-    shifts = doubt * mirrored(np.random.default_rng([seed, 9]), 1)
+    shifts = uncertainty * mirrored(np.random.default_rng([seed, 9]), 1)
     return replace(forecast, paths=forecast.paths + shifts, smooth=forecast.smooth + shifts)
 
 

@@ -86,7 +86,7 @@ def aggregate(
             "rplr": ratio - 1,
             "operating_h": np.minimum(done["operating_h"], age_h),
             "step": ratio * -np.expm1(-done["step"]),
-            "doubt": np.hypot(done["doubt"], reference.error),
+            "doubt": np.hypot(done["uncertainty"], reference.error),
         }
     )
     ended = (hourly["time_h"] <= readings.origin_h).to_numpy()

@@ -35,7 +35,7 @@ class Normalised:
     """Readings whose table has `normal_v`, the normalised voltage, and its `weight` in the hour.
 
     `hourly` has what was done in each hour, in ln V: the `conditions` taken out, the unexplained `step` left
-    in, and the corrections' standard error, `doubt`. `terms` are the regression's.
+    in, and the corrections' standard error, `uncertainty`. `terms` are the regression's.
     `cell_offsets_v` has each cell's voltage above the median cell's, and `loads` the voltage at each load.
     """
 
@@ -139,7 +139,9 @@ def normalise(
         readings=readings.without(np.isnan(normal_v), WARM_UP).saying(*of_steps, *said),
         clock=clock,
         rated_current_a=rated_current_a,
-        hourly=hourly[kept].reset_index(drop=True).assign(step=stepped, doubt=fit.error[kept] * at_rated),
+        hourly=hourly[kept]
+        .reset_index(drop=True)
+        .assign(step=stepped, uncertainty=fit.error[kept] * at_rated),
         cell_offsets_v=_cell_offsets_v(warm, hours)[kept].reset_index(drop=True),
         loads=voltage_by_load(hours, rated_current_a, log_v, given_curve + fitted_curve, effect),
         terms=fit.terms,

@@ -48,7 +48,7 @@ def plot_normalised(normalised: Normalised, title: str = "") -> Figure:
     label = f"at {normalised.rated_current_a:g} A and the first day's conditions"
     above.plot(age_h, used["normal_v"], color=BLUE, markersize=1, label=label, **DOTS)
     above.set(title=title, ylabel="Stack voltage (V)")
-    effect, reach = 100 * hourly["conditions"], 164.5 * hourly["doubt"]
+    effect, reach = 100 * hourly["conditions"], 164.5 * hourly["uncertainty"]
     below.fill_between(
         hourly["operating_h"], effect - reach, effect + reach, color=ORANGE, alpha=0.3, linewidth=0
     )

@@ -1,4 +1,7 @@
-"""The IEEE PHM 2014 Data Challenge: from FC2's first 550 h, the life to five losses of power."""
+"""The IEEE PHM 2014 Data Challenge: from FC2's first 550 h, the life to five losses of power.
+
+It counts the first touch, which noise decides. No constant was chosen for it.
+"""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,7 @@
-"""The CV-TriESN paper's experiments (its Tables 1 to 4), run again on the simulated micro-CHP records."""
+"""The CV-TriESN paper's experiments (its Tables 1 to 4), run again on the simulated micro-CHP records.
+
+A change in the fifth decimal of RPLR can move one run as far as another seed does.
+"""
 
 from itertools import product
 from statistics import geometric_mean

@@ -68,7 +68,10 @@ def _changed_duty(seed: int) -> pd.DataFrame:
 
 
 def duty_study(seeds: Sequence[int]) -> pd.DataFrame:
-    """Life to a 10 % loss under a planned duty, which the history has or has not seen."""
+    """Life to a 10 % loss under a planned duty, which the history has or has not seen.
+
+    The interval allows for changes of rate that these stacks lack, so it is wider than they need.
+    """
     return pd.concat(parallel_map(_changed_duty, seeds, "duties"))
 
 

@@ -97,7 +97,10 @@ def open_layer_limits_a_cm2(cell: Cell) -> tuple[Value, Value]:
 
 
 def concentration_loss_v(current_a_cm2: Value, cell: Cell, fit: Parameters) -> Value:
-    """Voltage lost to gas transport: −RT/nF·ln(1 − (i + i_leak)/i_lim) on each side (Eq. 13 and 14)."""
+    """Voltage lost to gas transport: −RT/nF·ln(1 − (i + i_leak)/i_lim) on each side (Eq. 13 and 14).
+
+    It has no free amplitude, so a fit cannot follow a very large transport loss.
+    """
     anode_limit, cathode_limit = open_layer_limits_a_cm2(cell)
     anode = np.log(1 - (current_a_cm2 + fit.anode_leak_a_cm2) / (fit.anode_gdl_factor * anode_limit))
     cathode = np.log(1 - (current_a_cm2 + fit.cathode_leak_a_cm2) / (fit.cathode_gdl_factor * cathode_limit))
