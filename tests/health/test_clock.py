@@ -151,3 +151,35 @@ def test_smooth_means_of_live_rows_are_no_filled_gap():
     voltage_v = 3.3 - 2e-5 * time_h + noise_v + rough_v
     found = indicator(pd.DataFrame({"time_h": time_h, "current_a": 70, "voltage_v": voltage_v}))
     assert (len(found.hourly), found.findings) == (200, ())
+
+
+def shifts_with_rest(rest_a, noise_a):
+    """Eight hours a day at 100 A for five days, and the rest near open circuit."""
+    time_h, rng = np.arange(0, 120, 1 / 360), np.random.default_rng(0)
+    running = time_h % 24 < 8
+    current_a = np.where(running, 100, rest_a) + rng.normal(0, noise_a, len(time_h))
+    voltage_v = np.where(running, 6.3, 9.5 - 0.15 * rest_a) + rng.normal(0, 0.002, len(time_h))
+    return pd.DataFrame({"time_h": time_h, "current_a": current_a, "voltage_v": voltage_v})
+
+
+@pytest.mark.parametrize("noise_a", [1, 1.5, 2])
+def test_a_noisy_current_at_open_circuit_is_no_running(noise_a):
+    found = indicator(shifts_with_rest(0, noise_a))
+    assert (found.operating_h, len(found.starts_h)) == (pytest.approx(40, abs=0.1), 4)
+
+
+def test_a_light_load_is_running_though_it_is_noisy():
+    assert indicator(shifts_with_rest(6, 1)).operating_h == pytest.approx(120, abs=0.1)
+
+
+def test_short_stops_are_no_idling():
+    bench = Bench(hours=30, step_h=1 / 720, run_h=0.43, stop_h=0.15, logs_when_off=True)
+    log = simulate_bench(bench).log
+    duty = indicator(log.assign(voltage_v=log["voltage_v"] * (log["current_a"] > 1))).duty
+    assert duty["idle_h"].sum() < 0.05 and duty["high_load_h"].sum() == pytest.approx(30, abs=0.2)
+
+
+def test_a_new_stack_with_one_row_is_refused():
+    log = shifts_with_rest(0, 0.1)[:2800]
+    with pytest.raises(InputError, match="less than half an hour"):
+        indicator(log.assign(Serial=np.where(log.index == log.index[-1], "B", "A")))

@@ -201,6 +201,56 @@ def test_a_part_with_a_header_keeps_its_units_after_one_without(tmp_path):
     )
 
 
+@pytest.mark.parametrize("row", [100, 199, 399])
+@pytest.mark.parametrize("days", [-20, 20])
+def test_a_garbled_time_at_the_edge_of_a_part_costs_only_its_row(tmp_path, row, days):
+    stamps = STAMPS.mask(STAMPS.index == row, STAMPS + pd.Timedelta(days=days))
+    log = PLAIN.iloc[:, 1:].assign(When=stamps)
+    folder_of(tmp_path, "1234", [log[n : n + 100] for n in range(0, ROWS, 100)])
+    assert_clean(read_log(tmp_path), CLEAN.drop(row))
+    assert_readings(gather(tmp_path), CLEAN.drop(row))
+
+
+@pytest.mark.parametrize(("rows", "pause_h"), [(1, 100), (2, 2000)])
+def test_the_last_rows_after_a_real_pause_stay_with_their_damage(rows, pause_h):
+    late = CLEAN.index >= ROWS - rows
+    log = CLEAN.assign(time_h=CLEAN["time_h"] + pause_h * late, voltage_v=CLEAN["voltage_v"] - 0.5 * late)
+    assert_readings(gather(log), log)
+
+
+def test_a_serial_that_was_cut_short_is_no_other_stack_and_a_shorter_serial_is():
+    serials = np.where(CLEAN.index == ROWS - 1, "SN10", "SN1041")
+    assert_clean(read_log(PLAIN.assign(Serial=serials)))
+    with pytest.raises(InputError, match="several stacks"):
+        read_log(PLAIN.assign(Serial=np.where(CLEAN.index > 300, "SN10", "SN1041")))
+
+
+@pytest.mark.usefixtures("any_length")
+@pytest.mark.parametrize(
+    "later",
+    [
+        PLAIN.iloc[:, [0, 2, 1]],
+        (PLAIN * [60, 1, 1]).rename(columns={"Time (h)": "Time (min)"}),
+        PLAIN.assign(T=55).iloc[:, [0, 1, 3, 2]],
+    ],
+    ids=["another order", "another unit", "another column"],
+)
+def test_a_later_header_that_differs_is_refused(tmp_path, later):
+    changed = PLAIN[20:350].to_csv(index=False) + later[350:].to_csv(index=False)
+    with pytest.raises(InputError, match=r"'2\.csv', .*a later header"):
+        gather(folder_of(tmp_path, "12", [PLAIN[:20], changed]))
+
+
+def test_a_wide_footer_is_no_later_header(tmp_path):
+    assert_clean(read_log(saved(tmp_path, PLAIN.to_csv(index=False) + "Note,purge,valve,was,opened\n" * 20)))
+
+
+def test_a_title_and_a_header_that_repeat_are_no_change(tmp_path):
+    title = "Operator,night shift,bench A\nCurrent (A),70,set\nN/A,#N/A,no data\n"
+    exports = [title + part.to_csv(index=False) for part in quarters(restart=False)]
+    assert_clean(read_log(saved(tmp_path, "".join(exports))))
+
+
 def test_a_damaged_part_is_refused_by_its_own_name(tmp_path):
     for n, part in enumerate(quarters(restart=False)):
         content = gzip.compress(part.to_csv(index=False).encode())

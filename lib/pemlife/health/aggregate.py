@@ -90,7 +90,8 @@ def aggregate(
         }
     )
     ended = (hourly["time_h"] <= readings.origin_h).to_numpy()
-    if not ended.any():
+    duty = hourly_duty(readings, clock, rated_a)
+    if not ended.any() or duty.empty:
         raise InputError(
             f"The log has less than half an hour under load up to {readings.origin_h:g} h; RPLR needs more."
         )
@@ -105,7 +106,6 @@ def aggregate(
             f"No row after {hourly['time_h'].iloc[-1]:,.1f} h could be used, "
             "so the indicator ends well before the origin."
         )
-    duty = hourly_duty(readings, clock, rated_a)
     quality = {
         "Rows used": rows_used,
         **{f"Rows left out {why}": count for why, count in (readings.scan.left_out + left_out).items()},

@@ -80,8 +80,8 @@ def hourly_duty(readings: Readings, timing: Clock, rated_current_a: float) -> pd
 
     table = readings.table[~readings.left_out_as(SENTINEL) & ~readings.left_out_as(DRAWN)]
     first_h, last_h = table["first_h"].to_numpy(), table["last_h"].to_numpy()
-    # Idle rows of a stop are no duty. Those that the clock runs through are.
-    ran_through = timing.age_h(last_h + 1e-6) > timing.age_h(first_h)
+    # Idle rows of a stop are no duty. Those that the clock mostly runs through are.
+    ran_through = timing.age_h(last_h + 1e-6) - timing.age_h(first_h) > (last_h + 1e-6 - first_h) / 2
     table = table[ran_through | (table["left_out"] != IDLE)]
     load, rows = table["current_a"].to_numpy() / rated_current_a, table["rows"].to_numpy()
     hour, opens = numbered(table["hour"].to_numpy())

@@ -114,9 +114,12 @@ def _under_load(readings: Readings, idle_share: float) -> Readings:
     sound_v = voltage_v[(votes > 0) & ~idling(current_a, usual_a, idle_share)]
     unloaded = dead | ((voltage_v > (1 + 2 * TOO_HIGH) * sound_v.max(initial=0)) & ~is_code(voltage_v))
     idle = np.where(code, unloaded, idling(current_a, usual_a, idle_share))
-    # Whole hours without a voltage are a stop, though the current's zero has drifted.
+    # A small current is also idle if its zero has drifted, in whole hours without a voltage; or if it is
+    # noise, which the same hour's negative currents show.
     hour, opens = numbered(readings.table["hour"].to_numpy())
-    idle |= np.logical_and.reduceat(dead & (current_a < 3 * idle_share * usual_a), opens)[hour]
+    small = current_a < 3 * idle_share * usual_a
+    noise_a = -np.minimum.reduceat(np.where(code, 0, current_a), opens)[hour]
+    idle |= np.logical_and.reduceat(dead & small, opens)[hour] | (small & ~code & (current_a < 2 * noise_a))
     unread = _current_unread(readings.table, idle, ~idle & ~code)
     return readings.without(idle & ~unread, IDLE).without(code | unread, SENTINEL)
 

@@ -47,7 +47,7 @@ def tally(rows: pl.LazyFrame) -> pl.LazyFrame:
             pl.first("part", "row", "spell", "repeated", "^stamp$"),
             pl.min("time_h").alias("first_h"),
             pl.max("time_h").alias("last_h"),
-            pl.last("step_h"),
+            _usual(pl.col("step_h")),
             pl.len().cast(pl.Int32).alias("rows"),
             _mean(pl.col("current_a", "voltage_v")),
             *map(pl.mean, channels),
@@ -76,6 +76,11 @@ def _rounded(values: pl.Expr) -> pl.Expr:
 
 def _mean(values: pl.Expr) -> pl.Expr:
     return _rounded(values).mean().clip(values.min(), values.max())
+
+
+def _usual(step_h: pl.Expr) -> pl.Expr:
+    """The mean of the steps that are no pause, since a median does not stream. In a sparse log, the last."""
+    return pl.when(step_h.is_between(TICK_H, PAUSE_H)).then(_rounded(step_h)).mean().fill_null(step_h.last())
 
 
 def _opens_hour(time_h: pl.Expr, step_h: pl.Expr) -> pl.Expr:

@@ -11,7 +11,7 @@ import polars as pl
 from pemlife.arguments import column_setting
 from pemlife.core import FloatArray, InputError
 from pemlife.logs.formats.tables import Table
-from pemlife.logs.headers import Column, NotALog, listed
+from pemlife.logs.headers import Column, NotALog, listed, text_of
 from pemlife.logs.headers.layout import HEAD_ROWS, layout_of
 from pemlife.logs.headers.roles import (
     ROLES,
@@ -25,12 +25,13 @@ from pemlife.logs.headers.roles import (
     serial_column,
 )
 from pemlife.logs.headers.settings import Settings
-from pemlife.logs.headers.units import KPA, spelling
+from pemlife.logs.headers.units import KPA, spelling, split_header
 from pemlife.logs.values.dates import TWO_FIELDS, is_date, is_stamp, stamp_hours
 from pemlife.logs.values.numbers import numbers
 
 Rows = dict[str, np.ndarray]  # by our names, with NaN where a cell holds no number
 CLOCK_OF = "clock of "  # before the name of a signal, for the time column that it has to itself
+WORDS = r"^[\s#%<]*\p{L}"  # a cell that begins with a letter
 CUT_SHORT = 0.01  # of its samples, a signal may lack this share: a recording seldom ends on a whole row
 
 
@@ -160,6 +161,22 @@ def converted(cells: pl.LazyFrame, channels: Channels, date_order: str = "") -> 
 
 def _parsed(written: pl.Expr, parse: Callable[[pl.Series], FloatArray], cell_by_cell: bool = True) -> pl.Expr:
     return written.map_batches(lambda cells: pl.Series(parse(cells)), pl.Float64, is_elementwise=cell_by_cell)
+
+
+def changed_header(cells: pl.LazyFrame, table: Table, channels: Channels) -> tuple[int, list[str]] | None:
+    """The `part` and the cells of a later header that puts other signals or units in the columns taken."""
+    taken = [
+        channels.columns[name] for name in ("time_h", "current_a", "voltage_v") if name in channels.columns
+    ]
+    written = pl.nth([column.position for column in taken]).cast(pl.String)
+    worded = cells.select("^part$", written).filter(pl.all_horizontal(pl.exclude("part").str.contains(WORDS)))
+    names = {split_header(column.header)[0] for column in table.columns}
+    for row in worded.unique(maintain_order=True).collect(engine="streaming").iter_rows(named=True):
+        part, texts = row.pop("part", 0), [text_of(cell).lstrip("#% ") for cell in row.values()]
+        is_header = any(split_header(text)[0] in names for text in texts)
+        if is_header and texts != [column.header for column in taken]:
+            return part, texts
+    return None
 
 
 def kept(rows: Rows, mask: np.ndarray) -> Rows:

@@ -17,12 +17,12 @@ import numpy as np
 import polars as pl
 
 from pemlife.core import InputError
-from pemlife.logs.channels import Channels, choose, converted, describe
+from pemlife.logs.channels import Channels, changed_header, choose, converted, describe
 from pemlife.logs.clock import NO_TIME_H
 from pemlife.logs.clock.runs import are_shuffled, with_steps
 from pemlife.logs.formats import open_tables
 from pemlife.logs.formats.tables import Cells, Table
-from pemlife.logs.headers import NotALog
+from pemlife.logs.headers import NotALog, listed
 from pemlife.logs.headers.roles import has_roles, roles_found
 from pemlife.logs.headers.settings import Settings
 from pemlife.logs.parts import File, blaming
@@ -81,6 +81,12 @@ def read_files(files: list[File], settings: Settings, reduce: Reduce) -> list[Co
             if table.with_like:
                 count, cells = table.with_like(file.item for file in files[1:])
             readings = _reduced(_rows(cells, table.is_long, channels, settings), reduce, channels, settings)
+        has_empty_rows = np.isnan(readings["current_a"].to_numpy()).any()
+        if has_empty_rows and (found := changed_header(cells(()), table, channels)):
+            raise InputError(
+                f"In {files[found[0]].name + sheet!r}, a later header has {listed(found[1])} where the first "
+                "has other columns or units. Save the rows under each header as a file of their own."
+            )
         part, by_file = _part(table, number, channels), readings.partition_by("part", as_dict=True)
         for n, file in enumerate(files[:count]):
             own = by_file.get((n,), readings.clear())

@@ -215,9 +215,9 @@ def _joined(timeline: Timeline) -> Rows:
         )
     table = pl.concat([run.table for run in runs], how="diagonal_relaxed")
     if "serial" in table:
-        written = table["serial"].fill_null("")
-        spellings = first_spellings(written.unique(maintain_order=True).to_list())
-        table = table.with_columns(written.replace(spellings))
+        table = table.with_columns(pl.col("serial").fill_null(""))
+        rows_of = dict(table.group_by("serial", maintain_order=True).agg(pl.sum("rows")).iter_rows())
+        table = table.with_columns(pl.col("serial").replace(first_spellings(rows_of)))
     rows = {column.name: column.to_numpy() for column in table}
     rows["hour"] = hour_of(rows["first_h"])  # of the part's own clock
     rows["run"] = run = np.repeat(np.arange(len(runs)), [len(run.table) for run in runs])

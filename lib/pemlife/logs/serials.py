@@ -3,6 +3,7 @@
 import numpy as np
 
 PLACEHOLDERS = ("unknown", "none", "null", "nan", "na")
+FEW_ROWS = 10
 TURNS = 3  # a stack that comes back this often runs beside the others
 
 
@@ -12,10 +13,16 @@ def serial_key(serial: str) -> str:
     return "" if key in PLACEHOLDERS else key
 
 
-def first_spellings(written: list[str]) -> dict[str, str]:
-    """For each serial as written, the way in which its stack was first written. A placeholder is blank."""
-    first = {"": ""}
-    return {serial: first.setdefault(serial_key(serial), serial) for serial in written}
+def first_spellings(rows_of: dict[str, int]) -> dict[str, str]:
+    """For each serial as written, the way in which its stack was first written.
+
+    A placeholder is blank. So is the beginning of another serial in a few rows, whose lines were cut short.
+    """
+    first, spellings = {"": ""}, {}
+    for serial, rows in rows_of.items():
+        cut_short = rows <= FEW_ROWS and any(other.startswith(serial) for other in rows_of.keys() - {serial})
+        spellings[serial] = "" if cut_short else first.setdefault(serial_key(serial), serial)
+    return spellings
 
 
 def take_turns(serials: np.ndarray) -> bool:

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from pemlife.core import FloatArray
-from pemlife.logs.clock import CALENDAR_H, JUMP_H, NO_TIME_H, TICK_H
+from pemlife.logs.clock import CALENDAR_H, JUMP_H, MAX_SPAN_H, NO_TIME_H, TICK_H
 
 STRAY_H = 24
 CONFIRMING_ROWS = 4  # a clock has gone back only if it stays there; one stray time is no restart
@@ -37,9 +37,10 @@ def runs_in(readings: pl.DataFrame) -> list[pl.DataFrame]:
     opens = np.flatnonzero(np.diff(readings["spell"].to_numpy(), prepend=-1))
     first_h = np.minimum.reduceat(readings["first_h"].to_numpy(), opens)
     last_h = np.maximum.reduceat(readings["last_h"].to_numpy(), opens)
-    timed = (first_h > NO_TIME_H) & ~_are_strays(first_h, last_h)
+    rows, timed = np.add.reduceat(readings["rows"].to_numpy(), opens), first_h > NO_TIME_H
     if not timed.any():
         return []
+    timed[timed] = ~_are_strays(first_h[timed], last_h[timed], rows[timed])
     if not timed.all():  # as in `with_steps`
         before = np.maximum.accumulate(np.where(timed, np.arange(len(timed)), -1))
         borrowed_h = np.where(before < 0, first_h[timed.argmax()], last_h[before])
@@ -48,7 +49,7 @@ def runs_in(readings: pl.DataFrame) -> list[pl.DataFrame]:
         is_timed, its_h = pl.Series(timed.repeat(in_spell)), pl.Series(first_h.repeat(in_spell))
         times_h = pl.when(is_timed).then(pl.col("first_h", "last_h")).otherwise(its_h)
         readings = readings.with_columns(times_h, pl.when(is_timed).then(VALUES))
-    cuts = opens[1:][_breaks(first_h, last_h, np.add.reduceat(readings["rows"].to_numpy(), opens))]
+    cuts = opens[1:][_breaks(first_h, last_h, rows)]
     return [readings[start:end] for start, end in pairwise([0, *cuts, len(readings)])]
 
 
@@ -63,10 +64,16 @@ def _breaks(first_h: FloatArray, last_h: FloatArray, rows: np.ndarray) -> np.nda
     return restarts | (np.abs(step_h) > JUMP_H)
 
 
-def _are_strays(first_h: FloatArray, last_h: FloatArray) -> np.ndarray:
-    """A lone time that lies days from its neighbours is a garbled cell, unless it is a date years away."""
-    before_h, own_h, after_h = last_h[:-2], first_h[1:-1], first_h[2:]
-    away_h = np.abs(own_h - before_h)
-    stray = (own_h == last_h[1:-1]) & (before_h < after_h) & (away_h > STRAY_H + after_h - before_h)
-    stray &= (before_h < CALENDAR_H) | (away_h < JUMP_H)
-    return np.r_[False, stray, False][: len(first_h)]
+def _are_strays(first_h: FloatArray, last_h: FloatArray, rows: np.ndarray) -> np.ndarray:
+    """A lone time that lies days from its neighbours is a garbled cell, unless it is a date years away.
+
+    A part's first and last time are set against all the others: its last line may have been cut short.
+    """
+    before_h, after_h = np.roll(last_h, 1), np.roll(first_h, -1)
+    before_h[[0, -1]] = after_h[[0, -1]] = np.nan
+    if len(rows) > 1 and rows.sum() > CONFIRMING_ROWS:
+        before_h[0], after_h[0] = first_h[1:].min(), last_h[1:].max()
+        before_h[-1], after_h[-1] = first_h[:-1].min(), last_h[:-1].max()
+    away_h = np.maximum(before_h - first_h, first_h - after_h)
+    stray = (first_h == last_h) & (before_h < after_h) & (away_h > STRAY_H + after_h - before_h)
+    return stray & (away_h < np.where(before_h < CALENDAR_H, MAX_SPAN_H, JUMP_H))

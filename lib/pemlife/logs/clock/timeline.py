@@ -7,7 +7,7 @@ from itertools import groupby
 import numpy as np
 
 from pemlife.core import Finding, InputError
-from pemlife.logs.clock import CALENDAR_H, JUMP_H, joins
+from pemlife.logs.clock import CALENDAR_H, JUMP_H, MAX_SPAN_H, joins
 from pemlife.logs.clock.laps import (
     EPOCH,
     OVERLAP_H,
@@ -22,7 +22,7 @@ from pemlife.logs.clock.laps import (
 from pemlife.logs.clock.names import naming_of
 from pemlife.logs.values.dates import zone_of
 
-MAX_SPAN_H, YEAR_H = 200_000, 8766
+YEAR_H = 8766
 WORTH_KEEPING_H = 24  # this much of a log is placed, not left out, if its clock was never set
 UNSET = "stamped by a clock that was never set"
 

@@ -17,6 +17,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from pemlife.core import InputError
 from pemlife.logs.formats.dialect import Dialect, dialect_of, encoding_of, split
 from pemlife.logs.formats.tables import EXPORT, SUMMARY, Cells, Table
 from pemlife.logs.headers import NotALog
@@ -27,6 +28,7 @@ from pemlife.logs.values.numbers import are_plain, is_number
 Blocks = Callable[[Path, int], Iterator[bytes]]  # of a file from a line on: whole lines, in UTF-8
 
 HEAD_BYTES, TAIL_BYTES, BLOCK_BYTES = 2**17, 2**12, 2**25
+LAST_ROWS = 10  # of each file or block, which show how its later rows are written
 MOST_NULS = 0.1  # as a share of the first characters; a logger may leave a few in a comment
 OPENS_PART = "\x1e"  # ASCII's record separator, in the spare cell of a line before each file
 # Each is indented below a line such as "CURVE TABLE 600". OCVCURVE is the rest before a test.
@@ -112,7 +114,8 @@ def _with_like(first: Path, dialect: Dialect, blocks: Blocks, later: Iterable[ob
         first_row = opening.partition("\n")[0].split(dialect.delimiter)
         marks = [mark in opening for mark in ".,:/"]
         zones = [zone_of(cell.strip('"\r')) for cell in first_row if ":" in cell]
-        return (header, len(first_row), any(map(is_number, first_row)), marks, zones), body
+        widths = [len(row) for row in (first_row, *_last_rows(body[-TAIL_BYTES:], dialect)[:1])]
+        return (header, widths, any(map(is_number, first_row)), marks, zones), body
 
     style, body = style_and_body(first)
     bodies, size = [body], len(body)
@@ -161,9 +164,14 @@ def _scanned(
 
     A row of means comes out empty. So does one with a cell too many, whose values may have slipped.
     """
-    last_lines = (tail.decode(errors="replace").splitlines()[1:][-10:] for tail in tails)
-    last_rows = [row for lines in last_lines for row in split(lines, dialect.delimiter)[0]]
-    rows, width = dialect.rows[::20] + last_rows, len(dialect.header.columns)
+    ends, width = [_last_rows(tail, dialect) for tail in tails], len(dialect.header.columns)
+    if any(len(end) == LAST_ROWS and all(_is_too_wide(row, width) for row in end) for end in ends):
+        raise InputError(
+            "later rows have more cells than the header. If a later header adds a column, save the rows "
+            "under each header as a file of their own."
+        )
+    last_rows = [row for end in ends for row in end]
+    rows = dialect.rows[::20] + last_rows
     widest = max([width, *map(len, rows)])
     schema: dict[str, Any] = dict.fromkeys(map(str, range(widest + 1)), pl.String)
     for n in numeric if dialect.mark not in ("", dialect.delimiter) else ():
@@ -190,6 +198,15 @@ def _scanned(
     return cells.with_columns(sound=sound).select(
         pl.when("sound").then(pl.nth(range(width))), opens_part=opens_part
     )
+
+
+def _last_rows(tail: bytes, dialect: Dialect) -> list[list[str]]:
+    return split(tail.decode(errors="replace").splitlines()[1:][-LAST_ROWS:], dialect.delimiter)[0]
+
+
+def _is_too_wide(row: list[str], width: int) -> bool:
+    """Whether a row of values, and not of a footer's words, has a cell beyond the header."""
+    return bool("".join(row[width:]).strip()) and sum(map(is_number, row)) > width / 2
 
 
 def _tabbed(block: bytes) -> bytes:
