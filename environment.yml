@@ -14,6 +14,7 @@ dependencies:
   - joblib>=1.4
   - jupyter_client>=8.10
   - jupyterlab>=4.2
+  - lazy-loader>=0.4
   - matplotlib-base>=3.9
   - nbformat>=5.10
   - numba>=0.61

@@ -14,9 +14,9 @@ def printed(code):
 
 
 def test_editors_see_the_names_that_exist():
-    tree = ast.parse(Path(pemlife.__file__).read_text(encoding="utf-8"))
+    tree = ast.parse(Path(pemlife.__file__).with_suffix(".pyi").read_text(encoding="utf-8"))
     imports = [node for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)]
-    typed = {node.names[0].name: node.module for node in imports if node.module.startswith("pemlife")}
+    typed = {node.names[0].name: f"pemlife.{node.module}" for node in imports}
     assert sorted(typed) == sorted(pemlife.__all__) == dir(pemlife)
     for name, module in typed.items():
         assert getattr(pemlife, name) is getattr(import_module(module), name)
