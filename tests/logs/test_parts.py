@@ -241,6 +241,41 @@ def test_a_later_header_that_differs_is_refused(tmp_path, later):
         gather(folder_of(tmp_path, "12", [PLAIN[:20], changed]))
 
 
+def test_a_header_that_gains_a_column_in_the_first_lines_is_refused(tmp_path):
+    wider = PLAIN[100:].assign(**{"Temperature (°C)": 55})
+    with pytest.raises(InputError, match="a later header, in row 102"):
+        read_log(saved(tmp_path, PLAIN[:100].to_csv(index=False) + wider.to_csv(index=False)))
+
+
+def test_set_points_above_the_log_are_no_part_of_it(tmp_path):
+    log = PLAIN.assign(**{"Temperature (°C)": 55})
+    text = PLAIN[::100].to_csv(index=False) + log.to_csv(index=False)
+    assert_clean(read_log(saved(tmp_path, text), sensors=False))
+
+
+@pytest.mark.usefixtures("any_length")
+@pytest.mark.parametrize("marks", [".,.", ".,,", ",.."])
+def test_a_decimal_mark_that_changes_is_refused_and_makes_no_stop(tmp_path, marks):
+    thirds = [PLAIN + np.array([100 * n, 0, 0]) for n in range(3)]
+    texts = [thirds[n].to_csv(index=False, sep=";", decimal=marks[n], header=n == 0) for n in range(3)]
+    with pytest.raises(InputError, match="the decimal mark changes"):
+        gather(saved(tmp_path, "".join(texts)))
+
+
+def test_thousands_beside_a_sentinel_are_no_other_decimal_mark(tmp_path):
+    current_a = np.where(CLEAN.index < 350, 700.5, 1200 + CLEAN.index)
+    log = PLAIN.assign(**{"Current (A)": current_a})
+    log.loc[10, "Voltage (V)"] = 9999
+    frame = read_log(saved(tmp_path, log.to_csv(index=False, sep=";", float_format="{:,.4f}".format))).frame
+    np.testing.assert_allclose(frame["current_a"], np.delete(current_a, 10))
+
+
+def test_one_garbled_mark_costs_only_its_row(tmp_path):
+    lines = PLAIN.to_csv(index=False, sep=";").splitlines(keepends=True)
+    lines[350] = lines[350].replace(".", ",")
+    assert len(read_log(saved(tmp_path, "".join(lines))).frame) == ROWS - 1
+
+
 def test_a_wide_footer_is_no_later_header(tmp_path):
     assert_clean(read_log(saved(tmp_path, PLAIN.to_csv(index=False) + "Note,purge,valve,was,opened\n" * 20)))
 

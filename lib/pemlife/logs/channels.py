@@ -12,7 +12,7 @@ from pemlife.arguments import column_setting
 from pemlife.core import FloatArray, InputError
 from pemlife.logs.formats.tables import Table
 from pemlife.logs.headers import Column, NotALog, listed, text_of
-from pemlife.logs.headers.layout import HEAD_ROWS, layout_of
+from pemlife.logs.headers.layout import HEAD_ROWS, SAVE_APART, layout_of
 from pemlife.logs.headers.roles import (
     ROLES,
     candidates,
@@ -27,11 +27,16 @@ from pemlife.logs.headers.roles import (
 from pemlife.logs.headers.settings import Settings
 from pemlife.logs.headers.units import KPA, spelling, split_header
 from pemlife.logs.values.dates import TWO_FIELDS, is_date, is_stamp, stamp_hours
-from pemlife.logs.values.numbers import numbers
+from pemlife.logs.values.numbers import decimal_mark, numbers
 
 Rows = dict[str, np.ndarray]  # by our names, with NaN where a cell holds no number
 CLOCK_OF = "clock of "  # before the name of a signal, for the time column that it has to itself
+MAIN = ("time_h", "current_a", "voltage_v")
+MAX_CURRENT_A, MAX_VOLTAGE_V = 5000, 2000
 WORDS = r"^[\s#%<]*\p{L}"  # a cell that begins with a letter
+OTHER_MARK = {".": r"^\s*[-+]?\d+,\d+\s*$", ",": r"^\s*[-+]?\d+\.\d+\s*$"}  # a number that has it
+GARBLED_ROWS = 10  # so few may have the other mark by chance
+MOST_ODD_ROWS = 10_000
 CUT_SHORT = 0.01  # of its samples, a signal may lack this share: a recording seldom ends on a whole row
 
 
@@ -163,19 +168,26 @@ def _parsed(written: pl.Expr, parse: Callable[[pl.Series], FloatArray], cell_by_
     return written.map_batches(lambda cells: pl.Series(parse(cells)), pl.Float64, is_elementwise=cell_by_cell)
 
 
-def changed_header(cells: pl.LazyFrame, table: Table, channels: Channels) -> tuple[int, list[str]] | None:
-    """The `part` and the cells of a later header that puts other signals or units in the columns taken."""
-    taken = [
-        channels.columns[name] for name in ("time_h", "current_a", "voltage_v") if name in channels.columns
-    ]
-    written = pl.nth([column.position for column in taken]).cast(pl.String)
-    worded = cells.select("^part$", written).filter(pl.all_horizontal(pl.exclude("part").str.contains(WORDS)))
+def later_change(cells: pl.LazyFrame, table: Table, channels: Channels) -> tuple[int, str] | None:
+    """The `part` in which later rows are written otherwise than the first, and a sentence on how."""
+    taken = {name: column for name, column in channels.columns.items() if name in MAIN}
+    as_text = {name: pl.nth(column.position).cast(pl.String) for name, column in taken.items()}
+    worded = pl.all_horizontal(pl.col(*taken).str.contains(WORDS))
+    other_mark = OTHER_MARK.get(decimal_mark(taken["current_a"].examples))
+    marked = pl.col("current_a").str.contains(other_mark) if other_mark else pl.lit(False)
+    odd_rows = cells.select("^part$", **as_text).filter(worded | marked).unique(maintain_order=True)
+    odd = odd_rows.head(MOST_ODD_ROWS).collect(engine="streaming")
+    if len(later := odd.filter(marked)) > GARBLED_ROWS:
+        row = later.row(0, named=True)
+        return row.get("part", 0), f"the decimal mark changes at {row['current_a']!r}. Use one throughout."
+
     names = {split_header(column.header)[0] for column in table.columns}
-    for row in worded.unique(maintain_order=True).collect(engine="streaming").iter_rows(named=True):
-        part, texts = row.pop("part", 0), [text_of(cell).lstrip("#% ") for cell in row.values()]
+    for row in odd.filter(worded).iter_rows(named=True):
+        texts = [text_of(row[name]).lstrip("#% ") for name in taken]
         is_header = any(split_header(text)[0] in names for text in texts)
-        if is_header and texts != [column.header for column in taken]:
-            return part, texts
+        if is_header and texts != [column.header for column in taken.values()]:
+            change = f"a later header has {listed(texts)} where the first has other columns or units"
+            return row.get("part", 0), f"{change}. {SAVE_APART}"
     return None
 
 
@@ -187,7 +199,7 @@ def describe(channels: Channels) -> Iterator[str]:
     """Sentences on the columns and units taken."""
     main, others = [], {}
     for name, column in channels.columns.items():
-        if name in ("time_h", "current_a", "voltage_v"):
+        if name in MAIN:
             unit = column.unit.upper() if column.unit in ("a", "v") else column.unit
             if is_stamp(column.example):
                 unit = "time stamps"

@@ -17,12 +17,20 @@ import numpy as np
 import polars as pl
 
 from pemlife.core import InputError
-from pemlife.logs.channels import Channels, changed_header, choose, converted, describe
+from pemlife.logs.channels import (
+    MAX_CURRENT_A,
+    MAX_VOLTAGE_V,
+    Channels,
+    choose,
+    converted,
+    describe,
+    later_change,
+)
 from pemlife.logs.clock import NO_TIME_H
 from pemlife.logs.clock.runs import are_shuffled, with_steps
 from pemlife.logs.formats import open_tables
 from pemlife.logs.formats.tables import Cells, Table
-from pemlife.logs.headers import NotALog, listed
+from pemlife.logs.headers import NotALog
 from pemlife.logs.headers.roles import has_roles, roles_found
 from pemlife.logs.headers.settings import Settings
 from pemlife.logs.parts import File, blaming
@@ -81,18 +89,22 @@ def read_files(files: list[File], settings: Settings, reduce: Reduce) -> list[Co
             if table.with_like:
                 count, cells = table.with_like(file.item for file in files[1:])
             readings = _reduced(_rows(cells, table.is_long, channels, settings), reduce, channels, settings)
-        has_empty_rows = np.isnan(readings["current_a"].to_numpy()).any()
-        if has_empty_rows and (found := changed_header(cells(()), table, channels)):
-            raise InputError(
-                f"In {files[found[0]].name + sheet!r}, a later header has {listed(found[1])} where the first "
-                "has other columns or units. Save the rows under each header as a file of their own."
-            )
+        if _may_be_misread(readings) and (found := later_change(cells(()), table, channels)):
+            place, change = found
+            raise InputError(f"In {files[place].name + sheet!r}, {change}")
         part, by_file = _part(table, number, channels), readings.partition_by("part", as_dict=True)
         for n, file in enumerate(files[:count]):
             own = by_file.get((n,), readings.clear())
             contents[n].parts.append(_named(part, file.name + sheet, own))
             contents[n].readings.append(own.drop("part", "zero_h", strict=False))
     return list(contents.values())
+
+
+def _may_be_misread(readings: pl.DataFrame) -> bool:
+    """A later header leaves an empty row. Another decimal mark does too, or passes for one of thousands."""
+    has_current = (readings["current_a"].abs() <= MAX_CURRENT_A).fill_null(False)
+    voltage_v = readings.get_column("voltage_v", default=pl.Series([0.0])).fill_nan(None)
+    return not has_current.all() or (voltage_v.abs() > MAX_VOLTAGE_V).any()
 
 
 def read_again(file: File, part: Part, settings: Settings, reduce: Reduce, kept: pl.Expr) -> pl.DataFrame:

@@ -14,9 +14,9 @@ import polars as pl
 from pemlife.arguments import argument, column_setting
 from pemlife.core import Finding, FloatArray, InputError
 from pemlife.logs.cache import Entry
-from pemlife.logs.channels import Rows, kept
+from pemlife.logs.channels import MAX_CURRENT_A, MAX_VOLTAGE_V, Rows, kept
 from pemlife.logs.clock import TICK_H, hour_of
-from pemlife.logs.clock.joins import MAX_CURRENT_A, MAX_VOLTAGE_V, runs_to_rectify
+from pemlife.logs.clock.joins import runs_to_rectify
 from pemlife.logs.clock.laps import Run, span_h
 from pemlife.logs.clock.names import shared_letters
 from pemlife.logs.clock.runs import runs_in

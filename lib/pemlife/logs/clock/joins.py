@@ -9,6 +9,7 @@ import polars as pl
 
 from pemlife.arguments import column_setting
 from pemlife.core import InputError
+from pemlife.logs.channels import MAX_CURRENT_A, MAX_VOLTAGE_V
 from pemlife.logs.clock.laps import SEVERAL_STACKS, Lap, Run, span_h
 from pemlife.logs.clock.names import Naming
 from pemlife.logs.headers import listed
@@ -16,7 +17,6 @@ from pemlife.logs.headers import listed
 CLEAR_CHANGE = 0.003  # of the voltage; a smaller change proves nothing
 TEST_H = 48  # a shorter part is no ageing test of its own
 SAME_LOAD, MOST_CHANGE = 0.02, 0.3
-MAX_CURRENT_A, MAX_VOLTAGE_V = 5000, 2000
 ERROR_CODES_A = (99.9, 99.99, 999, 999.9, 999.99, 1000)
 SAMPLES, LASTING_SAMPLES = 2000, 15  # of a run, at most
 

@@ -21,6 +21,7 @@ from pemlife.core import InputError
 from pemlife.logs.formats.dialect import Dialect, dialect_of, encoding_of, split
 from pemlife.logs.formats.tables import EXPORT, SUMMARY, Cells, Table
 from pemlife.logs.headers import NotALog
+from pemlife.logs.headers.layout import SAVE_APART
 from pemlife.logs.headers.settings import Settings
 from pemlife.logs.values.dates import zone_of
 from pemlife.logs.values.numbers import are_plain, is_number
@@ -166,10 +167,7 @@ def _scanned(
     """
     ends, width = [_last_rows(tail, dialect) for tail in tails], len(dialect.header.columns)
     if any(len(end) == LAST_ROWS and all(_is_too_wide(row, width) for row in end) for end in ends):
-        raise InputError(
-            "later rows have more cells than the header. If a later header adds a column, save the rows "
-            "under each header as a file of their own."
-        )
+        raise InputError(f"later rows have more cells than the header, as under a later header. {SAVE_APART}")
     last_rows = [row for end in ends for row in end]
     rows = dialect.rows[::20] + last_rows
     widest = max([width, *map(len, rows)])

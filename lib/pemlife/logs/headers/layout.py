@@ -18,6 +18,8 @@ from pemlife.logs.values.numbers import TO_ONES, is_number
 Row = Sequence[Any]
 
 HEAD_ROWS, MAX_COLUMNS = 300, 5000
+SET_POINT_ROWS = 10  # a table of so few rows above the log may be the test's programme
+SAVE_APART = "Save the rows under each header as a file of their own."
 LETTER = re.compile("[a-zA-Z]")
 LOAD_OR_AGE = re.compile(
     r"\s*(curr|strom|courant|volt|age|cycle|freq|hours|time|[ij](_|\s*/|$)|.*[(\[]m?A(/cm.*)?[)\]])",
@@ -62,7 +64,15 @@ def find_header(rows: Sequence[Row], settings: Settings) -> Header:
         numbered = [_column(n, "", "") for n in range(len(rows[data[0]]))]
         headers.append(Header(numbered, top=data[0], data_row=data[0], fit=(0,)))
     best = max(headers, key=lambda header: header.fit, default=Header([]))
+    if any(_begins_the_table(header, best, data) for header in headers):
+        raise InputError(f"a later header, in row {best.top + 1}, adds to the first. {SAVE_APART}")
     return replace(best, columns=_with_examples(best.columns, rows[best.data_row :], 100))
+
+
+def _begins_the_table(earlier: Header, later: Header, data: list[int]) -> bool:
+    """Whether an earlier header has rows of its own, and no column that the later one lacks."""
+    names, later_names = ({column.header for column in header.columns} for header in (earlier, later))
+    return names <= later_names and sum(earlier.data_row <= n < later.top for n in data) > SET_POINT_ROWS
 
 
 def _unquoted(row: Row, below: Row) -> Row:
