@@ -7,12 +7,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import pandas as pd
 import polars as pl
 
 from pemlife.core import InputError
+
+if TYPE_CHECKING:  # `pemlife run` writes no table, and need not load pandas
+    import pandas as pd
 
 FORMAT_VERSION = 1
 
@@ -75,6 +77,6 @@ def write_json(path: Path, content: dict[str, Any]) -> None:
     path.write_text(text + "\n", encoding="utf-8")
 
 
-def write_numbers(path: Path, table: pd.DataFrame) -> None:
+def write_numbers(path: Path, table: "pd.DataFrame") -> None:
     """A long table of numbers as CSV, which pandas is slow to write."""
     pl.DataFrame({name: table[name].to_numpy() for name in table}).write_csv(path)

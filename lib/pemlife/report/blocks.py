@@ -4,12 +4,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from html import escape
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
-from matplotlib.figure import Figure
 
-from pemlife.plots import style
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 DIGITS = 2
 MOST_LISTED = 8
@@ -39,12 +39,14 @@ class Block:
 class Picture:
     """A figure, and in `alt` what it shows, for a reader who cannot see it."""
 
-    figure: Figure
+    figure: "Figure"
     alt: str
 
     @cached_property
     def png(self) -> bytes:
         """The figure, drawn once."""
+        from pemlife.plots import style  # an answer in words needs no matplotlib
+
         return style.png(self.figure, dpi=style.PAGE_DPI)
 
     def __repr__(self) -> str:
