@@ -16,6 +16,7 @@ from pemlife.voltage.tracker.windows import WINDOW
 
 STRETCHES = (4, 40)  # the fewest and the most points on a line of errors over time
 STRETCH_ROWS, CLOSE_UP_ROWS = 100, 400
+AROUND_WINDOW = 15  # samples on each side
 MOST_POINTS, IDLE_SHARE = 3000, 0.02
 SMALLEST_MV = 1e-3  # a logarithmic axis has no room for an error of zero
 
@@ -60,7 +61,7 @@ def plot_screening(log: pd.DataFrame, screened: pd.DataFrame, title: str) -> Fig
 def plot_window(log: pd.DataFrame, target: int, title: str) -> Figure:
     """The samples around one target row, with those that its window holds marked."""
     figure, (current, voltage) = panels(2, 1, height_in=4, sharex=True)
-    offsets = np.arange(-WINDOW - 15, 16)
+    offsets = np.arange(-WINDOW - AROUND_WINDOW, AROUND_WINDOW + 1)
     rows = log.iloc[target + offsets].set_axis(offsets)
     current.plot(rows.current_a, ".-", color=GREY)
     current.plot(rows.current_a.loc[1 - WINDOW : 0], "o", color=INK, markersize=5)
