@@ -172,11 +172,27 @@ def test_a_light_load_is_running_though_it_is_noisy():
     assert indicator(shifts_with_rest(6, 1)).operating_h == pytest.approx(120, abs=0.1)
 
 
+def test_a_collapse_stays_beside_a_noisy_current_at_open_circuit():
+    log = shifts_with_rest(0, 2)
+    log.loc[log["time_h"].between(100, 104, "left"), "voltage_v"] *= 0.6
+    assert indicator(log).hourly["rplr"].iloc[-1] == pytest.approx(-0.4, abs=0.01)
+
+
 def test_short_stops_are_no_idling():
     bench = Bench(hours=30, step_h=1 / 720, run_h=0.43, stop_h=0.15, logs_when_off=True)
     log = simulate_bench(bench).log
     duty = indicator(log.assign(voltage_v=log["voltage_v"] * (log["current_a"] > 1))).duty
     assert duty["idle_h"].sum() < 0.05 and duty["high_load_h"].sum() == pytest.approx(30, abs=0.2)
+
+
+def test_open_circuit_between_loads_is_idling():
+    row, rng = np.arange(30 * 720), np.random.default_rng(0)
+    idles = np.isin(row % 120, range(48, 60))  # one minute in ten
+    voltage_v = np.where(idles, 9.5, 6.3) + rng.normal(0, 0.002, len(row))
+    found = indicator(
+        pd.DataFrame({"time_h": row / 720, "current_a": 100.0 * ~idles, "voltage_v": voltage_v})
+    )
+    assert found.duty["idle_h"].sum() == pytest.approx(3, abs=0.05)
 
 
 def test_a_new_stack_with_one_row_is_refused():
