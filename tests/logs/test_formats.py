@@ -294,6 +294,29 @@ def test_a_quoted_line_that_was_cut_short_costs_only_itself(tmp_path):
     assert_clean(read_log(saved(tmp_path, "\n".join(lines))), CLEAN.drop([150, 300]))
 
 
+@pytest.mark.usefixtures("any_length")
+@pytest.mark.parametrize("style", [{}, {"sep": ";", "decimal": ","}, {"quoting": csv.QUOTE_ALL}])
+@pytest.mark.parametrize("missing", range(3, 8))
+def test_a_last_voltage_that_was_cut_short_is_left_out(tmp_path, style, missing):
+    content = PLAIN.to_csv(index=False, float_format="%.4f", **style)
+    log = read_log(saved(tmp_path, content[:-missing]))
+    assert_clean(log, CLEAN[:-1])
+    assert "Left out 1 row with an empty or unreadable cell." in log.notes
+
+
+@pytest.mark.usefixtures("any_length")
+@pytest.mark.parametrize("last", ["2.0000", "2\n", "2\r\n"])
+def test_a_collapse_in_a_whole_last_line_stays(tmp_path, last):
+    content = PLAIN.to_csv(index=False, float_format="%.4f") + f"100.0000,70.0000,{last}"
+    assert read_log(saved(tmp_path, content)).frame["voltage_v"].iloc[-1] == 2
+
+
+def test_a_typed_curve_keeps_its_last_point(tmp_path):
+    points = [f"{10 * n},{0.905 - 0.02 * n:.3f}" for n in range(15)]
+    content = "\n".join(["Current (A),Voltage (V)", *points, "150,0.6"])
+    assert read_curve(saved(tmp_path, content)).frame["voltage_v"].min() == 0.6
+
+
 @pytest.mark.parametrize("encoding", ["cp1252", "gb18030", "utf-8", "utf-16"])
 def test_words_beside_time_stamps_cost_no_row(tmp_path, encoding):
     log = PLAIN.iloc[:, 1:].assign(When=STAMPS, State="Stärke" if encoding == "cp1252" else "运行状态")

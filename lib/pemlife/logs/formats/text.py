@@ -30,6 +30,7 @@ Blocks = Callable[[Path, int], Iterator[bytes]]  # of a file from a line on: who
 
 HEAD_BYTES, TAIL_BYTES, BLOCK_BYTES = 2**17, 2**12, 2**25
 LAST_ROWS = 10  # of each file or block, which show how its later rows are written
+FEWEST_LOGGED_ROWS = 50  # fewer may have been typed, with any number of decimals
 MOST_NULS = 0.1  # as a share of the first characters; a logger may leave a few in a comment
 OPENS_PART = "\x1e"  # ASCII's record separator, in the spare cell of a line before each file
 # Each is indented below a line such as "CURVE TABLE 600". OCVCURVE is the rest before a test.
@@ -60,7 +61,8 @@ def read_text(path: Path, settings: Settings) -> list[Table]:
     def cells(numeric: Collection[int]) -> pl.LazyFrame:
         if is_short:
             return _in_memory([b"".join(blocks(path, dialect.data_line))], dialect, numeric)
-        if as_it_lies and (tails := _tails_unless_quoted(path, dialect.data_line)):
+        tails = _tails_unless_quoted(path, dialect.data_line) if as_it_lies else []
+        if tails and _without_cut_number(tails[-1], dialect) == tails[-1]:
             return _scanned(path, dialect.data_line, tails, dialect, numeric)
         return _copied(blocks(path, dialect.data_line), dialect, numeric)
 
@@ -139,7 +141,7 @@ def _in_memory(bodies: list[bytes], dialect: Dialect, numeric: Collection[int]) 
     opener = f"{dialect.delimiter * len(dialect.header.columns)}{OPENS_PART}\n".encode()
     pieces, tails = [], []
     for body in bodies:
-        pieces += [opener, mended := _without_lone_quotes(body, dialect)]
+        pieces += [opener, mended := _mended(body, dialect)]
         tails.append(mended[-TAIL_BYTES:])
         if body and not body.endswith(b"\n"):
             pieces.append(b"\n")
@@ -152,7 +154,7 @@ def _copied(blocks: Iterable[bytes], dialect: Dialect, numeric: Collection[int])
     tails = []
     with TemporaryFile() as copy:
         for block in blocks:
-            copy.write(mended := _without_lone_quotes(block, dialect))
+            copy.write(mended := _mended(block, dialect))
             tails.append(mended[-TAIL_BYTES:])
         copy.seek(0)
         return _scanned(copy, 0, tails, dialect, numeric)
@@ -215,6 +217,30 @@ def _tabbed(block: bytes) -> bytes:
     before, own, after = codes[:-2], codes[1:-1], codes[2:]
     own[(own == ord(" ")) & (before > ord(" ")) & (after != ord("(")) & (after != ord("["))] = ord("\t")
     return codes.tobytes()
+
+
+def _mended(block: bytes, dialect: Dialect) -> bytes:
+    return _without_cut_number(_without_lone_quotes(block, dialect), dialect)
+
+
+def _without_cut_number(block: bytes, dialect: Dialect) -> bytes:
+    """A file that is read while its logger writes may end in "67." for 67.801.
+
+    Such a number has no line ending, and fewer decimals than any of its column in the first and last rows.
+    """
+    if block.endswith(b"\n") or len(dialect.rows) < FEWEST_LOGGED_ROWS or not dialect.mark:
+        return block
+    *before, last_row = _last_rows(block[-TAIL_BYTES:], dialect) or [[]]
+    if not last_row or not is_number(last_row[-1]):
+        return block
+
+    def decimals(number: str) -> int:
+        return len(number.strip().partition(dialect.mark)[2])
+
+    column = len(last_row) - 1
+    earlier = [row[column] for row in dialect.rows[:-1] + before if column < len(row)]
+    fewest = min(map(decimals, filter(is_number, earlier)), default=0)
+    return block.removesuffix(last_row[-1].encode()) if decimals(last_row[-1]) < fewest else block
 
 
 def _without_lone_quotes(block: bytes, dialect: Dialect) -> bytes:
