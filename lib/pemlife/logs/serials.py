@@ -1,5 +1,7 @@
 """A column of serial numbers: one spelling for each stack, and whether the stacks follow one another."""
 
+from itertools import pairwise
+
 import numpy as np
 
 PLACEHOLDERS = ("unknown", "none", "null", "nan", "na")
@@ -18,9 +20,11 @@ def first_spellings(rows_of: dict[str, int]) -> dict[str, str]:
 
     A placeholder is blank. So is the beginning of another serial in a few rows, whose lines were cut short.
     """
+    # In alphabetical order, a beginning comes right before a serial that continues it.
+    beginnings = {serial for serial, after in pairwise(sorted(rows_of)) if after.startswith(serial)}
     first, spellings = {"": ""}, {}
     for serial, rows in rows_of.items():
-        cut_short = rows <= FEW_ROWS and any(other.startswith(serial) for other in rows_of.keys() - {serial})
+        cut_short = rows <= FEW_ROWS and serial in beginnings
         spellings[serial] = "" if cut_short else first.setdefault(serial_key(serial), serial)
     return spellings
 
