@@ -79,9 +79,10 @@ def hourly_duty(readings: Readings, timing: Clock, rated_current_a: float) -> pd
     running_h = np.diff(timing.age_h(np.minimum(edges_h, readings.origin_h)))
 
     table = readings.table[~readings.left_out_as(SENTINEL) & ~readings.left_out_as(DRAWN)]
-    first_h, last_h = table["first_h"].to_numpy(), table["last_h"].to_numpy()
+    first_h = table["first_h"].to_numpy()
+    end_h = table["last_h"].to_numpy() + 1e-6  # so that a single row has a length
     # Idle rows of a stop are no duty. Those that the clock mostly runs through are.
-    ran_through = timing.age_h(last_h + 1e-6) - timing.age_h(first_h) > (last_h + 1e-6 - first_h) / 2
+    ran_through = timing.age_h(end_h) - timing.age_h(first_h) > (end_h - first_h) / 2
     table = table[ran_through | (table["left_out"] != IDLE)]
     load, rows = table["current_a"].to_numpy() / rated_current_a, table["rows"].to_numpy()
     hour, opens = numbered(table["hour"].to_numpy())
